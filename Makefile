@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Run "make help" for the targets.  The kernel's own build reads Kbuild and
+# never this file.
+
+RIOFS_VERSION := 0.1.0
+
+BUILD ?= build
+PREFIX ?= /usr/local
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+ifeq ($(V),1)
+Q :=
+show := @:
+else
+Q := @
+show := @printf '  %-7s %s\n'
+endif
+
+.PHONY: all install uninstall clean help FORCE
+all: modules riofs
+
+include mk/modules.mk
+include mk/user.mk
+include mk/rig.mk
+
+install: install-modules install-riofs
+uninstall: uninstall-modules uninstall-riofs
+
+clean:
+	rm -rf $(BUILD)
+
+define HELP
+On a real host:
+  make            the modules and riofs (KDIR=kernel headers, BUILD=directory)
+  make modules    $(BUILD)/modules/*.ko alone
+  make riofs      $(BUILD)/bin/riofs alone
+  make install    install both (PREFIX=$(PREFIX), DESTDIR=); also: uninstall
+  make unit       the unit tests, with this host's compiler (T=pattern)
+  make clean      remove $(BUILD)/
+
+In the rig, which installs what it needs (see docs/testing.md):
+  make demo       mount a cluster in a guest and run fio on it
+  make test       the unit and guest tests (T=pattern)
+  make bench      compare with NFS and NVMe-oF over RDMA
+  make lint       every linter
+  make format     lay out the C files (F=files)
+
+V=1 shows each command.
+endef
+
+help:
+	@$(info $(HELP)):

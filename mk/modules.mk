@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# The kernel modules.  Before Linux 6.13 kbuild writes objects beside their
+# sources, so it is given a tree of links to them.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+MODULE_SOURCES := $(wildcard Kbuild Kconfig compat include kio proto \
+			     rdma_core rio samples)
+MODULE_TREE := $(abspath $(BUILD))/kbuild
+KBUILD = $(MAKE) -C $(KDIR) M=$(MODULE_TREE) RIOFS_VERSION=$(RIOFS_VERSION)
+
+# Debian's kernel.release is not what uname prints; this header's value is.
+KERNEL_RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \
+			 $(KDIR)/include/generated/utsrelease.h)
+MODULE_DEST = $(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates/riofs
+
+.PHONY: modules module-tree kernel-headers install-modules uninstall-modules
+
+kernel-headers:
+	@test -f $(KDIR)/Makefile || { \
+		echo "No kernel headers in $(KDIR): install the package" \
+		     "linux-headers-$$(uname -r), or name them with KDIR=." \
+		     "\"make demo\" needs none."; \
+		exit 1; } >&2
+
+module-tree: kernel-headers
+	$(Q)mkdir -p $(MODULE_TREE) $(BUILD)/modules
+ifneq ($(wildcard Kbuild),)
+	$(Q)cp -Rsf $(abspath $(MODULE_SOURCES)) $(MODULE_TREE)
+	$(Q)find $(MODULE_TREE) -xtype l -delete
+endif
+
+modules: module-tree
+ifneq ($(wildcard Kbuild),)
+	+$(Q)$(KBUILD) modules
+	$(Q)cp -pu $(MODULE_TREE)/*.ko $(BUILD)/modules
+endif
+
+install-modules: modules
+	install -D -m 644 -t $(MODULE_DEST) $(BUILD)/modules/*.ko
+	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))
+
+uninstall-modules: kernel-headers
+	rm -rf $(MODULE_DEST)
+	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))

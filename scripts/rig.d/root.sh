@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The Debian root in which everything is compiled and QEMU runs.
+#
+# The cache holds one directory for each package list.  Each thing in it is
+# made under a lock and a temporary name, renamed when whole, and never changed
+# again.  So any number of checkouts can share it, and an interrupted build
+# leaves nothing that the next one would trust.
+
+SUITE=trixie
+CACHE=${RIG_CACHE:-/var/cache/riofs-rig}
+
+root_packages() {
+	sed 's/#.*//' "$RIG_LIB/packages" | xargs -n1 | LC_ALL=C sort -u
+}
+
+digest() {
+	sha256sum | cut -c1-12
+}
+
+# cached PATH MAKER...: unless PATH exists, has "MAKER... TEMPORARY" make it.
+cached() {
+	local path=$1 lock
+
+	shift
+	[[ -e $path ]] && return
+	exec {lock}>>"$path.lock"
+	if ! flock -n "$lock"; then
+		say "waiting for another rig, which is making $path"
+		flock "$lock"
+	fi
+	if [[ ! -e $path ]]; then
+		rm -rf --one-file-system "$path.partial"
+		"$@" "$path.partial"
+		mv "$path.partial" "$path"
+	fi
+	exec {lock}>&-
+}
+
+keep_checkpatch() {
+	local root=$1
+
+	chroot "$root" sh -c 'xz -T0 -dc /usr/src/linux-source-*.tar.xz |
+		tar -x -C /usr/bin --strip-components=2 --wildcards \
+		--no-wildcards-match-slash "*/scripts/checkpatch.pl" \
+		"*/scripts/spelling.txt" "*/scripts/const_structs.checkpatch"'
+	rm "$root"/usr/src/linux-source-*.tar.xz
+}
+
+make_root() {
+	local root=$1 log=${1%/*}/root.log
+
+	install_host_packages mmdebstrap debian-archive-keyring
+	say "building a Debian $SUITE root in ${root%/*}; this takes a few" \
+		"minutes, once.  It holds: $(root_packages | xargs)"
+	# Its own namespace, so that no mount outlives an interruption.
+	INITRD=No unshare --mount mmdebstrap --mode=root --variant=apt \
+		--format=directory \
+		--include="$(root_packages | paste -sd,)" \
+		--aptopt='Acquire::Retries "3"' \
+		--dpkgopt=force-unsafe-io \
+		--dpkgopt='path-exclude=/usr/share/doc/*' \
+		--dpkgopt='path-exclude=/usr/share/man/*' \
+		--dpkgopt='path-exclude=/usr/share/locale/*' \
+		"$SUITE" "$root" ${RIG_MIRROR:+"$RIG_MIRROR"} \
+		</dev/null >"$log" 2>&1 || {
+		tail -n 20 "$log" >&2
+		die "cannot build the root; $log has the rest.  It needs 5 GB" \
+			"of disk and a Debian mirror (RIG_MIRROR=URL names one)"
+	}
+	mkdir -p "$root"/{src,share,scratch,rig}
+	keep_checkpatch "$root"
+}
+
+# enter_root UID GID GROUPS SHARE COMMAND...
+# Needs privilege and a mount namespace of its own.  Does not return.
+enter_root() {
+	local uid=$1 gid=$2 groups=$3 share=$4 home root kernel name
+	local settings=()
+
+	shift 4
+	umask 022
+	home=$CACHE/$SUITE-$(root_packages | digest)
+	root=$home/root
+	mkdir -p "$home"
+	cached "$root" make_root
+
+	mount --bind -o ro "$root" "$root"
+	mount --rbind /proc "$root/proc"
+	mount --rbind /sys "$root/sys"
+	mount --rbind /dev "$root/dev"
+	mount --bind /tmp "$root/tmp"
+	mount --bind "$TOP" "$root/src"
+	mount --bind "$home" "$root/rig"
+	[[ -z $share ]] || mount --bind "$share" "$root/share"
+
+	[[ ! -c /dev/kvm ]] || groups+=,$(stat -c %g /dev/kvm)
+	for name in "${!RIG_@}"; do
+		settings+=("$name=${!name}")
+	done
+	kernel=$(ls "$root/usr/lib/modules")
+	settings+=("KDIR=/usr/lib/modules/$kernel/build")
+	exec chroot "$root" \
+		setpriv --reuid="$uid" --regid="$gid" --groups="$groups" \
+		env -i -C /src PATH=/usr/sbin:/usr/bin HOME=/tmp LANG=C.UTF-8 \
+		TERM="${TERM:-dumb}" "${settings[@]}" RIG_INSIDE=1 "$@"
+}
+
+# as_root SUBCOMMAND...: becomes this program again, with privilege and a mount
+# namespace of its own.
+as_root() {
+	local name settings=() sudo=()
+
+	check_host
+	for name in "${!RIG_@}" http_proxy https_proxy no_proxy; do
+		[[ -z ${!name-} ]] || settings+=("$name=${!name}")
+	done
+	((EUID == 0)) ||
+		sudo=(sudo -p "rig: password of %p, to enter the rig's root: ")
+	exec "${sudo[@]}" env "${settings[@]}" \
+		unshare --mount "$TOP/scripts/rig" "$@"
+}
+
+# in_root SHARE COMMAND...: becomes COMMAND in the root, as the calling user.
+in_root() {
+	[[ -z ${RIG_INSIDE-} ]] || exec "${@:2}"
+	as_root _enter "$(id -u)" "$(id -g)" "$(id -G | tr ' ' ,)" "$@"
+}
+
+remove_cache() {
+	say "removing the roots in $CACHE"
+	rm -rf --one-file-system "${CACHE:?}/$SUITE"-*
+}
