@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * /dev/kio: how a mount daemon drives the in-kernel I/O client.
+ *
+ * Opening it and every ioctl need CAP_SYS_ADMIN. One descriptor serves one
+ * mount: KIO_IOC_ATTACH, KIO_IOC_SET_TABLE, then the rest from any thread.
+ * Unknown flags and non-zero reserved fields give EINVAL. An ioctl on an inode
+ * that the kernel does not hold gives ENOENT.
+ */
+#ifndef _UAPI_KIO_H
+#define _UAPI_KIO_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define KIO_DEVICE "/dev/kio"
+#define KIO_API_VERSION 1
+
+#define KIO_UUID_SIZE 16
+#define KIO_STRIPES_MAX 64
+#define KIO_REPLICAS_MAX 5
+#define KIO_TIMEOUT_MIN_MS 100
+#define KIO_TIMEOUT_MAX_MS 86400000
+
+#define KIO_ATTACH_CHECKSUM 0x1
+
+/* Another @version gives EPROTONOSUPPORT; a second attach gives EBUSY. */
+struct kio_attach {
+	__u32 version;
+	__u32 flags;
+	__u32 rpc_timeout_ms;
+	__u32 timeout_ms;
+	__u8 cluster[KIO_UUID_SIZE];
+	__u8 meta[KIO_UUID_SIZE];
+	__u64 reserved[4];
+};
+
+struct kio_store {
+	__u8 uuid[KIO_UUID_SIZE];
+	__u16 family; /* AF_INET or AF_INET6 */
+	__u16 port; /* in host order */
+	__u32 scope_id;
+	__u8 addr[16]; /* an IPv4 address is the first four bytes */
+};
+
+struct kio_chain {
+	__u32 version;
+	__u32 nr_members; /* 1: more gives EOPNOTSUPP */
+	__u32 members[KIO_REPLICAS_MAX]; /* indexes of stores, the head first */
+	__u32 reserved;
+};
+
+/* A later table may not have fewer chains. */
+struct kio_table {
+	__u32 nr_stores;
+	__u32 nr_chains;
+	__aligned_u64 stores; /* struct kio_store[] */
+	__aligned_u64 chains; /* struct kio_chain[], indexed by chain id */
+};
+
+/* Another mount may have written: drop the clean pages. */
+#define KIO_REFRESH_INVALIDATE 0x1
+
+/*
+ * What the metadata says of a file now. The size never falls below this
+ * mount's own writes in that generation, and an older generation is ignored.
+ * So it may race with writes and with itself; only KIO_IOC_CUT shrinks a file
+ * within a generation.
+ */
+struct kio_refresh {
+	__u64 inode;
+	__u64 generation;
+	__u64 size;
+	__u32 flags;
+	__u32 reserved;
+};
+
+/*
+ * Returns a descriptor to register as the passthrough backing file; it can be
+ * closed after that. An inode that is still cached is refreshed.
+ */
+struct kio_open {
+	struct kio_refresh file;
+	__u32 chunk_shift;
+	__u32 nr_stripes;
+	__u32 chains[KIO_STRIPES_MAX];
+};
+
+/*
+ * The first half of a truncate: set the size, drop the pages behind it and
+ * wait for all writes under way. The daemon then cuts the chunks, and
+ * refreshes the file with its new generation.
+ */
+struct kio_cut {
+	__u64 inode;
+	__u64 size;
+};
+
+#define KIO_STAT_WRITEBACK 0x1 /* first send dirty pages, as close does */
+#define KIO_STAT_FLUSH 0x2 /* that, and make them stable, as fsync does */
+
+/* A failed write is reported once, by the next call with either flag. */
+struct kio_stat {
+	__u64 inode;
+	__u32 flags;
+	/* The rest is output. */
+	__s32 error; /* of the writeback or flush: 0 or a negative errno */
+	__u64 generation;
+	__u64 size; /* for stat(2): it includes dirty pages */
+	__u64 written_end; /* to commit: acknowledged, in this generation */
+	__u64 writes; /* rises with every acknowledged write */
+	__s64 mtime_ns; /* of the last write through this mount, or 0 */
+};
+
+enum kio_upcall_type {
+	/* O_SYNC or msync: commit the size, then KIO_IOC_UPCALL_DONE. */
+	KIO_UPCALL_COMMIT = 1,
+	/* These two are hints, repeated while they apply, and need no reply. */
+	KIO_UPCALL_REFRESH_FILE = 2,
+	KIO_UPCALL_REFRESH_TABLE = 3,
+};
+
+/* The device polls readable while one waits; otherwise NEXT gives EAGAIN. */
+struct kio_upcall {
+	__u64 id;
+	__u64 inode;
+	__u32 type;
+	__s32 error; /* DONE: 0 or a negative errno */
+};
+
+struct kio_counter {
+	char name[40];
+	__u64 value;
+};
+
+/* Fills at most @nr counters, and sets @nr to how many there are. */
+struct kio_counters {
+	__u32 nr;
+	__u32 reserved;
+	__aligned_u64 counters; /* struct kio_counter[] */
+};
+
+#define KIO_IOC_MAGIC 0xbb
+
+#define KIO_IOC_ATTACH _IOW(KIO_IOC_MAGIC, 0x40, struct kio_attach)
+#define KIO_IOC_SET_TABLE _IOW(KIO_IOC_MAGIC, 0x41, struct kio_table)
+#define KIO_IOC_OPEN _IOW(KIO_IOC_MAGIC, 0x42, struct kio_open)
+#define KIO_IOC_REFRESH _IOW(KIO_IOC_MAGIC, 0x43, struct kio_refresh)
+#define KIO_IOC_CUT _IOW(KIO_IOC_MAGIC, 0x44, struct kio_cut)
+#define KIO_IOC_STAT _IOWR(KIO_IOC_MAGIC, 0x45, struct kio_stat)
+#define KIO_IOC_UPCALL_NEXT _IOR(KIO_IOC_MAGIC, 0x46, struct kio_upcall)
+#define KIO_IOC_UPCALL_DONE _IOW(KIO_IOC_MAGIC, 0x47, struct kio_upcall)
+#define KIO_IOC_COUNTERS _IOWR(KIO_IOC_MAGIC, 0x48, struct kio_counters)
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A connection's counters. Their names are keys of `riofs stats --json`. */
+#ifndef PROTO_RIO_STATS_H
+#define PROTO_RIO_STATS_H
+
+#include "proto/base.h"
+
+enum rio_stat {
+	RIO_STAT_IMMEDIATES_SENT,
+	RIO_STAT_IMMEDIATES_RECEIVED,
+	RIO_STAT_IMMEDIATES_DISCARDED,
+	RIO_STAT_NOOPS_SENT,
+	RIO_STAT_NOOPS_RECEIVED,
+	RIO_STAT_READ_REQS_SENT,
+	RIO_STAT_READ_REQS_RECEIVED,
+	RIO_STAT_READ_REQS_DISCARDED,
+	RIO_STAT_READ_ACKS_SENT,
+	RIO_STAT_READ_ACKS_RECEIVED,
+	RIO_STAT_READ_ACKS_OUT_OF_ORDER,
+	RIO_STAT_FRAMES_REFUSED,
+	/* The rest is counted by the host, not by rio_flow. */
+	RIO_STAT_SENDS_QUEUED,
+	RIO_STAT_SENDS_COPIED,
+	RIO_STAT_LOCAL_INVALIDATIONS,
+	RIO_STAT_REMOTE_INVALIDATIONS,
+	RIO_NR_STATS,
+};
+
+struct rio_stats {
+	u64 count[RIO_NR_STATS];
+};
+
+static inline const char *rio_stat_name(enum rio_stat stat)
+{
+	static const char *const names[RIO_NR_STATS] = {
+		[RIO_STAT_IMMEDIATES_SENT] = "immediates_sent",
+		[RIO_STAT_IMMEDIATES_RECEIVED] = "immediates_received",
+		[RIO_STAT_IMMEDIATES_DISCARDED] = "immediates_discarded",
+		[RIO_STAT_NOOPS_SENT] = "noops_sent",
+		[RIO_STAT_NOOPS_RECEIVED] = "noops_received",
+		[RIO_STAT_READ_REQS_SENT] = "read_reqs_sent",
+		[RIO_STAT_READ_REQS_RECEIVED] = "read_reqs_received",
+		[RIO_STAT_READ_REQS_DISCARDED] = "read_reqs_discarded",
+		[RIO_STAT_READ_ACKS_SENT] = "read_acks_sent",
+		[RIO_STAT_READ_ACKS_RECEIVED] = "read_acks_received",
+		[RIO_STAT_READ_ACKS_OUT_OF_ORDER] = "read_acks_out_of_order",
+		[RIO_STAT_FRAMES_REFUSED] = "frames_refused",
+		[RIO_STAT_SENDS_QUEUED] = "sends_queued",
+		[RIO_STAT_SENDS_COPIED] = "sends_copied",
+		[RIO_STAT_LOCAL_INVALIDATIONS] = "local_invalidations",
+		[RIO_STAT_REMOTE_INVALIDATIONS] = "remote_invalidations",
+	};
+
+	return names[stat];
+}
+
+static inline void rio_stats_add(struct rio_stats *sum,
+				 const struct rio_stats *stats)
+{
+	for (int i = 0; i < RIO_NR_STATS; i++)
+		sum->count[i] += stats->count[i];
+}
+
+#endif

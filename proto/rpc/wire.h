@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The RPCs between clients and chunk servers. docs/rpc.md describes them.
+ *
+ * Everything but the data bytes of a read or write, checksums included, lies
+ * in the frame's inline part. A response that is not RPC_OK is a bare
+ * struct rpc_response. Senders zero reserved fields.
+ */
+#ifndef PROTO_RPC_WIRE_H
+#define PROTO_RPC_WIRE_H
+
+#include "proto/base.h"
+
+#define RPC_VERSION 1
+#define RPC_DEFAULT_PORT 7470
+#define RPC_UUID_SIZE 16
+
+/* The most data in one read or write. */
+#define RPC_IO_MAX (1U << 20)
+
+/*
+ * Data is checksummed in pieces: the range, cut at every multiple of the block
+ * size within the chunk. Each has a standard CRC-32C ("123456789" gives
+ * 0xe3069283).
+ */
+#define RPC_BLOCK_SIZE 4096U
+#define RPC_PIECES_MAX (RPC_IO_MAX / RPC_BLOCK_SIZE + 1)
+
+/* A client has at most this many mutations under way on one server. */
+#define RPC_SLOTS 256U
+
+#define RPC_RESPONSE 1U /* bit 0 of the type */
+
+enum rpc_type {
+	RPC_ECHO = 2, /* only echo servers know these two */
+	RPC_DISCARD = 4,
+	RPC_HELLO = 0x100, /* must succeed before the others */
+	RPC_PING = 0x102,
+	RPC_READ = 0x104,
+	RPC_WRITE = 0x106,
+	RPC_FLUSH = 0x108,
+	RPC_TRUNCATE = 0x10a,
+	RPC_DELETE = 0x10c,
+	RPC_USAGE = 0x10e,
+	RPC_FILE_END = 0x110,
+};
+
+enum rpc_status {
+	RPC_OK = 0,
+	RPC_E_INVALID = 1,
+	RPC_E_UNKNOWN_TYPE = 2,
+	RPC_E_VERSION = 3,
+	RPC_E_NO_HELLO = 4,
+	RPC_E_WRONG_CLUSTER = 5,
+	RPC_E_WRONG_STORE = 6,
+	RPC_E_STALE_CHAIN = 7, /* refresh the chain table and retry */
+	RPC_E_STALE_GENERATION = 8, /* refresh the file and retry */
+	RPC_E_STALE_EPOCH = 9, /* send it again with the current epoch */
+	RPC_E_STALE_SEQUENCE = 10, /* its slot has seen a later mutation */
+	RPC_E_DELETED = 11,
+	RPC_E_CHECKSUM = 12, /* the data received fails its CRCs */
+	RPC_E_CORRUPT = 13, /* the data stored does, or is missing */
+	RPC_E_NO_SPACE = 14,
+	RPC_E_IO = 15,
+	RPC_E_BUSY = 16, /* retry a little later */
+	RPC_NR_STATUSES,
+};
+
+struct rpc_hdr {
+	__le32 len; /* of the whole message */
+	__le32 type;
+	__le64 origin; /* the client's id: random, and never 0 */
+	__le64 xid; /* both are copied into the response */
+};
+
+struct rpc_response {
+	struct rpc_hdr hdr;
+	__le32 status;
+	/* From 1; raised whenever the store may have lost unflushed writes. */
+	__le32 loss_epoch;
+};
+
+/* A store that belongs to no cluster yet joins the first that greets it. */
+struct rpc_hello {
+	struct rpc_hdr hdr;
+	__le32 version;
+	__le32 reserved;
+	u8 cluster[RPC_UUID_SIZE];
+	u8 meta[RPC_UUID_SIZE];
+	u8 store[RPC_UUID_SIZE]; /* the one expected; zeros at first contact */
+};
+
+struct rpc_hello_response {
+	struct rpc_response rsp;
+	u8 store[RPC_UUID_SIZE];
+	__le64 inode_high_water;
+};
+
+/*
+ * A chunk, and the route that the client took to it. A server refuses a chain
+ * version below the highest that it has seen, and a write whose generation is
+ * below the file's.
+ */
+struct rpc_chunk {
+	__le64 inode;
+	__le64 generation;
+	__le64 index;
+	__le32 chain;
+	__le32 chain_version;
+};
+
+/*
+ * With the header's origin, this names a mutation. A retry repeats slot and
+ * sequence, and is applied at most once; a slot's sequences rise, from 1. An
+ * epoch fences all of that client's mutations from lower epochs.
+ */
+struct rpc_mutation {
+	__le32 epoch;
+	__le32 slot;
+	__le64 sequence;
+};
+
+#define RPC_IO_CHECKSUM 1U /* a CRC per piece goes before the data */
+
+struct rpc_range {
+	__le32 offset; /* in the chunk */
+	__le32 len; /* 1 to RPC_IO_MAX */
+	__le32 flags;
+	__le32 reserved;
+};
+
+struct rpc_read {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	struct rpc_range range;
+};
+
+/* Then CRCs, if asked for, and @len bytes. The rest of the range is a hole. */
+struct rpc_read_response {
+	struct rpc_response rsp;
+	__le32 len;
+	__le32 flags; /* as in the request */
+};
+
+/* Then CRCs, if flagged, and the data. Without them it is stored unchecked. */
+struct rpc_write {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	struct rpc_range range;
+	struct rpc_mutation mutation;
+};
+
+/*
+ * FLUSH makes the file's acknowledged writes stable. FILE_END asks where its
+ * last byte on this store is. Neither uses the index.
+ */
+struct rpc_file {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+};
+
+struct rpc_file_end_response {
+	struct rpc_response rsp;
+	__le64 index;
+	__le32 offset; /* behind the last byte; 0 if the store has none */
+	__le32 reserved;
+};
+
+/*
+ * TRUNCATE raises the file to @chunk.generation and drops all that this store
+ * has of it from @offset in chunk @chunk.index on. It does nothing, and
+ * succeeds, if the file has reached that generation. DELETE drops everything
+ * and refuses the inode for good. Both are stable when they are answered.
+ */
+struct rpc_cut {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	struct rpc_mutation mutation;
+	__le32 offset;
+	__le32 reserved;
+};
+
+/* The request, like a PING, is a bare header. */
+struct rpc_usage_response {
+	struct rpc_response rsp;
+	__le64 total_bytes;
+	__le64 free_bytes;
+	__le64 used_bytes;
+	/* Over all connections since the server started. */
+	__le64 acks_out_of_order;
+	__le64 frames_refused;
+};
+
+static_assert(sizeof(struct rpc_hdr) == 24);
+static_assert(sizeof(struct rpc_response) == 32);
+static_assert(sizeof(struct rpc_hello) == 80);
+static_assert(sizeof(struct rpc_hello_response) == 56);
+static_assert(sizeof(struct rpc_read) == 72);
+static_assert(sizeof(struct rpc_read_response) == 40);
+static_assert(sizeof(struct rpc_write) == 88);
+static_assert(sizeof(struct rpc_file) == 56);
+static_assert(sizeof(struct rpc_file_end_response) == 48);
+static_assert(sizeof(struct rpc_cut) == 80);
+static_assert(sizeof(struct rpc_usage_response) == 72);
+
+#endif
