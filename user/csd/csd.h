@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The chunk server. */
+#ifndef USER_CSD_CSD_H
+#define USER_CSD_CSD_H
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+struct error;
+
+struct csd_options {
+	const char *dir; /* made a store if it is empty or missing */
+	struct sockaddr_storage listen;
+	bool strict_acks;
+	/* If set, called once, when the server has begun to listen. */
+	void (*ready)(void *arg);
+	void *ready_arg;
+};
+
+/*
+ * Serve on the calling thread until SIGTERM or SIGINT, then stop cleanly.
+ * Returns 0, or a negative errno with the explanation in @err.
+ */
+int csd_run(const struct csd_options *options, struct error *err);
+
+#endif
