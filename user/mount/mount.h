@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The FUSE daemon, as the command line sees it. Every failure fills @err. */
+#ifndef USER_MOUNT_MOUNT_H
+#define USER_MOUNT_MOUNT_H
+
+#include "proto/base.h"
+
+struct config;
+struct error;
+
+struct mount_args {
+	const char *mountpoint;
+	bool foreground;
+	/* Written before the mount is reported, removed at exit; or NULL. */
+	const char *pid_file;
+	/* Appended to. NULL means syslog, or stderr in the foreground. */
+	const char *log_file;
+};
+
+/*
+ * Forks the daemon and returns once it has mounted, or with its error. Its
+ * warnings up to then go to stderr too. The caller must have no other thread.
+ * In the foreground there is no fork, and it returns when the mount has ended.
+ *
+ * The daemon ends after an unmount, or unmounts on SIGTERM, SIGINT or SIGHUP.
+ * When it has exited, all data is flushed and /dev/kio is closed.
+ */
+int mount_run(const struct config *config, const struct mount_args *args,
+	      struct error *err);
+
+#define MOUNT_COUNTERS_MAX 128
+
+struct mount_counter {
+	char name[40]; /* terminated; of a-z, 0-9 and _ */
+	u64 value;
+};
+
+struct mount_counters {
+	u32 nr;
+	u32 reserved;
+	struct mount_counter counter[MOUNT_COUNTERS_MAX];
+};
+
+/* Asks the daemon of the mount at @path. -ENOTTY: that is no riofs mount. */
+int mount_counters_fetch(const char *path, struct mount_counters *counters,
+			 struct error *err);
+
+#endif
