@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A cluster's config file, and the mount options that -o lays over it. */
+#ifndef USER_CONFIG_CONFIG_H
+#define USER_CONFIG_CONFIG_H
+
+#include "proto/base.h"
+#include "user/util/addr.h"
+#include "user/util/error.h"
+
+#define CONFIG_FILE_SIZE_MAX (4U << 20)
+
+enum config_fastpath {
+	CONFIG_FASTPATH_AUTO,
+	CONFIG_FASTPATH_REQUIRE,
+	CONFIG_FASTPATH_OFF,
+};
+
+enum config_wire {
+	CONFIG_WIRE_AUTO,
+	CONFIG_WIRE_V1,
+};
+
+enum config_local {
+	CONFIG_LOCAL_AUTO,
+	CONFIG_LOCAL_OFF,
+};
+
+struct mount_options {
+	enum config_fastpath fastpath;
+	enum config_wire wire;
+	enum config_local local;
+	bool checksum;
+	bool ro;
+	/* Both are within KIO_TIMEOUT_MIN_MS and KIO_TIMEOUT_MAX_MS. */
+	u32 rpc_timeout_ms;
+	u32 timeout_ms;
+};
+
+/* Once loaded, every field is within the limits of proto/layout/layout.h. */
+struct config {
+	char *path; /* of the config file: absolute */
+	char *meta; /* the metadata store: absolute, and it need not exist */
+	struct addr *servers; /* distinct, in the file's order */
+	u32 nr_servers; /* at least 1 */
+	u32 chunk_shift; /* the key chunk_size, as a power of two */
+	u32 stripes; /* the most servers per file; may exceed nr_servers */
+	u32 replicas;
+	struct mount_options mount;
+};
+
+/* Sets the defaults, with no store and no servers. */
+void config_init(struct config *config);
+
+/* Needs no config_init(). On failure there is nothing to free. */
+int config_load(struct config *config, const char *path, struct error *err);
+
+/* Refuses what config_load() would, but looks up no host names. */
+int config_check(const char *path, struct error *err);
+
+/* Applies -o's "key=value,key=value". On failure nothing has changed. */
+int config_apply_options(struct config *config, const char *options,
+			 struct error *err);
+
+void config_free(struct config *config);
+
+#endif
