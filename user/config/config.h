@@ -7,6 +7,7 @@
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
+#define CONFIG_VERSION 1
 #define CONFIG_FILE_SIZE_MAX (4U << 20)
 
 enum config_fastpath {
@@ -54,7 +55,7 @@ void config_init(struct config *config);
 /* Needs no config_init(). On failure there is nothing to free. */
 int config_load(struct config *config, const char *path, struct error *err);
 
-/* Refuses what config_load() would, but looks up no host names. */
+/* Checks the file without looking up, or comparing, the servers. */
 int config_check(const char *path, struct error *err);
 
 /* Applies -o's "key=value,key=value". On failure nothing has changed. */

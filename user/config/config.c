@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/config/config.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "proto/layout/layout.h"
+#include "proto/rpc/wire.h"
+#include "uapi/kio.h"
+#include "user/config/text.h"
+#include "user/config/value.h"
+#include "user/util/suggest.h"
+
+#define DEFAULT_STRIPES 16
+#define DEFAULT_RPC_TIMEOUT_MS 10000
+#define DEFAULT_TIMEOUT_MS 60000
+
+#define KEY_MOUNT 0x1 /* -o takes it too */
+#define KEY_REPEATS 0x2
+#define KEY_BARE 0x4 /* its name alone means "on" */
+
+struct parser {
+	struct config *config;
+	bool resolve;
+	bool mount_only;
+	struct error *err;
+};
+
+struct key {
+	const char *name;
+	/* On failure, explains the value alone: the caller names the key. */
+	int (*set)(struct parser *parser, const char *value);
+	unsigned int flags;
+};
+
+static int invalid(struct parser *parser, const char *value, const char *wanted)
+{
+	return error_set(parser->err, -EINVAL, "\"%.80s\" is not valid; give %s",
+			 value, wanted);
+}
+
+static int no_memory(struct parser *parser)
+{
+	return error_set(parser->err, -ENOMEM, "out of memory");
+}
+
+static int set_version(struct parser *parser, const char *value)
+{
+	u64 version;
+
+	if (!value_count(value, &version) || !version)
+		return invalid(parser, value, "1");
+	if (version > CONFIG_VERSION)
+		return error_set(
+			parser->err, -EINVAL,
+			"%llu is newer than this riofs, which reads %u; upgrade riofs",
+			version, CONFIG_VERSION);
+	return 0;
+}
+
+static int set_meta(struct parser *parser, const char *value)
+{
+	struct config *config = parser->config;
+	int dir_len = strrchr(config->path, '/') + 1 - config->path;
+
+	if (*value == '~' || strstr(value, "://"))
+		return invalid(
+			parser, value,
+			"a file's path, absolute or relative to the config file");
+	if (asprintf(&config->meta, "%.*s%s", *value == '/' ? 0 : dir_len,
+		     config->path, value) < 0) {
+		config->meta = NULL;
+		return no_memory(parser);
+	}
+	return 0;
+}
+
+static int resolve_server(struct parser *parser, const char *value)
+{
+	struct config *config = parser->config;
+	struct addr *addr = &config->servers[config->nr_servers];
+	int ret = addr_parse(addr, value, RPC_DEFAULT_PORT, parser->err);
+
+	if (ret)
+		return ret;
+	if (addr_is_any(addr))
+		return invalid(parser, value,
+			       "the address at which clients reach the server");
+	for (u32 i = 0; i < config->nr_servers; i++)
+		if (addr_equal(&config->servers[i], addr))
+			return error_set(
+				parser->err, -EINVAL,
+				"%s is listed twice; give each server its own address or port",
+				addr_str(addr));
+	return 0;
+}
+
+static int add_server(struct parser *parser, const char *value)
+{
+	struct config *config = parser->config;
+	u32 nr = config->nr_servers;
+	int ret;
+
+	if (strpbrk(value, ", \t"))
+		return invalid(parser, value,
+			       "one IP[:PORT], and a line to each server");
+	if (nr == LAYOUT_STORES_MAX)
+		return error_set(parser->err, -E2BIG,
+				 "a cluster has at most %u servers; list fewer",
+				 LAYOUT_STORES_MAX);
+	/* The array doubles whenever its length reaches a power of two. */
+	if (!(nr & (nr - 1))) {
+		struct addr *larger = reallocarray(config->servers, 2 * nr + 1,
+						   sizeof(*larger));
+
+		if (!larger)
+			return no_memory(parser);
+		config->servers = larger;
+	}
+	ret = parser->resolve ? resolve_server(parser, value) :
+				addr_check(value, parser->err);
+	if (!ret)
+		config->nr_servers++;
+	return ret;
+}
+
+static int set_chunk_size(struct parser *parser, const char *value)
+{
+	u64 size;
+
+	if (!value_size(value, &size) || size & (size - 1) ||
+	    size < 1U << LAYOUT_CHUNK_SHIFT_MIN ||
+	    size > 1U << LAYOUT_CHUNK_SHIFT_MAX)
+		return invalid(parser, value, "a power of two from 64K to 64M");
+	parser->config->chunk_shift = __builtin_ctzll(size);
+	return 0;
+}
+
+static int set_stripes(struct parser *parser, const char *value)
+{
+	u64 count;
+
+	if (!value_count(value, &count) || !count || count > LAYOUT_STRIPES_MAX)
+		return invalid(parser, value, "a number from 1 to 64");
+	parser->config->stripes = count;
+	return 0;
+}
+
+static int set_replicas(struct parser *parser, const char *value)
+{
+	u64 count;
+
+	if (!value_count(value, &count) || count != 1)
+		return invalid(parser, value,
+			       "1, as this version has no replication");
+	parser->config->replicas = count;
+	return 0;
+}
+
+static int set_fastpath(struct parser *parser, const char *value)
+{
+	struct mount_options *mount = &parser->config->mount;
+
+	if (!strcasecmp(value, "auto"))
+		mount->fastpath = CONFIG_FASTPATH_AUTO;
+	else if (!strcasecmp(value, "require"))
+		mount->fastpath = CONFIG_FASTPATH_REQUIRE;
+	else if (!strcasecmp(value, "off"))
+		mount->fastpath = CONFIG_FASTPATH_OFF;
+	else
+		return invalid(parser, value, "auto, require or off");
+	return 0;
+}
+
+static int set_wire(struct parser *parser, const char *value)
+{
+	if (!strcasecmp(value, "auto"))
+		parser->config->mount.wire = CONFIG_WIRE_AUTO;
+	else if (!strcasecmp(value, "v1"))
+		parser->config->mount.wire = CONFIG_WIRE_V1;
+	else
+		return invalid(parser, value, "auto or v1");
+	return 0;
+}
+
+static int set_local(struct parser *parser, const char *value)
+{
+	if (!strcasecmp(value, "auto"))
+		parser->config->mount.local = CONFIG_LOCAL_AUTO;
+	else if (!strcasecmp(value, "off"))
+		parser->config->mount.local = CONFIG_LOCAL_OFF;
+	else
+		return invalid(parser, value, "auto or off");
+	return 0;
+}
+
+static int read_switch(struct parser *parser, const char *value, bool *on)
+{
+	if (!value_switch(value, on))
+		return invalid(parser, value, "on or off");
+	return 0;
+}
+
+static int set_checksum(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.checksum);
+}
+
+static int set_ro(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.ro);
+}
+
+static int set_rw(struct parser *parser, const char *value)
+{
+	bool rw;
+	int ret = read_switch(parser, value, &rw);
+
+	parser->config->mount.ro = !rw;
+	return ret;
+}
+
+static int read_timeout(struct parser *parser, const char *value, u32 *out)
+{
+	u64 ms;
+
+	if (!value_duration(value, &ms) || ms < KIO_TIMEOUT_MIN_MS ||
+	    ms > KIO_TIMEOUT_MAX_MS)
+		return invalid(
+			parser, value,
+			"seconds from 0.1 to 86400, or a time like 500ms or 2min");
+	*out = ms;
+	return 0;
+}
+
+static int set_rpc_timeout(struct parser *parser, const char *value)
+{
+	return read_timeout(parser, value,
+			    &parser->config->mount.rpc_timeout_ms);
+}
+
+static int set_timeout(struct parser *parser, const char *value)
+{
+	return read_timeout(parser, value, &parser->config->mount.timeout_ms);
+}
+
+static const struct key keys[] = {
+	{ "meta", set_meta, 0 },
+	{ "server", add_server, KEY_REPEATS },
+	{ "chunk_size", set_chunk_size, 0 },
+	{ "stripes", set_stripes, 0 },
+	{ "replicas", set_replicas, 0 },
+	{ "version", set_version, 0 },
+	{ "fastpath", set_fastpath, KEY_MOUNT },
+	{ "wire", set_wire, KEY_MOUNT },
+	{ "local", set_local, KEY_MOUNT },
+	{ "checksum", set_checksum, KEY_MOUNT },
+	{ "rpc_timeout", set_rpc_timeout, KEY_MOUNT },
+	{ "timeout", set_timeout, KEY_MOUNT },
+	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
+	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
+};
+
+static int unknown_key(struct parser *parser,
+		       const struct config_setting *setting)
+{
+	struct suggestion hint = { .word = setting->key };
+
+	if (!setting->value && !parser->mount_only)
+		return error_set(parser->err, -EINVAL,
+				 "\"%.80s\" has no \"=\"; write key = value",
+				 setting->key);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!parser->mount_only || keys[i].flags & KEY_MOUNT)
+			suggestion_offer(&hint, keys[i].name);
+	return error_set(parser->err, -EINVAL,
+			 "unknown %s \"%.80s\"; the nearest valid one is \"%s\"",
+			 parser->mount_only ? "option" : "key", setting->key,
+			 hint.nearest);
+}
+
+static const struct key *find_key(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcasecmp(keys[i].name, name))
+			return &keys[i];
+	return NULL;
+}
+
+static int apply(struct parser *parser, const struct config_setting *setting)
+{
+	const struct key *key = find_key(setting->key);
+	const char *value = setting->value;
+	int ret;
+
+	if (!key)
+		return unknown_key(parser, setting);
+	if (parser->mount_only && !(key->flags & KEY_MOUNT))
+		return error_set(
+			parser->err, -EINVAL,
+			"%s is not a mount option; set it in the config file",
+			key->name);
+	if (!value && key->flags & KEY_BARE)
+		value = "on";
+	if (!value || !*value)
+		return error_set(parser->err, -EINVAL,
+				 "%s has no value; write %s=VALUE", key->name,
+				 key->name);
+	ret = key->set(parser, value);
+	return ret ? error_prefix(parser->err, ret, "%s", key->name) : 0;
+}
+
+static int apply_lines(struct parser *parser, struct config_text *text)
+{
+	u32 set_on_line[ARRAY_SIZE(keys)] = {};
+	struct config_setting setting;
+	int ret;
+
+	while ((ret = config_text_next(text, &setting, parser->err)) > 0) {
+		const struct key *key = find_key(setting.key);
+
+		if (key && !(key->flags & KEY_REPEATS)) {
+			u32 *line = &set_on_line[key - keys];
+
+			if (*line)
+				return error_set(
+					parser->err, -EINVAL,
+					"%s is already set on line %u; remove one of the two",
+					key->name, *line);
+			*line = text->line;
+		}
+		ret = apply(parser, &setting);
+		if (ret)
+			break;
+	}
+	return ret;
+}
+
+static int parse_file(struct parser *parser, struct config_text *text,
+		      const char *path)
+{
+	struct config *config = parser->config;
+	int ret;
+
+	/* A pipe, as in /dev/fd/3, has no real path. */
+	config->path = realpath(path, NULL);
+	if (!config->path && *path == '/')
+		config->path = strdup(path);
+	if (!config->path)
+		return error_sys(parser->err, -errno, "%s", path);
+
+	ret = apply_lines(parser, text);
+	if (ret)
+		return error_prefix(parser->err, ret, "%s, line %u", path,
+				    text->line);
+	if (!config->meta)
+		return error_set(
+			parser->err, -EINVAL,
+			"%s names no metadata store; add a line \"meta = PATH\"",
+			path);
+	if (!config->nr_servers)
+		return error_set(
+			parser->err, -EINVAL,
+			"%s names no server; add a line \"server = IP[:PORT]\"",
+			path);
+	return 0;
+}
+
+static int load(struct config *config, const char *path, bool resolve,
+		struct error *err)
+{
+	struct parser parser = { config, resolve, false, err };
+	struct config_text text;
+	int ret;
+
+	config_init(config);
+	ret = config_text_read(&text, path, err);
+	if (ret)
+		return ret;
+	ret = parse_file(&parser, &text, path);
+	free(text.data);
+	if (ret)
+		config_free(config);
+	return ret;
+}
+
+void config_init(struct config *config)
+{
+	*config = (struct config){
+		.chunk_shift = LAYOUT_CHUNK_SHIFT_DEFAULT,
+		.stripes = DEFAULT_STRIPES,
+		.replicas = 1,
+		.mount.checksum = true,
+		.mount.rpc_timeout_ms = DEFAULT_RPC_TIMEOUT_MS,
+		.mount.timeout_ms = DEFAULT_TIMEOUT_MS,
+	};
+}
+
+int config_load(struct config *config, const char *path, struct error *err)
+{
+	return load(config, path, true, err);
+}
+
+int config_check(const char *path, struct error *err)
+{
+	struct config config;
+	int ret = load(&config, path, false, err);
+
+	config_free(&config);
+	return ret;
+}
+
+int config_apply_options(struct config *config, const char *options,
+			 struct error *err)
+{
+	struct config draft = *config;
+	struct parser parser = { &draft, false, true, err };
+	struct config_setting setting;
+
+	while (*options) {
+		size_t len = strcspn(options, ",");
+		int ret = config_setting_split(&setting, options, len, err);
+
+		if (!ret && *setting.key)
+			ret = apply(&parser, &setting);
+		if (ret)
+			return error_prefix(err, ret, "-o");
+		options += len + (options[len] == ',');
+	}
+	config->mount = draft.mount;
+	return 0;
+}
+
+void config_free(struct config *config)
+{
+	free(config->path);
+	free(config->meta);
+	free(config->servers);
+	config_init(config);
+}
