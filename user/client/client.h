@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The userspace client of the chunk servers. It runs a thread of its own, with
+ * all signals blocked, so create it after any fork. Every call blocks, and may
+ * come from any thread. Connections open on demand and reopen by themselves.
+ *
+ * Calls return 0 or a negative errno, among them:
+ *   -EIO          no answer within the timeout, or damage; the log has the cause
+ *   -ENOSPC       a server's disk is full
+ *   -ESTALE       the file was deleted
+ *   CLIENT_STALE  the file has a newer generation: refresh it and call again
+ *   -EINTR        cancelled; a mutation may have been applied, or part of it
+ *   -ESHUTDOWN    after client_shutdown()
+ * When a call returns, the client is done with all that was passed to it.
+ */
+#ifndef USER_CLIENT_CLIENT_H
+#define USER_CLIENT_CLIENT_H
+
+#include <stdatomic.h>
+
+#include "proto/layout/layout.h"
+#include "proto/rpc/wire.h"
+#include "user/util/addr.h"
+#include "user/util/error.h"
+
+#define CLIENT_STALE (-EREMCHG)
+
+struct client;
+
+struct client_config {
+	u8 cluster[RPC_UUID_SIZE];
+	u8 meta[RPC_UUID_SIZE];
+	u32 rpc_timeout_ms; /* until one attempt is given up and repeated */
+	u32 timeout_ms; /* until an RPC fails */
+	bool checksum;
+};
+
+/* Fails if the host has no RDMA device, or too low a memlock limit. */
+int client_create(const struct client_config *config, struct client **client,
+		  struct error *err);
+
+/* Ends every call, under way or still to come. */
+void client_shutdown(struct client *client);
+
+/* No call may be under way. */
+void client_destroy(struct client *client);
+
+/* Starts zeroed. Wherever a call takes one, it may be NULL. */
+struct client_cancel {
+	atomic_bool requested;
+};
+
+/* Ends the calls that were or will be given @cancel. Does not block. */
+void client_cancel(struct client *client, struct client_cancel *cancel);
+
+struct client_store {
+	u8 uuid[RPC_UUID_SIZE];
+	struct addr addr;
+};
+
+struct client_chain {
+	u32 version;
+	u32 nr_members; /* 1: more gives -EOPNOTSUPP */
+	u32 members[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
+};
+
+struct client_table {
+	u32 nr_stores;
+	u32 nr_chains; /* no fewer than in the table before */
+	const struct client_store *stores;
+	const struct client_chain *chains; /* indexed by chain id */
+};
+
+/* RPCs under way move to the new table. */
+int client_set_table(struct client *client, const struct client_table *table);
+
+struct client_greeting {
+	u8 store[RPC_UUID_SIZE];
+	u64 inode_high_water;
+};
+
+/*
+ * Greets the server at @addr once, within seconds, and needs no table. @store
+ * is the uuid expected there, or NULL at first contact. -ECONNREFUSED says that
+ * nobody listens, and -EREMOTEIO that the server answered with a refusal.
+ */
+int client_greet(struct client *client, const struct addr *addr,
+		 const u8 *store, struct client_greeting *greeting,
+		 struct error *err);
+
+/* Sums over the stores that answered. */
+struct client_usage {
+	u32 nr_stores;
+	u32 nr_answered;
+	u64 total_bytes;
+	u64 free_bytes;
+	u64 used_bytes;
+	u64 acks_out_of_order;
+	u64 frames_refused;
+};
+
+/* Waits two seconds at most. -EIO if no store answered. */
+int client_usage(struct client *client, struct client_usage *usage);
+
+/*
+ * A file's writes that no flush has covered. The caller keeps one per inode,
+ * zeroed at first; its fields are the client's.
+ */
+struct client_unflushed {
+	u32 loss_epoch[LAYOUT_STRIPES_MAX]; /* of the store; 0 if clean */
+	u32 writes[LAYOUT_STRIPES_MAX];
+	bool lost;
+};
+
+struct client_file {
+	u64 inode;
+	u64 generation;
+	const struct layout *layout;
+	struct client_unflushed *unflushed; /* for write and flush; or NULL */
+};
+
+/* Fills all of @buf, holes with zeros: the caller knows where the file ends. */
+int client_read(struct client *client, const struct client_file *file,
+		void *buf, size_t len, u64 pos, struct client_cancel *cancel);
+
+int client_write(struct client *client, const struct client_file *file,
+		 const void *buf, size_t len, u64 pos,
+		 struct client_cancel *cancel);
+
+/*
+ * Makes the file stable on the stripes that @size bytes reach, and on any other
+ * with unflushed writes. -EIO, once, if a server has lost some of those.
+ */
+int client_flush(struct client *client, const struct client_file *file,
+		 u64 size, struct client_cancel *cancel);
+
+/* Cuts every stripe at @size and raises it to @file->generation. Repeatable. */
+int client_truncate(struct client *client, const struct client_file *file,
+		    u64 size, struct client_cancel *cancel);
+
+/* Repeatable. */
+int client_delete(struct client *client, const struct client_file *file,
+		  struct client_cancel *cancel);
+
+/* The offset behind the last byte that any server has of the file. */
+int client_file_end(struct client *client, const struct client_file *file,
+		    u64 *end, struct client_cancel *cancel);
+
+/*
+ * Calls @each, in this thread, for the transport's counters (proto/rio/stats.h)
+ * and for reconnects, rpc_timeouts and checksum_errors. The names are static.
+ */
+void client_counters(struct client *client,
+		     void (*each)(void *arg, const char *name, u64 value),
+		     void *arg);
+
+#endif

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The RIO transport in userspace: an event loop, and the connections, listeners
+ * and registered buffers that it owns.
+ *
+ * All calls on a loop and its objects come from one thread at a time. Callbacks
+ * run inside rio_loop_run() or rio_loop_destroy(), never inside the call that
+ * caused them, and may call anything here but those two.
+ *
+ * One iteration: descriptors and timers, completions and the messages that they
+ * bring, buffer grants, the poller, and then one chain of work requests per
+ * connection. So a reply made by then carries its request's credit.
+ */
+#ifndef USER_RIO_RIO_H
+#define USER_RIO_RIO_H
+
+#include "proto/rio/flow.h"
+#include "user/util/addr.h"
+#include "user/util/error.h"
+
+struct rio_conn;
+struct rio_listener;
+struct rio_loop;
+struct rio_slab;
+
+struct rio_config {
+	u32 depth; /* Q, as a connector offers it */
+	u32 max_conns; /* more are rejected */
+	u32 pool_mib; /* the most buffer memory in each direction */
+	u32 spin_us; /* the longest poll before a sleep; may be 0 */
+	u32 connect_timeout_ms;
+	u32 ack_timeout_ms; /* of a large message; it ends the connection */
+	bool strict_acks; /* an ack out of order ends the connection */
+	bool no_windows; /* register per message, as without memory windows */
+};
+
+#define RIO_CONFIG_DEFAULT                                                \
+	((struct rio_config){ .depth = RIO_DEPTH_DEFAULT,                 \
+			      .max_conns = 1024,                          \
+			      .pool_mib = 64,                             \
+			      .spin_us = 50,                              \
+			      .connect_timeout_ms = 5000,                 \
+			      .ack_timeout_ms = 60000 })
+
+/* Fails if the host has no RDMA device, or too low a memlock limit. */
+int rio_loop_create(const struct rio_config *config, struct rio_loop **loop,
+		    struct error *err);
+
+/*
+ * Closes the listeners and aborts the connections, whose callbacks run. The
+ * buffers go with the loop: put them first, or in those callbacks.
+ */
+void rio_loop_destroy(struct rio_loop *loop);
+
+/* Returns after the iteration that called rio_loop_stop(). Can run again. */
+int rio_loop_run(struct rio_loop *loop);
+void rio_loop_stop(struct rio_loop *loop);
+
+/* The sum over all connections, past and present. */
+void rio_loop_stats(const struct rio_loop *loop, struct rio_stats *stats);
+
+/*
+ * @poll runs in every iteration, and returns true if it did anything; the loop
+ * sleeps only after it has returned false. Watch a descriptor to end the sleep.
+ */
+void rio_loop_set_poller(struct rio_loop *loop, bool (*poll)(void *arg),
+			 void *arg);
+
+/* @ready runs while @fd is readable. It is NULL if waking up is enough. */
+struct rio_watch {
+	int fd;
+	void (*ready)(struct rio_watch *watch);
+};
+
+int rio_watch_add(struct rio_loop *loop, struct rio_watch *watch);
+void rio_watch_del(struct rio_loop *loop, struct rio_watch *watch);
+
+/* Fires once, to within a kernel tick. Zero it and set @fire before use. */
+struct rio_timer {
+	void (*fire)(struct rio_timer *timer);
+	/* private: */
+	struct list_head link;
+	u64 due_ms;
+};
+
+/* Either is safe whether or not the timer is running. */
+void rio_timer_start(struct rio_loop *loop, struct rio_timer *timer, u32 ms);
+void rio_timer_stop(struct rio_timer *timer);
+
+/*
+ * Page-aligned memory from the loop's pool, for a large message's body. It
+ * suits any connection of the loop and outlives them. The structure starts
+ * zeroed, and does not move while it waits or holds memory.
+ *
+ * Incoming bodies have a share of the pool to themselves, so a request that
+ * holds one can wait for a reply's buffer without deadlock.
+ */
+struct rio_buf {
+	void *data; /* NULL unless it holds memory */
+	u32 len;
+	/* private: */
+	void (*granted)(struct rio_buf *buf);
+	struct rio_slab *slab;
+	struct list_head link;
+};
+
+/*
+ * Returns true if @buf now holds @len bytes, 1 to RIO_MSG_MAX. Otherwise it
+ * waits, first come first served, until @granted is called.
+ */
+bool rio_buf_get(struct rio_loop *loop, struct rio_buf *buf, u32 len,
+		 void (*granted)(struct rio_buf *buf));
+
+/* Gives the memory back, or ends the wait, or does nothing. */
+void rio_buf_put(struct rio_loop *loop, struct rio_buf *buf);
+
+/*
+ * An outgoing message: @head, then @body. It and its bytes are the transport's
+ * from rio_send() until @done, which runs once, when neither the device nor the
+ * peer can touch them. Success does not say that the peer handled it.
+ *
+ * Up to RIO_IMMEDIATE_MAX bytes in all are copied into a frame, from any
+ * memory. Beyond that the peer reads @body, which must lie within @buf.
+ */
+struct rio_msg {
+	const void *head; /* every header, with the length filled in */
+	u32 head_len; /* RIO_MSG_HDR_SIZE to RIO_INLINE_MAX */
+	const void *body;
+	u32 body_len;
+	struct rio_buf *buf;
+	void (*done)(struct rio_msg *msg, int error);
+	/* private: */
+	struct rio_job job;
+	struct rio_key *key;
+	u64 lent_ms;
+};
+
+/* A message's start. @head is 8-byte aligned, and valid during the callback. */
+struct rio_arrival {
+	const void *head;
+	u32 head_len; /* at least RIO_MSG_HDR_SIZE */
+	u32 len; /* of the whole message; equal to @head_len if it is all here */
+	struct rio_fetch *fetch; /* the client's to set, with RIO_FETCH */
+};
+
+/*
+ * Asks for a message's bytes from offset @skip on, which is within its head.
+ * @done runs once. On success they are in @buf, which the client must put; on
+ * failure @buf holds nothing. A wait for the buffer delays no other message.
+ */
+struct rio_fetch {
+	u32 skip;
+	struct rio_buf buf;
+	void (*done)(struct rio_fetch *fetch, int error);
+};
+
+enum rio_verdict {
+	RIO_TAKEN, /* the head was all that the client needed */
+	RIO_FETCH, /* only if @head_len is less than @len */
+	RIO_DISCARD, /* unwanted; still acked in its turn */
+	RIO_HOLD, /* throttle, and offer it again after rio_conn_unthrottle() */
+	RIO_REFUSE, /* close the connection */
+};
+
+struct rio_conn_ops {
+	/* Optional. Messages sent earlier have waited for this. */
+	void (*established)(struct rio_conn *conn);
+	enum rio_verdict (*arrived)(struct rio_conn *conn,
+				    struct rio_arrival *arrival);
+	/*
+	 * The last call, after every message and fetch is done; then @conn is
+	 * freed. @why names the peer and the cause. @error is -ECONNRESET if
+	 * the peer hung up, and -ESHUTDOWN from rio_loop_destroy().
+	 */
+	void (*closed)(struct rio_conn *conn, int error, const char *why);
+};
+
+/* Starts to connect. After a return of 0, any failure comes as @ops->closed. */
+int rio_connect(struct rio_loop *loop, const struct addr *peer,
+		const struct rio_conn_ops *ops, void *context,
+		struct rio_conn **conn, struct error *err);
+
+struct rio_listener_ops {
+	/* Returns the new connection's context, or NULL to reject it. */
+	void *(*accept)(void *context, struct rio_conn *conn);
+	/* Optional: its device or address is gone, and it accepts no more. */
+	void (*failed)(void *context, const char *why);
+	struct rio_conn_ops conn;
+};
+
+int rio_listen(struct rio_loop *loop, const struct addr *addr,
+	       const struct rio_listener_ops *ops, void *context,
+	       struct rio_listener **listener, struct error *err);
+
+/* Its connections live on. */
+void rio_listener_close(struct rio_listener *listener);
+
+void *rio_conn_context(const struct rio_conn *conn);
+const char *rio_conn_peer(const struct rio_conn *conn); /* "IP:PORT" */
+const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
+
+/*
+ * Queues @msg. Returns 0, or else @msg->done is not called: -EINVAL, -EMSGSIZE,
+ * or -ENOTCONN once the connection is closing. The queue has no limit, so a
+ * server throttles a peer that has too many replies waiting.
+ */
+int rio_send(struct rio_conn *conn, struct rio_msg *msg);
+
+/* Takes a queued message back, with no @done; -EBUSY once it is posted. */
+int rio_cancel(struct rio_conn *conn, struct rio_msg *msg);
+
+/* While throttled, arrivals wait in order; acks and credits still flow. */
+void rio_conn_throttle(struct rio_conn *conn);
+void rio_conn_unthrottle(struct rio_conn *conn);
+
+/* No message is unsent or unacked, and no ack is owed. */
+bool rio_conn_idle(const struct rio_conn *conn);
+
+/* Closes within this iteration. Only the first @error and @cause count. */
+void rio_conn_abort(struct rio_conn *conn, int error, const char *cause);
+
+#endif
