@@ -15,6 +15,9 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(V),1)
 Q :=
 show := @:
+else ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+Q := @
+show := @:
 else
 Q := @
 show := @printf '  %-7s %s\n'

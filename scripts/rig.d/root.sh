@@ -51,7 +51,7 @@ keep_checkpatch() {
 make_root() {
 	local root=$1 log=${1%/*}/root.log
 
-	install_host_packages mmdebstrap debian-archive-keyring
+	install_host_packages mmdebstrap debian-archive-keyring e2fsprogs
 	say "building a Debian $SUITE root in ${root%/*}; this takes a few" \
 		"minutes, once.  It holds: $(root_packages | xargs)"
 	# Its own namespace, so that no mount outlives an interruption.
@@ -85,6 +85,9 @@ enter_root() {
 	root=$home/root
 	mkdir -p "$home"
 	cached "$root" make_root
+	cached "$home/root.img" make_root_disk "$root"
+	cached "$home/scratch.img" make_scratch_disk
+	install -d -o "$uid" "$home/user-$uid"
 
 	mount --bind -o ro "$root" "$root"
 	mount --rbind /proc "$root/proc"

@@ -1,0 +1,195 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Starting QEMU, in the root.
+#
+# A guest boots as far as guest/early-init, which knows nothing of any run, and
+# waits there for a line on its console.  Emulation takes many seconds to get
+# that far, so an emulated guest is saved at that point, once, and every run
+# resumes a copy.
+#
+# Each QEMU has a directory, with its console and its monitor as a log to read
+# and a FIFO to write to.
+
+BOOT_SECONDS=180
+KVM_PROBE_SECONDS=20
+
+QEMU_PIDS=()
+
+KERNEL_ARGS=(
+	console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on
+	oops=panic panic=-1 sysrq_always_enabled
+	mitigations=off nokaslr tsc=reliable no_timer_check cryptomgr.notests
+)
+
+# A saved guest has measured this host's clock, and whether KVM works may change
+# with the host's firmware, so both last only until the host reboots.
+open_state() {
+	local old
+
+	STATE=/rig/user-$EUID/$(</proc/sys/kernel/random/boot_id)
+	mkdir -p "$STATE"
+	for old in "${STATE%/*}"/*; do
+		[[ $old == "$STATE" ]] || rm -rf "$old"
+	done
+	INITRAMFS=$STATE/initramfs-$(initramfs_key)
+	cached "$INITRAMFS" make_initramfs
+}
+
+# describe_machine ACCEL: sets MACHINE to all that a saved guest depends on.
+describe_machine() {
+	# Emulated vector instructions are slower than the plain code that a
+	# plain processor makes the guest choose.
+	case $1 in
+	kvm) MACHINE=(-accel kvm -cpu host) ;;
+	tcg) MACHINE=(-accel "tcg,thread=multi" -cpu Nehalem) ;;
+	*) die "RIG_ACCEL is \"$1\"; it can be kvm or tcg" ;;
+	esac
+	MACHINE+=(
+		-machine "q35,sata=off,smbus=off,i8042=off" -smp "$CPUS"
+		-m "$MEMORY" -nodefaults -no-user-config -no-reboot
+		-display none -serial chardev:console -mon monitor
+		-kernel "/boot/vmlinuz-$(kernel_release)" -initrd "$INITRAMFS"
+		-append "${KERNEL_ARGS[*]}"
+		-drive "file=/rig/root.img,format=raw,if=virtio,snapshot=on"
+		-drive "file=/rig/scratch.img,format=raw,if=virtio,snapshot=on"
+		-device "virtio-9p-pci,fsdev=src,mount_tag=src"
+		-device "virtio-9p-pci,fsdev=run,mount_tag=run"
+		-device "virtio-9p-pci,fsdev=share,mount_tag=share"
+		# Makes each resumed copy reseed its random numbers.
+		-device vmgenid
+	)
+	((GUESTS == 1)) ||
+		MACHINE+=(-device "virtio-net-pci,netdev=link,romfile=")
+}
+
+# Sets LINK to the host's end of a guest's link.  The QEMU of guest 0 is a hub,
+# and the others plug into it by Unix sockets.
+describe_link() {
+	local rank=$1 peer socket=addr.type=unix,addr.path=$TMPDIR/link
+
+	LINK=()
+	if ((rank > 0)); then
+		LINK=(-netdev "stream,id=link,$socket$rank,reconnect-ms=100")
+	elif ((GUESTS > 1)); then
+		LINK=(-netdev "hubport,id=link,hubid=0")
+		for ((peer = 1; peer < GUESTS; peer++)); do
+			LINK+=(-netdev "stream,id=s$peer,server=on,$socket$peer"
+				-netdev "hubport,id=p$peer,hubid=0,netdev=s$peer")
+		done
+	fi
+}
+
+# start_qemu DIR RANK ARGUMENT...: adds its process id to QEMU_PIDS.
+# QEMU holds both ends of each FIFO, or opening one would block.
+start_qemu() {
+	local dir=$1 rank=$2 name channels=()
+	local export=local,security_model=none,multidevs=remap
+
+	shift 2
+	mkdir -p "$dir"
+	for name in console monitor; do
+		: >"$dir/$name.log"
+		mkfifo "$dir/$name.in"
+		channels+=(-chardev
+			"file,id=$name,path=$dir/$name.log,input-path=$dir/$name.in")
+	done
+	describe_link "$rank"
+	setpriv --pdeathsig KILL qemu-system-x86_64 "${MACHINE[@]}" \
+		"${channels[@]}" "${LINK[@]}" \
+		-fsdev "$export,id=src,path=/src,readonly=on" \
+		-fsdev "$export,id=run,path=$RUN" \
+		-fsdev "$export,id=share,path=${SHARE//,/,,}" \
+		"$@" </dev/null >"$dir/qemu.log" 2>&1 \
+		7<>"$dir/console.in" 8<>"$dir/monitor.in" &
+	QEMU_PIDS+=($!)
+}
+
+alive() {
+	kill -0 "$1" 2>/dev/null
+}
+
+stop_qemus() {
+	local pid
+
+	for pid in "${QEMU_PIDS[@]}"; do
+		{ kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
+	done
+	QEMU_PIDS=()
+}
+
+# tell DIR console|monitor LINE: does not block, even if QEMU has gone.
+tell() {
+	echo "$3" 1<>"$1/$2.in"
+}
+
+# await PID SECONDS COMMAND...: until COMMAND succeeds, while PID lives.
+await() {
+	local pid=$1 deadline=$((SECONDS + $2))
+
+	shift 2
+	until "$@"; do
+		alive "$pid" && ((SECONDS < deadline)) || return 1
+		sleep 0.05
+	done
+}
+
+has_booted() {
+	grep -q '^rig: waiting for a run' "$1/console.log"
+}
+
+has_booted_or_failed() {
+	has_booted "$1" || grep -q '^KVM' "$1/qemu.log"
+}
+
+# /dev/kvm can be there and not work, above all in a virtual machine.
+probe_kvm() {
+	local dir=$RUN/probe accel=tcg pid
+
+	if [[ -w /dev/kvm ]]; then
+		describe_machine kvm
+		start_qemu "$dir" 0
+		pid=$!
+		await $pid $KVM_PROBE_SECONDS has_booted_or_failed "$dir" &&
+			has_booted "$dir" && accel=kvm
+		stop_qemus
+	fi 2>/dev/null
+	[[ $accel == kvm ]] || say "KVM does not work here; guests are emulated"
+	echo $accel >"$1"
+}
+
+is_saved() {
+	tell "$1" monitor "info migrate"
+	grep -qE '[Ss]tatus:\s+completed' "$1/monitor.log"
+}
+
+save_booted_guest() {
+	local file=$1 dir=$RUN/boot pid
+
+	say "booting a guest for later runs to resume"
+	start_qemu "$dir" 0
+	pid=$!
+	await $pid $BOOT_SECONDS has_booted "$dir" ||
+		die "the guest did not boot: see ${dir#/src/}/*.log"
+	tell "$dir" monitor "migrate_set_parameter max-bandwidth 100G"
+	tell "$dir" monitor "migrate file:$file"
+	await $pid $BOOT_SECONDS is_saved "$dir" ||
+		die "cannot save the guest in the cache: see ${dir#/src/}/*.log"
+	stop_qemus
+}
+
+# Sets ACCEL, MACHINE, and RESUME to the arguments that resume a saved guest.
+prepare_machine() {
+	local saved
+
+	open_state
+	[[ -n ${RIG_ACCEL-} ]] || cached "$STATE/accel" probe_kvm
+	ACCEL=${RIG_ACCEL:-$(<"$STATE/accel")}
+	describe_machine "$ACCEL"
+	RESUME=()
+	if [[ $ACCEL == tcg && ${RIG_RESUME-} != no ]]; then
+		saved=$STATE/guest-$(digest <<<"${MACHINE[*]}")
+		cached "$saved" save_booted_guest
+		RESUME=(-incoming "file:$saved")
+	fi
+}

@@ -1,0 +1,194 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# One run, in the root: build, start the guests, watch them, give the verdict.
+#
+# Guest N shares $RUN/guestN with us.  It creates "started" there, appends to
+# "output.log", and writes "status" last.  It then stays up, since its peers may
+# still need it, and answers "dump" on its console with its tasks' stacks.
+
+# How long the other guests get once one has failed.
+GRACE_SECONDS=30
+DUMP_SECONDS=15
+KEPT_RUNS=20
+
+STATUS_WARNING=123
+STATUS_TIMEOUT=124
+STATUS_LOST=125
+
+# Guests get copies, so that a build during the run changes nothing under them.
+build_and_stage() {
+	local file
+
+	flock 9
+	make -s -j"$(nproc)" BUILD="$BUILD" all tools >&2 9>&- ||
+		die "the build failed"
+	mkdir -p "$RUN"/stage/{bin,modules}
+	for file in "$BUILD"/bin/* "$BUILD"/tools/* "$RIG_LIB"/guest/rig-*; do
+		cp "$file" "$RUN/stage/bin"
+	done
+	for file in "$BUILD"/modules/*.ko; do
+		strip --strip-debug -o "$RUN/stage/modules/${file##*/}" "$file"
+	done
+} 9>"$BUILD/lock"
+
+# Ends when the guest's QEMU has, and all its output is shown.
+stream_output() {
+	local rank=$1 label=(cat)
+
+	((GUESTS == 1)) || label=(sed -u "s/^/[$rank] /")
+	tail -n +1 -f -s 0.05 --pid="${QEMU_PIDS[rank]}" \
+		"$RUN/guest$rank/output.log" | "${label[@]}"
+}
+
+# A line sent before the guest listens is lost, so this is repeated.
+has_started() {
+	[[ -e $RUN/guest$1/started ]] && return
+	tell "$RUN/guest$1" console "run $1 $EPOCHREALTIME"
+	return 1
+}
+
+start_guests() {
+	local rank
+
+	for ((rank = 0; rank < GUESTS; rank++)); do
+		start_qemu "$RUN/guest$rank" $rank "${RESUME[@]}"
+		: >>"$RUN/guest$rank/output.log"
+		stream_output $rank &
+	done
+	for rank in "${!QEMU_PIDS[@]}"; do
+		await "${QEMU_PIDS[rank]}" "$BOOT_SECONDS" has_started "$rank" ||
+			fail $STATUS_LOST "guest $rank did not boot"
+	done
+}
+
+# fail STATUS REASON: the first failure gives the run its status.
+fail() {
+	((STATUS)) || STATUS=$1
+	REASONS+=("$2")
+}
+
+watch_guests() {
+	local deadline=$((SECONDS + TIMEOUT + 1)) rank status running=()
+	local late="timed out after $TIMEOUT s"
+
+	running=("${QEMU_PIDS[@]}")
+	while ((${#running[@]} && SECONDS < deadline)); do
+		sleep 0.1
+		for rank in "${!running[@]}"; do
+			if [[ -s $RUN/guest$rank/status ]]; then
+				status=$(<"$RUN/guest$rank/status")
+				((status == 0)) || fail "$status" \
+					"the script ended with status $status in guest $rank"
+			elif alive "${running[rank]}"; then
+				continue
+			else
+				fail $STATUS_LOST \
+					"guest $rank crashed or powered off"
+			fi
+			unset "running[rank]"
+		done
+		if ((STATUS && deadline > SECONDS + GRACE_SECONDS)); then
+			deadline=$((SECONDS + GRACE_SECONDS))
+			late="was stopped, since another had failed"
+		fi
+	done
+	for rank in "${!running[@]}"; do
+		fail $STATUS_TIMEOUT "guest $rank $late"
+	done
+}
+
+# The console has the warnings even if the script clears the kernel's log, and
+# the taint has them even if it silences the console.
+check_kernels() {
+	local rank dir
+
+	for rank in "${!QEMU_PIDS[@]}"; do
+		dir=$RUN/guest$rank
+		sed -n '/^rig: the run starts/,$p' "$dir/console.log" |
+			"$RIG_LIB/guest/rig-warnings" >"$dir/warnings.log" ||
+			[[ -e $dir/tainted ]] || continue
+		fail $STATUS_WARNING "the kernel of guest $rank gave a warning"
+	done
+}
+
+# A guest too far gone to answer may still obey SysRq, which is a break and a
+# letter on its console: 8 shows every message, l each CPU and t each task.
+dump_guest() {
+	local dir=$RUN/guest$1 pid=${QEMU_PIDS[$1]} key
+
+	tell "$dir" console dump
+	await "$pid" $DUMP_SECONDS test -e "$dir/dumped" && return
+	for key in 8 l t; do
+		alive "$pid" || return 0
+		tell "$dir" monitor "chardev-send-break console"
+		sleep 0.5
+		tell "$dir" console $key
+		sleep 2
+	done
+}
+
+stop_guests() {
+	stop_qemus
+	wait
+}
+
+report_failure() {
+	local file reason
+
+	for file in "$RUN"/guest*/{warnings,qemu}.log; do
+		head -n 70 "$file" >&2
+	done
+	for reason in "${REASONS[@]}"; do
+		say "FAILED: $reason"
+	done
+	echo "$RERUN" >"$RUN/rerun"
+	say "logs and task stacks: $LOGS"
+	say "to run it again: $RERUN"
+}
+
+clean_up() {
+	stop_guests
+	rm -rf "$TMPDIR" "$RUN/stage" "$RUN"/*/*.in
+}
+
+# Only failed runs are left, and of those only the latest.
+remove_old_runs() {
+	find "${RUN%/*}" -mindepth 2 -maxdepth 2 -name rerun -printf '%T@ %h\n' |
+		sort -rn | tail -n +$((KEPT_RUNS + 1)) | cut -d' ' -f2- |
+		xargs -rd '\n' rm -rf
+}
+
+run_guests() {
+	local rank
+
+	RUN=$1 STATUS=0 REASONS=()
+	# shellcheck source=/dev/null
+	. "$RUN/settings"
+	shopt -s nullglob
+	TMPDIR=$(mktemp -d /tmp/rig-XXXXXX)
+	export TMPDIR
+	trap clean_up EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+
+	build_and_stage
+	prepare_machine
+	declare -p ACCEL >>"$RUN/settings"
+	start_guests
+	((STATUS)) || watch_guests
+	check_kernels
+	if ((STATUS)); then
+		for rank in "${!QEMU_PIDS[@]}"; do
+			dump_guest "$rank"
+		done
+	fi
+	stop_guests
+	if ((STATUS)); then
+		report_failure
+		remove_old_runs
+	else
+		rm -rf "$RUN"
+	fi
+	exit "$STATUS"
+}
