@@ -432,6 +432,14 @@ int config_apply_options(struct config *config, const char *options,
 	return 0;
 }
 
+int config_check_options(const char *options, struct error *err)
+{
+	struct config config;
+
+	config_init(&config);
+	return config_apply_options(&config, options, err);
+}
+
 void config_free(struct config *config)
 {
 	free(config->path);

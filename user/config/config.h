@@ -62,6 +62,9 @@ int config_check(const char *path, struct error *err);
 int config_apply_options(struct config *config, const char *options,
 			 struct error *err);
 
+/* Refuses what config_apply_options() would. */
+int config_check_options(const char *options, struct error *err);
+
 void config_free(struct config *config);
 
 #endif

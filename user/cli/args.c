@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * getopt_long() is not used because it takes any prefix of an option: a script
+ * that relied on one would break when the next option is added.
+ */
+#include "user/cli/args.h"
+
+#include <stdio.h>
+
+#include "user/util/suggest.h"
+
+#define COMMON_OPTIONS OPT(HELP)
+
+static const struct {
+	const char *name;
+	char letter;
+	const char *value;
+	const char *help;
+} options[NR_OPTIONS] = {
+	[OPT_ADDR] = { "--addr", 0, "IP",
+		       "this host's address on an RDMA interface" },
+	[OPT_SERVERS] = { "--servers", 0, "N",
+			  "chunk servers in a new cluster, 1 to 64 (1)" },
+	[OPT_REPLICAS] = { "--replicas", 0, "R",
+			   "copies of each chunk; this version has only 1" },
+	[OPT_ETCD] = { "--etcd", 0, NULL,
+		       "metadata in etcd; not in this version" },
+	[OPT_DIR] = { "--dir", 0, "DIR",
+		      "where the chunks are kept; created if missing" },
+	[OPT_LISTEN] = { "--listen", 0, "IP[:PORT]",
+			 "the address to serve on (port 7470)" },
+	[OPT_STRICT_ACKS] = { "--strict-acks", 0, NULL,
+			      "close a connection whose acks are out of order" },
+	[OPT_READY_FD] = { "--ready-fd", 0, "FD",
+			   "report on FD once listening, or on failure" },
+	[OPT_MOUNT_OPTIONS] = { "--options", 'o', "OPTIONS",
+				"mount options, separated by commas" },
+	[OPT_FOREGROUND] = { "--foreground", 'f', NULL,
+			     "stay in the foreground until unmounted" },
+	[OPT_PID_FILE] = { "--pid-file", 0, "FILE",
+			   "write the daemon's process id to FILE" },
+	[OPT_LOG_FILE] = { "--log-file", 0, "FILE",
+			   "append the daemon's log to FILE, not to syslog" },
+	[OPT_IF_MISSING] = { "--if-missing", 0, NULL,
+			     "succeed if the cluster exists already" },
+	[OPT_JSON] = { "--json", 0, NULL, "print one JSON object" },
+	[OPT_VERBOSE] = { "--verbose", 'v', NULL, "log debugging detail" },
+	[OPT_HELP] = { "--help", 'h', NULL, "show this text" },
+};
+
+static const char mount_options_help[] =
+	"\nMount options, with the default first:\n"
+	"  fastpath=auto|require|off  move data in the kernel, through kio.ko\n"
+	"  checksum=on|off            compute and verify CRCs of this mount's I/O\n"
+	"  rpc_timeout=SECONDS        until one request is retried (10)\n"
+	"  timeout=SECONDS            until an unreachable chunk gives EIO (60)\n"
+	"  wire=auto|v1               the transport's version; both mean 1 today\n"
+	"  local=auto|off             the same-host shortcut; both mean off today\n"
+	"  rw, ro                     writable or read-only\n";
+
+static bool takes(const struct command *command, int id)
+{
+	return (command->options | COMMON_OPTIONS) & 1U << id;
+}
+
+/* Sets *@value to what @arg holds itself, as in --dir=DIR or -oro. */
+static bool option_matches(int id, const char *arg, const char **value)
+{
+	size_t len = strlen(options[id].name);
+
+	if (arg[1] == options[id].letter) {
+		*value = arg[2] ? arg + 2 : NULL;
+		return true;
+	}
+	if (strncmp(arg, options[id].name, len) ||
+	    (arg[len] && arg[len] != '='))
+		return false;
+	*value = arg[len] ? arg + len + 1 : NULL;
+	return true;
+}
+
+static int find_option(const struct command *command, const char *arg,
+		       const char **value, struct error *err)
+{
+	struct suggestion hint = { .word = arg };
+
+	for (int id = 0; id < NR_OPTIONS; id++) {
+		if (!takes(command, id))
+			continue;
+		if (option_matches(id, arg, value))
+			return id;
+		suggestion_offer(&hint, options[id].name);
+	}
+	return error_set(err, -EUSAGE,
+			 "unknown option \"%.80s\"; the nearest valid one is %s",
+			 arg, hint.nearest);
+}
+
+static int add_mount_options(struct args *args, const char *value,
+			     struct error *err)
+{
+	size_t len = strlen(args->mount_options);
+	int room = sizeof(args->mount_options) - len;
+
+	if (snprintf(args->mount_options + len, room, "%s%s", len ? "," : "",
+		     value) >= room)
+		return error_set(err, -EUSAGE,
+				 "-o is longer than %zu bytes; shorten it",
+				 sizeof(args->mount_options) - 1);
+	args->option[OPT_MOUNT_OPTIONS] = args->mount_options;
+	return 0;
+}
+
+/* Returns how many of @argv it used. */
+static int take_option(struct args *args, const struct command *command,
+		       char **argv, struct error *err)
+{
+	const char *value = NULL;
+	int id = find_option(command, argv[0], &value, err);
+	int used = 1;
+
+	if (id < 0)
+		return id;
+	if (!options[id].value) {
+		args->option[id] = "";
+		return value ? error_set(err, -EUSAGE, "%s takes no value",
+					 options[id].name) :
+			       used;
+	}
+	if (!value && argv[1] && strncmp(argv[1], "--", 2))
+		value = argv[used++];
+	if (value && id == OPT_MOUNT_OPTIONS)
+		return add_mount_options(args, value, err) ?: used;
+	if (!value || !*value)
+		return error_set(err, -EUSAGE, "%s needs a value: %s", argv[0],
+				 options[id].value);
+	if (args->option[id] && strcmp(args->option[id], value))
+		return error_set(err, -EUSAGE, "%s is given twice; keep one",
+				 options[id].name);
+	args->option[id] = value;
+	return used;
+}
+
+static int take_operand(struct args *args, const struct command *command,
+			const char *arg, struct error *err)
+{
+	for (int i = 0; i < OPERANDS_MAX && command->operands[i]; i++) {
+		if (!args->operand[i]) {
+			args->operand[i] = arg;
+			return 1;
+		}
+	}
+	return error_set(err, -EUSAGE, "unexpected argument \"%.80s\"", arg);
+}
+
+static int check_complete(const struct args *args,
+			  const struct command *command, struct error *err)
+{
+	for (int i = 0; i < OPERANDS_MAX && command->operands[i]; i++)
+		if (!args->operand[i] || !*args->operand[i])
+			return error_set(err, -EUSAGE, "%s is missing",
+					 command->operands[i]);
+	for (int id = 0; id < NR_OPTIONS; id++)
+		if (command->required & 1U << id && !args->option[id])
+			return error_set(err, -EUSAGE, "%s %s is missing",
+					 options[id].name, options[id].value);
+	return 0;
+}
+
+int args_parse(struct args *args, const struct command *command, char **argv,
+	       struct error *err)
+{
+	bool options_ended = false;
+
+	memset(args, 0, sizeof(*args));
+	while (*argv && !args->option[OPT_HELP]) {
+		int used = 1;
+
+		if (options_ended || argv[0][0] != '-' || !argv[0][1])
+			used = take_operand(args, command, *argv, err);
+		else if (!strcmp(*argv, "--"))
+			options_ended = true;
+		else
+			used = take_option(args, command, argv, err);
+		if (used < 0)
+			return used;
+		argv += used;
+	}
+	return args->option[OPT_HELP] ? 0 : check_complete(args, command, err);
+}
+
+static void print_option(int id)
+{
+	char letter[8] = "", usage[64];
+
+	if (options[id].letter)
+		snprintf(letter, sizeof(letter), "-%c, ", options[id].letter);
+	snprintf(usage, sizeof(usage), "%s%s %s", letter, options[id].name,
+		 options[id].value ?: "");
+	printf("  %-22s %s\n", usage, options[id].help);
+}
+
+void args_print_help(const struct command *command)
+{
+	printf("Usage: riofs %s", command->name);
+	for (int i = 0; i < OPERANDS_MAX && command->operands[i]; i++)
+		printf(" %s", command->operands[i]);
+	for (int id = 0; id < NR_OPTIONS; id++)
+		if (command->required & 1U << id)
+			printf(" %s %s", options[id].name, options[id].value);
+	printf(" [OPTION...]\n\n%s\nOptions:\n", command->details);
+	for (int id = 0; id < NR_OPTIONS; id++)
+		if (takes(command, id))
+			print_option(id);
+	if (takes(command, OPT_MOUNT_OPTIONS))
+		fputs(mount_options_help, stdout);
+}

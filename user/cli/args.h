@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The command line: its options, how a command describes itself, and help. */
+#ifndef USER_CLI_ARGS_H
+#define USER_CLI_ARGS_H
+
+#include "proto/base.h"
+#include "user/util/error.h"
+
+#define OPERANDS_MAX 2
+
+/* What a command returns for a mistake in its arguments: exit status 2. */
+#define EUSAGE 4096
+
+enum option_id {
+	OPT_ADDR,
+	OPT_SERVERS,
+	OPT_REPLICAS,
+	OPT_ETCD,
+	OPT_DIR,
+	OPT_LISTEN,
+	OPT_STRICT_ACKS,
+	OPT_READY_FD,
+	OPT_MOUNT_OPTIONS,
+	OPT_FOREGROUND,
+	OPT_PID_FILE,
+	OPT_LOG_FILE,
+	OPT_IF_MISSING,
+	OPT_JSON,
+	OPT_VERBOSE,
+	OPT_HELP,
+	NR_OPTIONS,
+};
+
+#define OPT(name) (1U << OPT_##name)
+
+struct args {
+	const char *operand[OPERANDS_MAX];
+	/* NULL if absent, and "" for an option that takes no value. */
+	const char *option[NR_OPTIONS];
+	char mount_options[4096]; /* every -o, joined */
+};
+
+struct command {
+	const char *name; /* one word or two */
+	const char *operands[OPERANDS_MAX];
+	u32 options;
+	u32 required;
+	const char *summary;
+	const char *details;
+	int (*run)(const struct args *args, struct error *err);
+};
+
+/* @argv holds what follows the command's name. Returns 0 or -EUSAGE. */
+int args_parse(struct args *args, const struct command *command, char **argv,
+	       struct error *err);
+
+void args_print_help(const struct command *command);
+
+#endif

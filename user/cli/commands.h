@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The commands of riofs. Each returns 0, -EUSAGE or a negative errno. */
+#ifndef USER_CLI_COMMANDS_H
+#define USER_CLI_COMMANDS_H
+
+#include "user/cli/args.h"
+
+extern const struct command format_command;
+extern const struct command csd_command;
+extern const struct command mount_command;
+extern const struct command stats_command;
+extern const struct command local_up_command;
+extern const struct command local_down_command;
+
+#endif

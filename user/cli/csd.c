@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/csd/csd.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+
+#include "proto/rpc/wire.h"
+#include "user/cli/commands.h"
+#include "user/cli/ready.h"
+#include "user/config/config.h"
+#include "user/config/value.h"
+#include "user/util/log.h"
+
+static void report_listening(void *ready_fd)
+{
+	ready_report(ready_fd, 0, "ready");
+}
+
+static int serve(const struct args *args, int *ready_fd, struct error *err)
+{
+	struct csd_options options = {
+		.dir = args->option[OPT_DIR],
+		.strict_acks = args->option[OPT_STRICT_ACKS],
+		.ready = report_listening,
+		.ready_arg = ready_fd,
+	};
+	const char *listen = args->option[OPT_LISTEN];
+	struct addr addr;
+	int ret;
+
+	if (addr_check(listen, err))
+		return error_prefix(err, -EUSAGE, "--listen");
+	ret = config_check(args->operand[0], err);
+	if (ret)
+		return ret;
+	ret = addr_parse(&addr, listen, RPC_DEFAULT_PORT, err);
+	if (ret)
+		return error_prefix(err, ret, "--listen");
+	memcpy(&options.listen, &addr, addr_len(&addr));
+
+	log_set_timestamps(true);
+	return csd_run(&options, err);
+}
+
+static int run_csd(const struct args *args, struct error *err)
+{
+	const char *text = args->option[OPT_READY_FD];
+	int ready_fd = -1, ret;
+	u64 fd;
+
+	if (text) {
+		if (!value_count(text, &fd) || fd < 3 || fd > INT_MAX ||
+		    fcntl(fd, F_GETFD) < 0)
+			return error_set(
+				err, -EUSAGE,
+				"--ready-fd %.20s: give an open descriptor above 2",
+				text);
+		ready_fd = fd;
+	}
+	/* The server outlives whoever reads its log or waits for its report. */
+	signal(SIGPIPE, SIG_IGN);
+	ret = serve(args, &ready_fd, err);
+	ready_report(&ready_fd, ret ?: -EINTR, ret ? err->text : "stopped");
+	return ret;
+}
+
+const struct command csd_command = {
+	.name = "csd",
+	.operands = { "CONFIG" },
+	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) | OPT(READY_FD) |
+		   OPT(VERBOSE),
+	.required = OPT(DIR) | OPT(LISTEN),
+	.summary = "run a chunk server",
+	.details =
+		"Runs a chunk server in the foreground until SIGTERM or SIGINT. A copy of\n"
+		"CONFIG is enough: a server never opens the metadata store.\n",
+	.run = run_csd,
+};

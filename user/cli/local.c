@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/cli/local.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "user/util/clock.h"
+#include "user/util/log.h"
+
+#define MOUNT_TYPE "fuse.riofs"
+
+/* Room for the names that we, the servers and LMDB put below DIR. */
+#define DIR_LEN_MAX (PATH_MAX - 256)
+
+/* Longer than a daemon's last writes take to time out, by default. */
+#define DAEMON_EXIT_TIMEOUT_S 90
+#define SERVER_EXIT_TIMEOUT_S 30
+
+const char *local_format_server_path(const struct local *local, u32 index,
+				     const char *suffix, struct local_path *out)
+{
+	snprintf(out->text, sizeof(out->text), "%s/csd%u%s", local->dir, index,
+		 suffix);
+	return out->text;
+}
+
+static void name_file(const struct local *local, const char *name,
+		      struct local_path *out)
+{
+	snprintf(out->text, sizeof(out->text), "%s/%s",
+		 strcmp(local->dir, "/") ? local->dir : "", name);
+}
+
+static int lock_dir(struct local *local, struct error *err)
+{
+	local->lock_fd = open(local->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (local->lock_fd < 0)
+		return error_sys(err, -errno, "%s", local->dir);
+	if (!flock(local->lock_fd, LOCK_EX | LOCK_NB))
+		return 0;
+	if (errno == EWOULDBLOCK) {
+		log_info("waiting for another \"riofs local\" on %s",
+			 local->dir);
+		if (!flock(local->lock_fd, LOCK_EX))
+			return 0;
+	}
+	return error_sys(err, -errno, "cannot lock %s", local->dir);
+}
+
+/* Reads the mount table, since a stopped daemon would hang a stat(). */
+static int is_mounted(const char *path, struct error *err)
+{
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	char line[10 * PATH_MAX];
+	struct mntent entry;
+	int ret = 0;
+
+	if (!table)
+		return error_sys(err, -errno, "cannot read /proc/self/mounts");
+	while (getmntent_r(table, &entry, line, sizeof(line))) {
+		if (strcmp(entry.mnt_dir, path))
+			continue;
+		ret = 1;
+		if (strcmp(entry.mnt_type, MOUNT_TYPE))
+			ret = error_set(
+				err, -EBUSY,
+				"%s has another file system (%s) mounted on it; unmount that first",
+				path, entry.mnt_type);
+	}
+	endmntent(table);
+	return ret;
+}
+
+int local_find_mount(struct local *local, struct error *err)
+{
+	const char *pid_file = local->mount_pid.text;
+	struct statfs usage;
+	int ret;
+
+	process_release(&local->daemon);
+	ret = process_find(&local->daemon, pid_file, "--pid-file", pid_file,
+			   err);
+	if (ret >= 0)
+		ret = is_mounted(local->mountpoint.text, err);
+	if (ret < 0)
+		return ret;
+	local->mount = ret ? LOCAL_MOUNTED : LOCAL_UNMOUNTED;
+	/* A mount made by hand has a daemon that is not in the pid file. */
+	if (ret && !local->daemon.pid &&
+	    statfs(local->mountpoint.text, &usage) &&
+	    (errno == ENOTCONN || errno == ECONNABORTED))
+		local->mount = LOCAL_STALE;
+	return 0;
+}
+
+int local_open(struct local *local, const char *dir, struct error *err)
+{
+	int ret;
+
+	*local = (struct local){ .lock_fd = -1, .dir = realpath(dir, NULL) };
+	if (!local->dir)
+		return error_sys(err, -errno, "%s", dir);
+	if (strlen(local->dir) > DIR_LEN_MAX)
+		return error_set(
+			err, -ENAMETOOLONG,
+			"%s is longer than %d bytes; choose a shorter path",
+			local->dir, DIR_LEN_MAX);
+	name_file(local, "cluster", &local->config);
+	name_file(local, "mnt", &local->mountpoint);
+	name_file(local, "mount.pid", &local->mount_pid);
+	name_file(local, "mount.log", &local->mount_log);
+
+	ret = lock_dir(local, err);
+	for (u32 i = 0; ret >= 0 && i < LOCAL_SERVERS_MAX; i++)
+		ret = process_find(&local->servers[i],
+				   local_server_path(local, i, ".pid"), "--dir",
+				   local_server_path(local, i, ""), err);
+	return ret < 0 ? ret : local_find_mount(local, err);
+}
+
+void local_close(struct local *local)
+{
+	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
+		process_release(&local->servers[i]);
+	process_release(&local->daemon);
+	if (local->lock_fd >= 0)
+		close(local->lock_fd);
+	free(local->dir);
+}
+
+/* An ordinary user needs libfuse's helper, which explains its own failures. */
+static int fusermount(const char *path, bool lazy)
+{
+	const char *argv[] = { "fusermount3", lazy ? "-uz" : "-u", path, NULL };
+	int status;
+	pid_t pid;
+
+	if (posix_spawnp(&pid, argv[0], NULL, NULL, (char *const *)argv,
+			 environ) ||
+	    waitpid(pid, &status, 0) < 0 || status)
+		return -EPERM;
+	return 0;
+}
+
+static int detach(const char *path, bool lazy, struct error *err)
+{
+	int flags = UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0);
+	int ret = umount2(path, flags) ? -errno : 0;
+
+	if (ret == -EPERM)
+		ret = fusermount(path, lazy);
+	if (ret == -EBUSY)
+		return error_set(
+			err, ret,
+			"%s is busy, so the cluster keeps running; end what uses it (\"fuser -vm\" on it lists them) and try again",
+			path);
+	return ret ? error_sys(err, ret, "cannot unmount %s", path) : 0;
+}
+
+int local_unmount(struct local *local, struct error *err)
+{
+	const char *path = local->mountpoint.text;
+	int ret;
+
+	process_signal(&local->daemon, SIGCONT);
+	if (local->mount != LOCAL_UNMOUNTED) {
+		ret = detach(path, local->mount == LOCAL_STALE, err);
+		if (ret)
+			return ret;
+		local->mount = LOCAL_UNMOUNTED;
+	}
+	if (!process_wait(&local->daemon, DAEMON_EXIT_TIMEOUT_S * MSEC_PER_SEC))
+		return error_set(
+			err, -ETIMEDOUT,
+			"%s is unmounted, but its daemon (process %d) still runs after %d s, and so do the servers; close the mount's files and bind mounts, see %s, and try again",
+			path, local->daemon.pid, DAEMON_EXIT_TIMEOUT_S,
+			local->mount_log.text);
+	process_release(&local->daemon);
+	unlink(local->mount_pid.text);
+	return 0;
+}
+
+static int await_server_exit(struct local *local, u32 index, u64 deadline_ms,
+			     struct error *err)
+{
+	struct process *server = &local->servers[index];
+	int ret = 0;
+
+	if (!process_wait(server, clock_ms_until(deadline_ms))) {
+		ret = error_set(
+			err, -ETIMEDOUT,
+			"server %u (process %d) did not stop within %d s and was killed; see %s",
+			index, server->pid, SERVER_EXIT_TIMEOUT_S,
+			local_server_path(local, index, ".log"));
+		process_signal(server, SIGKILL);
+		if (!process_wait(server, SERVER_EXIT_TIMEOUT_S * MSEC_PER_SEC))
+			return ret;
+	}
+	process_release(server);
+	unlink(local_server_path(local, index, ".pid"));
+	return ret;
+}
+
+int local_stop_servers(struct local *local, u64 which, struct error *err)
+{
+	u64 deadline_ms = clock_now_ms() + SERVER_EXIT_TIMEOUT_S * MSEC_PER_SEC;
+	int ret = 0;
+
+	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++) {
+		if (!(which & 1ULL << i))
+			continue;
+		ret = process_signal(&local->servers[i], SIGTERM);
+		if (ret)
+			return error_sys(err, ret,
+					 "cannot stop server %u (process %d)",
+					 i, local->servers[i].pid);
+		process_signal(&local->servers[i], SIGCONT);
+	}
+	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
+		if (which & 1ULL << i)
+			ret = await_server_exit(local, i, deadline_ms, err) ?:
+				      ret;
+	return ret;
+}
+
+int local_stop(struct local *local, struct error *err)
+{
+	/* The daemon's last writes need them, also those that were stopped. */
+	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
+		process_signal(&local->servers[i], SIGCONT);
+	return local_unmount(local, err) ?:
+		       local_stop_servers(local, ~0ULL, err);
+}

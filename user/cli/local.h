@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A cluster in one directory of this host: its files, processes and mount. */
+#ifndef USER_CLI_LOCAL_H
+#define USER_CLI_LOCAL_H
+
+#include <limits.h>
+
+#include "user/cli/process.h"
+
+#define LOCAL_SERVERS_MAX 64
+
+struct local_path {
+	char text[PATH_MAX];
+};
+
+enum local_mount_state {
+	LOCAL_UNMOUNTED,
+	LOCAL_MOUNTED,
+	LOCAL_STALE, /* still in the mount table, with no daemon behind it */
+};
+
+struct local {
+	char *dir; /* with no symbolic link in it */
+	int lock_fd;
+	struct local_path config, mountpoint, mount_pid, mount_log;
+	/* Those that run. */
+	struct process servers[LOCAL_SERVERS_MAX];
+	struct process daemon;
+	enum local_mount_state mount;
+};
+
+/*
+ * Waits until no other "riofs local" works on @dir, and finds what is running.
+ * Call local_close() whether or not it succeeds.
+ */
+int local_open(struct local *local, const char *dir, struct error *err);
+void local_close(struct local *local);
+
+/* "DIR/csd<@index><@suffix>", valid until the enclosing block ends. */
+#define local_server_path(local, index, suffix) \
+	local_format_server_path(local, index, suffix, &(struct local_path){})
+
+const char *local_format_server_path(const struct local *local, u32 index,
+				     const char *suffix,
+				     struct local_path *out);
+
+/* Updates @local->daemon and @local->mount. */
+int local_find_mount(struct local *local, struct error *err);
+
+/* Unmounts, and waits for the daemon to exit. */
+int local_unmount(struct local *local, struct error *err);
+
+/* Stops the servers whose bits are set in @which, and waits for them. */
+int local_stop_servers(struct local *local, u64 which, struct error *err);
+
+/* Both of those. If the first fails, the servers keep running. */
+int local_stop(struct local *local, struct error *err);
+
+#endif

@@ -1,0 +1,487 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Brings DIR from whatever state it is in to "all running and mounted". After
+ * a failure, only what ran before is still running.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/rpc/wire.h"
+#include "user/cli/commands.h"
+#include "user/cli/local.h"
+#include "user/cli/ready.h"
+#include "user/config/config.h"
+#include "user/config/edit.h"
+#include "user/config/value.h"
+#include "user/util/clock.h"
+#include "user/util/file.h"
+#include "user/util/log.h"
+
+#define START_TIMEOUT_S 120
+#define KILL_TIMEOUT_MS 10000
+#define PORT_TRIES_MAX 1000
+
+struct up {
+	const struct args *args;
+	struct addr host; /* --addr, if it was given */
+	u32 nr_servers; /* 0 until known */
+	struct addr servers[LOCAL_SERVERS_MAX];
+	struct local local;
+	u64 started; /* a bit for each server that this run started */
+	bool unformatted; /* this run wrote the config, and nothing needs it */
+};
+
+/* Binding sends nothing. Port 0 is free on every address that we have. */
+static int check_host_is_ours(const struct addr *host, struct error *err)
+{
+	int fd = socket(host->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool ours = fd >= 0 && !bind(fd, &host->sa, addr_len(host));
+
+	if (fd >= 0)
+		close(fd);
+	if (ours && !addr_is_any(host))
+		return 0;
+	return error_set(
+		err, -EADDRNOTAVAIL,
+		"--addr %s is not an address of this host; give that of an interface with an RDMA device (see \"rdma link\" and \"ip address\")",
+		addr_host_str(host));
+}
+
+static int read_host(struct up *up, const char *text, struct error *err)
+{
+	int ret;
+
+	if (addr_check(text, err))
+		return error_prefix(err, -EUSAGE, "--addr");
+	ret = addr_parse(&up->host, text, 0, err);
+	if (ret)
+		return error_prefix(err, ret, "--addr");
+	if (addr_port(&up->host))
+		return error_set(
+			err, -EUSAGE,
+			"--addr %s: leave the port out; free ones are chosen, from %d",
+			text, RPC_DEFAULT_PORT);
+	return check_host_is_ours(&up->host, err);
+}
+
+static int read_args(struct up *up, struct error *err)
+{
+	const char *const *option = up->args->option;
+	u64 count;
+
+	if (option[OPT_ETCD])
+		return error_set(
+			err, -EUSAGE,
+			"--etcd: this version keeps metadata in LMDB only; leave the option out");
+	if (option[OPT_REPLICAS] &&
+	    (!value_count(option[OPT_REPLICAS], &count) || count != 1))
+		return error_set(
+			err, -EUSAGE,
+			"--replicas %.20s: this version has no replication; give 1",
+			option[OPT_REPLICAS]);
+	if (option[OPT_SERVERS]) {
+		if (!value_count(option[OPT_SERVERS], &count) || !count ||
+		    count > LOCAL_SERVERS_MAX)
+			return error_set(
+				err, -EUSAGE,
+				"--servers %.20s: give a number from 1 to %d",
+				option[OPT_SERVERS], LOCAL_SERVERS_MAX);
+		up->nr_servers = count;
+	}
+	if (config_check_options(up->args->mount_options, err))
+		return -EUSAGE;
+	return option[OPT_ADDR] ? read_host(up, option[OPT_ADDR], err) : 0;
+}
+
+static struct addr with_port(const struct addr *host, u16 port)
+{
+	struct addr addr = *host;
+
+	addr_set_port(&addr, port);
+	return addr;
+}
+
+static bool same_host(const struct addr *a, const struct addr *b)
+{
+	struct addr moved = with_port(a, addr_port(b));
+
+	return addr_equal(&moved, b);
+}
+
+static int needs_addr(const char *dir, struct error *err)
+{
+	return error_set(err, -EUSAGE,
+			 "%s holds no cluster yet, and a new one needs --addr IP",
+			 dir);
+}
+
+static int create_cluster(struct up *up, struct error *err)
+{
+	if (!up->args->option[OPT_ADDR])
+		return needs_addr(up->local.dir, err);
+	up->nr_servers = up->nr_servers ?: 1;
+	for (u32 i = 0; i < up->nr_servers; i++)
+		up->servers[i] = with_port(&up->host, RPC_DEFAULT_PORT + i);
+	up->unformatted = true;
+	return config_create(up->local.config.text, up->servers, up->nr_servers,
+			     err);
+}
+
+static int adopt_servers(struct up *up, const struct config *config,
+			 struct error *err)
+{
+	bool is_local = config->nr_servers <= LOCAL_SERVERS_MAX;
+
+	for (u32 i = 1; is_local && i < config->nr_servers; i++)
+		is_local = same_host(&config->servers[0], &config->servers[i]);
+	if (!is_local)
+		return error_set(
+			err, -EINVAL,
+			"%s is not a cluster of at most %d servers on one address; start it with \"riofs csd\" and \"riofs mount\"",
+			config->path, LOCAL_SERVERS_MAX);
+	if (up->nr_servers && up->nr_servers != config->nr_servers)
+		return error_set(
+			err, -EINVAL,
+			"--servers %u: the cluster in %s has %u, which cannot change; leave the option out, or use a new directory",
+			up->nr_servers, up->local.dir, config->nr_servers);
+	up->nr_servers = config->nr_servers;
+	memcpy(up->servers, config->servers,
+	       up->nr_servers * sizeof(*up->servers));
+	return 0;
+}
+
+static int save_servers(struct up *up, struct error *err)
+{
+	return config_move_servers(up->local.config.text, up->servers,
+				   up->nr_servers, err);
+}
+
+static int follow_host(struct up *up, struct error *err)
+{
+	int ret;
+
+	if (!up->args->option[OPT_ADDR] || same_host(&up->host, up->servers))
+		return 0;
+	log_info("moving the cluster from %s to %s", addr_host_str(up->servers),
+		 addr_host_str(&up->host));
+	ret = local_stop(&up->local, err);
+	if (ret)
+		return ret;
+	for (u32 i = 0; i < up->nr_servers; i++)
+		up->servers[i] =
+			with_port(&up->host, addr_port(&up->servers[i]));
+	return save_servers(up, err);
+}
+
+static int load_cluster(struct up *up, struct error *err)
+{
+	struct config config;
+	int ret = config_load(&config, up->local.config.text, err);
+
+	if (ret == -ENOENT)
+		return create_cluster(up, err);
+	if (ret)
+		return ret;
+	ret = adopt_servers(up, &config, err);
+	config_free(&config);
+	return ret ?: follow_host(up, err);
+}
+
+static int spawn_server(struct up *up, u32 index, int ready_fd,
+			struct error *err)
+{
+	struct local *local = &up->local;
+	const char *log = local_server_path(local, index, ".log");
+	const char *argv[] = {
+		"riofs",
+		"csd",
+		local->config.text,
+		"--dir",
+		local_server_path(local, index, ""),
+		"--listen",
+		addr_str(&up->servers[index]),
+		"--ready-fd=3",
+		up->args->option[OPT_STRICT_ACKS] ? "--strict-acks" : NULL,
+		NULL,
+	};
+	int fd = open(log, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+	int ret;
+
+	static_assert(PROCESS_EXTRA_FD == 3);
+	if (fd < 0)
+		return error_sys(err, -errno, "cannot write %s", log);
+	ret = process_start(&local->servers[index], argv, fd, ready_fd, err);
+	close(fd);
+	if (!ret)
+		up->started |= 1ULL << index;
+	return ret;
+}
+
+static int await_server(struct up *up, u32 index, int ready_fd,
+			struct error *err)
+{
+	const char *pid_file = local_server_path(&up->local, index, ".pid");
+	const char *log = local_server_path(&up->local, index, ".log");
+	char pid[16];
+	int ret;
+
+	snprintf(pid, sizeof(pid), "%d\n", up->local.servers[index].pid);
+	ret = file_replace(pid_file, pid, strlen(pid));
+	if (ret)
+		return error_sys(err, ret, "cannot write %s", pid_file);
+	ret = ready_wait(ready_fd, START_TIMEOUT_S * MSEC_PER_SEC, err);
+	if (ret == -ETIME)
+		return error_set(err, ret, "not listening after %d s; see %s",
+				 START_TIMEOUT_S, log);
+	if (ret == -ECHILD)
+		return error_set(err, ret, "died while starting; see %s", log);
+	return ret;
+}
+
+static int try_server(struct up *up, u32 index, struct error *err)
+{
+	int ready[2], ret;
+
+	if (pipe2(ready, O_CLOEXEC))
+		return error_sys(err, -errno, "cannot make a pipe");
+	ret = spawn_server(up, index, ready[1], err);
+	close(ready[1]);
+	if (!ret)
+		ret = await_server(up, index, ready[0], err);
+	close(ready[0]);
+	if (ret)
+		local_stop_servers(&up->local, 1ULL << index, NULL);
+	return ret;
+}
+
+/* The port above all of ours, so that no two servers are ever given one. */
+static int move_to_next_port(struct up *up, u32 index, struct error *err)
+{
+	u32 port = 0;
+
+	if (up->local.mount == LOCAL_MOUNTED)
+		return error_set(
+			err, -EADDRINUSE,
+			"another program took %s while the mount still uses it; run \"riofs local down\", then \"riofs local up\" to move to a free port",
+			addr_str(&up->servers[index]));
+	for (u32 i = 0; i < up->nr_servers; i++)
+		port = max_t(u32, port, addr_port(&up->servers[i]));
+	if (port == UINT16_MAX)
+		return -EADDRINUSE;
+	addr_set_port(&up->servers[index], port + 1);
+	return save_servers(up, err);
+}
+
+/* Only listening tells whether a port is free, and without a race. */
+static int start_server(struct up *up, u32 index, struct error *err)
+{
+	int ret = try_server(up, index, err);
+
+	for (int i = 1; ret == -EADDRINUSE && i < PORT_TRIES_MAX; i++) {
+		ret = move_to_next_port(up, index, err);
+		if (ret)
+			break;
+		ret = try_server(up, index, err);
+	}
+	return ret ? error_prefix(err, ret, "server %u", index) : 0;
+}
+
+/* Passes on the child's warnings, and makes its error ours. */
+static bool relay_output(int fd, struct error *err)
+{
+	static const char mark[] = "riofs: error: ";
+	FILE *output = fdopen(fd, "r");
+	bool has_error = false;
+	char line[8192];
+
+	if (!output) {
+		close(fd);
+		return false;
+	}
+	rewind(output);
+	while (fgets(line, sizeof(line), output)) {
+		if (!has_error && !strncmp(line, mark, strlen(mark))) {
+			line[strcspn(line, "\n")] = '\0';
+			error_set(err, -EIO, "%s", line + strlen(mark));
+			has_error = true;
+		} else {
+			fputs(line, stderr);
+		}
+	}
+	fclose(output);
+	return has_error;
+}
+
+/* The output goes to a file: a daemon that kept it cannot hold us up. */
+static int run_step(const char *const *argv, struct error *err)
+{
+	int fd = memfd_create("output", MFD_CLOEXEC);
+	bool finished, explained;
+	struct process child;
+	int ret, status;
+
+	if (fd < 0)
+		return error_sys(err, -errno, "cannot run riofs %s", argv[1]);
+	ret = process_start(&child, argv, fd, -1, err);
+	if (ret) {
+		close(fd);
+		return ret;
+	}
+	finished = process_wait(&child, START_TIMEOUT_S * MSEC_PER_SEC);
+	if (!finished) {
+		process_signal(&child, SIGKILL);
+		process_wait(&child, KILL_TIMEOUT_MS);
+	}
+	status = process_reap(&child);
+	process_release(&child);
+	explained = relay_output(fd, err);
+
+	if (!status || explained)
+		return status ? -EIO : 0;
+	if (!finished)
+		return error_set(err, -ETIMEDOUT,
+				 "riofs %s did not finish in %d s; see dmesg",
+				 argv[1], START_TIMEOUT_S);
+	return error_set(err, -EIO, "riofs %s failed: %s", argv[1],
+			 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) :
+					       "it gave no reason");
+}
+
+static int format_cluster(struct up *up, struct error *err)
+{
+	const char *argv[] = { "riofs", "format", up->local.config.text,
+			       "--if-missing", NULL };
+	int ret = run_step(argv, err);
+
+	if (!ret)
+		up->unformatted = false;
+	return ret;
+}
+
+static int make_mountpoint(const char *path, struct error *err)
+{
+	struct stat found;
+
+	if ((mkdir(path, 0755) && errno != EEXIST) || lstat(path, &found))
+		return error_sys(err, -errno, "cannot create %s", path);
+	if (!S_ISDIR(found.st_mode))
+		return error_set(err, -ENOTDIR,
+				 "%s is not a directory; move it away", path);
+	return 0;
+}
+
+static int mount_cluster(struct up *up, struct error *err)
+{
+	struct local *local = &up->local;
+	const char *argv[] = {
+		"riofs",
+		"mount",
+		local->config.text,
+		local->mountpoint.text,
+		"--pid-file",
+		local->mount_pid.text,
+		"--log-file",
+		local->mount_log.text,
+		*up->args->mount_options ? "-o" : NULL,
+		up->args->mount_options,
+		NULL,
+	};
+	int ret = make_mountpoint(local->mountpoint.text, err);
+
+	if (ret)
+		return ret;
+	ret = run_step(argv, err);
+	/* A step that was killed may have left its daemon behind. */
+	if (ret && !local_find_mount(local, NULL)) {
+		process_signal(&local->daemon, SIGTERM);
+		local_unmount(local, NULL);
+	}
+	return ret;
+}
+
+static void warn_of_unused_options(const struct up *up)
+{
+	const char *options = up->args->mount_options;
+
+	if (*options && !process_has_option(&up->local.daemon, "-o", options))
+		log_warn(
+			"%s is mounted already, so -o %s has no effect; run \"riofs local down\" first",
+			up->local.mountpoint.text, options);
+}
+
+static int bring_up(struct up *up, struct error *err)
+{
+	struct local *local = &up->local;
+	int ret = load_cluster(up, err);
+
+	for (u32 i = 0; !ret && i < up->nr_servers; i++)
+		if (!local->servers[i].pid)
+			ret = start_server(up, i, err);
+	if (ret)
+		return ret;
+	if (local->mount == LOCAL_MOUNTED) {
+		warn_of_unused_options(up);
+		return 0;
+	}
+	/* This clears a stale mount, and waits for a daemon on its way out. */
+	ret = local_unmount(local, err);
+	ret = ret ?: format_cluster(up, err);
+	return ret ?: mount_cluster(up, err);
+}
+
+static void undo(struct up *up)
+{
+	struct error err;
+
+	if (local_stop_servers(&up->local, up->started, &err))
+		log_warn("%s", err.text);
+	/* The next try is then free to choose another --servers. */
+	if (up->unformatted)
+		unlink(up->local.config.text);
+}
+
+static int run_local_up(const struct args *args, struct error *err)
+{
+	const char *dir = args->operand[0];
+	struct up up = { .args = args };
+	int ret = read_args(&up, err);
+
+	if (ret)
+		return ret;
+	if (!args->option[OPT_ADDR] && access(dir, F_OK))
+		return needs_addr(dir, err);
+	ret = file_make_dirs(dir);
+	if (ret)
+		return error_sys(err, ret, "cannot create %s", dir);
+
+	ret = local_open(&up.local, dir, err);
+	ret = ret ?: bring_up(&up, err);
+	if (ret)
+		undo(&up);
+	else
+		printf("%s is mounted, with %u server%s on %s\n",
+		       up.local.mountpoint.text, up.nr_servers,
+		       up.nr_servers == 1 ? "" : "s",
+		       addr_host_str(up.servers));
+	local_close(&up.local);
+	return ret;
+}
+
+const struct command local_up_command = {
+	.name = "local up",
+	.operands = { "DIR" },
+	.options = OPT(ADDR) | OPT(SERVERS) | OPT(REPLICAS) | OPT(ETCD) |
+		   OPT(STRICT_ACKS) | OPT(MOUNT_OPTIONS),
+	.summary = "start a cluster on this host, and mount it",
+	.details =
+		"Starts the cluster in DIR and mounts it at DIR/mnt. If DIR holds none, it is\n"
+		"created, which needs --addr. Run again, this restarts what has died.\n"
+		"-o and --strict-acks apply to what this run starts, and are not stored.\n",
+	.run = run_local_up,
+};
