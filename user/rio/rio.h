@@ -152,6 +152,8 @@ struct rio_fetch {
 	u32 skip;
 	struct rio_buf buf;
 	void (*done)(struct rio_fetch *fetch, int error);
+	/* private: */
+	struct rio_read *read;
 };
 
 enum rio_verdict {

@@ -1,0 +1,410 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Connecting, listening and the handshake, over the RDMA connection manager. */
+#include "user/rio/cm.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "proto/rio/handshake.h"
+#include "user/rio/conn.h"
+#include "user/util/log.h"
+
+#define RIO_BACKLOG 1024
+/* The InfiniBand reject reason for a port without a listener. */
+#define RIO_CM_INVALID_SERVICE_ID 8
+
+#define RIO_NO_DEVICE_REMEDY \
+	"\"rdma link\" lists the interfaces that have one, and \"rdma link add rxe0 type rxe netdev INTERFACE\" adds Soft-RoCE"
+
+struct rio_listener {
+	struct list_head link;
+	struct rio_loop *loop;
+	struct rdma_cm_id *id; /* NULL once it has failed */
+	struct addr addr;
+	const struct rio_listener_ops *ops;
+	void *context;
+};
+
+/* An event, copied: its id cannot be destroyed until the original is acked. */
+struct rio_cm_event {
+	enum rdma_cm_event_type type;
+	int status;
+	struct rdma_cm_id *id;
+	struct rdma_cm_id *listen_id;
+	struct rdma_conn_param param;
+	u8 data[sizeof(struct rio_wire_reject)];
+};
+
+static void rio_cm_unreachable(struct rio_conn *conn, int error)
+{
+	if (error == -ENODEV || error == -EADDRNOTAVAIL)
+		rio_conn_fail(conn, -ENODEV,
+			      "no RDMA device of this host leads there; %s",
+			      RIO_NO_DEVICE_REMEDY);
+	else
+		rio_conn_fail(
+			conn, -EHOSTUNREACH,
+			"unreachable over RDMA (%s); check the address, the route and that the host is up",
+			strerror(error < 0 ? -error : EHOSTUNREACH));
+}
+
+static void rio_cm_rejected(struct rio_conn *conn,
+			    const struct rio_cm_event *event)
+{
+	u32 reason =
+		rio_reject_parse(event->data, event->param.private_data_len);
+
+	if (reason == RIO_REJECT_NO_RESOURCES)
+		rio_conn_fail(
+			conn, -EBUSY,
+			"rejected: the peer is out of connections or memory; see its log");
+	else if (reason)
+		rio_conn_fail(
+			conn, -EPROTO,
+			"rejected: the peer does not take RIO version %u at depth %u; see its log",
+			RIO_VERSION, conn->depth);
+	else if (event->status == RIO_CM_INVALID_SERVICE_ID ||
+		 event->status == -ECONNREFUSED)
+		rio_conn_fail(
+			conn, -ECONNREFUSED,
+			"nobody is listening; start the server there, or correct the address and port");
+	else
+		rio_conn_fail(
+			conn, -ECONNREFUSED,
+			"rejected (reason %d); check that a RIO server has this port",
+			event->status);
+}
+
+static void rio_cm_connect(struct rio_conn *conn)
+{
+	struct rio_wire_connect offer;
+	struct rdma_conn_param param = {
+		.private_data = &offer,
+		.private_data_len = sizeof(offer),
+		.retry_count = RIO_RETRY_COUNT,
+		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
+	};
+
+	if (!rio_qp_create(conn))
+		return;
+	rio_connect_encode(&offer, conn->depth);
+	param.initiator_depth = min_t(u32, conn->device->max_reads_out,
+				      conn->depth);
+	param.responder_resources = min_t(u32, conn->device->max_reads_in,
+					  conn->depth);
+	if (rdma_connect(conn->id, &param))
+		rio_conn_fail_to(conn, "connect");
+}
+
+static void rio_cm_conn_event(struct rio_conn *conn,
+			      const struct rio_cm_event *event)
+{
+	if (rio_conn_closing(conn))
+		return;
+
+	switch (event->type) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		if (rdma_resolve_route(conn->id,
+				       conn->loop->config.connect_timeout_ms))
+			rio_cm_unreachable(conn, -errno);
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		rio_cm_connect(conn);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		rio_conn_established(conn);
+		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+	case RDMA_CM_EVENT_UNREACHABLE:
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		rio_cm_unreachable(conn, event->status);
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		rio_cm_rejected(conn, event);
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		/* What it sent before still counts. */
+		rio_cq_poll(conn);
+		rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
+		break;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		rio_conn_fail(conn, -ENODEV, "the RDMA device was removed");
+		break;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		rio_conn_fail(conn, -ENETRESET,
+			      "our address moved to another device");
+		break;
+	default:
+		break;
+	}
+}
+
+static void rio_cm_reject(struct rdma_cm_id *id, u32 reason)
+{
+	struct rio_wire_reject reject;
+
+	rio_reject_encode(&reject, reason);
+	rdma_reject(id, &reject, sizeof(reject));
+}
+
+static void rio_cm_turn_away(struct rdma_cm_id *id, const struct addr *peer,
+			     u32 reason, const char *cause)
+{
+	log_warn_ratelimited("%s: connection rejected: %s", addr_str(peer),
+			     cause);
+	rio_cm_reject(id, reason);
+	rdma_destroy_id(id);
+}
+
+static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
+			  const struct rdma_conn_param *offer)
+{
+	struct rdma_conn_param param = {
+		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
+	};
+
+	if (rio_qp_create(conn))
+		conn->context = listener->ops->accept(listener->context, conn);
+	else
+		log_warn_ratelimited("%s", conn->why.text);
+	if (!conn->context) {
+		rio_cm_reject(conn->id, RIO_REJECT_NO_RESOURCES);
+		rio_conn_fail(conn, -EBUSY, "rejected");
+		return;
+	}
+
+	conn->ops = &listener->ops->conn;
+	param.initiator_depth = min_t(u8, conn->device->max_reads_out,
+				      offer->initiator_depth);
+	param.responder_resources = min_t(u8, conn->device->max_reads_in,
+					  offer->responder_resources);
+	if (rdma_accept(conn->id, &param))
+		rio_conn_fail_to(conn, "accept");
+}
+
+static void rio_cm_request(struct rio_listener *listener,
+			   const struct rio_cm_event *event)
+{
+	struct rio_loop *loop = listener->loop;
+	enum rio_refusal refusal;
+	struct rio_conn *conn;
+	struct addr peer = {};
+	u32 depth;
+
+	addr_from_sockaddr(&peer, rdma_get_peer_addr(event->id));
+	refusal = rio_connect_parse(event->data, event->param.private_data_len,
+				    &depth);
+	if (refusal) {
+		loop->past_stats.count[RIO_STAT_FRAMES_REFUSED]++;
+		rio_cm_turn_away(event->id, &peer, RIO_REJECT_INVALID,
+				 rio_refusal_text(refusal));
+		return;
+	}
+	if (loop->nr_conns >= loop->config.max_conns) {
+		rio_cm_turn_away(event->id, &peer, RIO_REJECT_NO_RESOURCES,
+				 "the limit on connections is reached");
+		return;
+	}
+	conn = rio_conn_create(loop, event->id, &peer, depth);
+	if (conn)
+		rio_cm_accept(listener, conn, &event->param);
+	else
+		rio_cm_turn_away(event->id, &peer, RIO_REJECT_NO_RESOURCES,
+				 "out of memory");
+}
+
+static void rio_cm_listener_event(struct rio_listener *listener,
+				  const struct rio_cm_event *event)
+{
+	struct error why;
+
+	if (event->type != RDMA_CM_EVENT_DEVICE_REMOVAL &&
+	    event->type != RDMA_CM_EVENT_ADDR_CHANGE)
+		return;
+	rdma_destroy_id(listener->id);
+	listener->id = NULL;
+	error_set(
+		&why, -ENODEV,
+		"%s: its RDMA device was removed or replaced; start again once it is back",
+		addr_str(&listener->addr));
+	if (listener->ops->failed)
+		listener->ops->failed(listener->context, why.text);
+	else
+		log_error("%s", why.text);
+}
+
+static bool rio_cm_next_event(struct rio_loop *loop, struct rio_cm_event *copy)
+{
+	struct rdma_cm_event *event;
+	u8 len;
+
+	if (rdma_get_cm_event(loop->cm_channel, &event))
+		return false;
+	*copy = (struct rio_cm_event){
+		.type = event->event,
+		.status = event->status,
+		.id = event->id,
+		.listen_id = event->listen_id,
+		.param = event->param.conn,
+	};
+	len = min_t(u8, copy->param.private_data_len, sizeof(copy->data));
+	if (copy->param.private_data)
+		memcpy(copy->data, copy->param.private_data, len);
+	copy->param.private_data = NULL;
+	copy->param.private_data_len = len;
+	rdma_ack_cm_event(event);
+	return true;
+}
+
+static struct rio_listener *rio_cm_find_listener(struct rio_loop *loop,
+						 struct rdma_cm_id *id)
+{
+	struct rio_listener *listener;
+
+	list_for_each_entry(listener, &loop->listeners, link)
+		if (listener->id == id)
+			break;
+	return listener;
+}
+
+/* One event at a time, so that a storm of connects does not stall the rest. */
+static void rio_cm_ready(struct rio_watch *watch)
+{
+	struct rio_loop *loop = container_of(watch, struct rio_loop, cm_watch);
+	struct rio_listener *listener;
+	struct rio_cm_event event;
+
+	if (!rio_cm_next_event(loop, &event))
+		return;
+	if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+		rio_cm_request(event.listen_id->context, &event);
+		return;
+	}
+	listener = rio_cm_find_listener(loop, event.id);
+	if (listener)
+		rio_cm_listener_event(listener, &event);
+	else
+		rio_cm_conn_event(event.id->context, &event);
+}
+
+int rio_connect(struct rio_loop *loop, const struct addr *peer,
+		const struct rio_conn_ops *ops, void *context,
+		struct rio_conn **out, struct error *err)
+{
+	struct addr dst = *peer;
+	struct rdma_cm_id *id;
+	struct rio_conn *conn;
+
+	if (loop->nr_conns >= loop->config.max_conns)
+		return error_set(err, -EMFILE,
+				 "%s: the limit of %u connections is reached",
+				 addr_str(peer), loop->config.max_conns);
+	if (rdma_create_id(loop->cm_channel, &id, NULL, RDMA_PS_TCP))
+		return error_sys(err, -errno, "%s: cannot connect",
+				 addr_str(peer));
+	conn = rio_conn_create(loop, id, peer, loop->config.depth);
+	if (!conn) {
+		rdma_destroy_id(id);
+		return error_sys(err, -ENOMEM, "%s: cannot connect",
+				 addr_str(peer));
+	}
+	conn->ops = ops;
+	conn->context = context;
+	if (rdma_resolve_addr(id, NULL, &dst.sa,
+			      loop->config.connect_timeout_ms))
+		rio_cm_unreachable(conn, -errno);
+	*out = conn;
+	return 0;
+}
+
+static int rio_listen_error(const struct addr *addr, int code,
+			    struct error *err)
+{
+	const char *name = addr_str(addr);
+
+	switch (code) {
+	case -EADDRINUSE:
+		return error_set(
+			err, code,
+			"%s: the address is in use; stop the server that has it, or choose another port",
+			name);
+	case -EADDRNOTAVAIL:
+	case -ENODEV:
+		return error_set(
+			err, code,
+			"%s: no RDMA device of this host has that address; %s",
+			name, RIO_NO_DEVICE_REMEDY);
+	default:
+		return error_sys(err, code, "%s: cannot listen", name);
+	}
+}
+
+static int rio_listener_bind(struct rio_listener *listener)
+{
+	if (rdma_create_id(listener->loop->cm_channel, &listener->id, listener,
+			   RDMA_PS_TCP) ||
+	    rdma_bind_addr(listener->id, &listener->addr.sa))
+		return -errno;
+	/* The loopback address binds, but to no device. */
+	if (!listener->id->verbs && !addr_is_any(&listener->addr))
+		return -ENODEV;
+	return rdma_listen(listener->id, RIO_BACKLOG) ? -errno : 0;
+}
+
+int rio_listen(struct rio_loop *loop, const struct addr *addr,
+	       const struct rio_listener_ops *ops, void *context,
+	       struct rio_listener **out, struct error *err)
+{
+	struct rio_listener *listener = calloc(1, sizeof(*listener));
+	int ret;
+
+	if (!listener)
+		return rio_listen_error(addr, -ENOMEM, err);
+	listener->loop = loop;
+	listener->addr = *addr;
+	listener->ops = ops;
+	listener->context = context;
+	list_add(&listener->link, &loop->listeners);
+
+	ret = rio_listener_bind(listener);
+	if (ret) {
+		rio_listener_close(listener);
+		return rio_listen_error(addr, ret, err);
+	}
+	*out = listener;
+	return 0;
+}
+
+void rio_listener_close(struct rio_listener *listener)
+{
+	if (listener->id)
+		rdma_destroy_id(listener->id);
+	list_del_init(&listener->link);
+	free(listener);
+}
+
+int rio_cm_init(struct rio_loop *loop, struct error *err)
+{
+	loop->cm_channel = rdma_create_event_channel();
+	if (!loop->cm_channel)
+		return error_set(
+			err, -ENODEV,
+			"cannot open /dev/infiniband/rdma_cm (%m); run \"modprobe rdma_ucm\", and check the file's permissions");
+	loop->cm_watch.fd = loop->cm_channel->fd;
+	loop->cm_watch.ready = rio_cm_ready;
+	if (fcntl(loop->cm_watch.fd, F_SETFL, O_NONBLOCK) ||
+	    rio_watch_add(loop, &loop->cm_watch))
+		return error_sys(err, -errno, "cannot watch for RDMA events");
+	return 0;
+}
+
+void rio_cm_destroy(struct rio_loop *loop)
+{
+	struct rio_listener *listener, *next;
+
+	list_for_each_entry_safe(listener, next, &loop->listeners, link)
+		rio_listener_close(listener);
+	if (loop->cm_channel)
+		rdma_destroy_event_channel(loop->cm_channel);
+}

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One connection: a queue pair that drives a struct rio_flow.
+ *
+ *   conn.c  its life, and the one way down
+ *   qp.c    its verbs resources
+ *   cq.c    completions
+ *   rx.c    arrivals, and the READs that fetch their bodies
+ *   tx.c    the chain of work requests that ends an iteration
+ *   keys.c  memory lent to the peer
+ */
+#ifndef USER_RIO_CONN_H
+#define USER_RIO_CONN_H
+
+#include <rdma/rdma_cma.h>
+
+#include "user/rio/device.h"
+
+#define RIO_TX_FRAMES 32U
+
+enum rio_conn_state {
+	RIO_CONN_CONNECTING,
+	RIO_CONN_ESTABLISHED,
+	RIO_CONN_CLOSING, /* posts nothing, and waits for rio_conn_destroy() */
+};
+
+/* A work request's id is its kind and a number. */
+enum rio_wr_kind {
+	RIO_WR_RECV, /* the receive's index */
+	RIO_WR_SEND, /* the count of frames sent, with this one */
+	RIO_WR_READ, /* the slot in the ack ring */
+	RIO_WR_BIND,
+	RIO_WR_INVALIDATE, /* the key's index */
+};
+
+static inline u64 rio_wr_id(enum rio_wr_kind kind, u32 number)
+{
+	return (u64)kind << 32 | number;
+}
+
+struct rio_recv {
+	struct rio_input input;
+	struct ibv_recv_wr wr;
+	struct ibv_sge sge;
+};
+
+/* The fetch of one large message, from its verdict until its READ is done. */
+struct rio_read {
+	struct list_head link; /* in @reads_to_post */
+	struct rio_conn *conn;
+	struct rio_fetch *fetch; /* NULL while the slot is unused */
+	struct rio_remote remote;
+	struct ibv_mr *own_mr; /* without windows */
+	u8 *saved_head; /* the wanted inline bytes, while the buffer is awaited */
+};
+
+/* Lets the peer read one message's body. */
+struct rio_key {
+	struct list_head link;
+	struct rio_msg *msg;
+	struct ibv_mw *window;
+	struct ibv_mr *own_mr; /* without windows */
+	u32 rkey;
+};
+
+struct rio_send_wr {
+	struct ibv_send_wr wr;
+	struct ibv_sge sge;
+};
+
+struct rio_conn {
+	struct rio_loop *loop;
+	struct list_head link;
+	struct list_head polled_link;
+	struct list_head dirty_link;
+	struct list_head closing_link;
+	enum rio_conn_state state;
+	const struct rio_conn_ops *ops; /* NULL until a client owns it */
+	void *context;
+	struct addr_text peer;
+	struct rio_timer deadline; /* of the connect, then of large messages */
+	int error;
+	struct error why;
+
+	u32 depth;
+	struct rdma_cm_id *id;
+	struct rio_device *device;
+	struct ibv_pd *pd;
+	struct ibv_comp_channel *channel;
+	struct rio_watch channel_watch;
+	struct ibv_cq *cq;
+	bool armed;
+	u32 empty_polls;
+	u32 max_inline;
+	u8 *frames; /* those to send, then those to receive */
+	struct ibv_mr *frames_mr;
+
+	struct rio_recv *recvs;
+	struct ibv_recv_wr *recvs_to_post;
+	struct rio_read *reads;
+	struct list_head reads_to_post;
+
+	struct rio_send_wr *chain;
+	u32 chain_len;
+	u32 frames_sent;
+	u32 frames_done;
+	u64 last_msg_sent_ms;
+
+	struct rio_key *keys;
+	struct list_head free_keys;
+	struct list_head acked_keys;
+	struct list_head invalidating_keys;
+
+	struct rio_flow flow;
+};
+
+/* A key for each large slot, and as many again that are being invalidated. */
+static inline u32 rio_nr_keys(const struct rio_conn *conn)
+{
+	return 2 * conn->depth;
+}
+
+/*
+ * A frame, key or READ is reused only after a completion that retires its work
+ * requests, so the send queue cannot overflow. A key has two of them.
+ */
+static inline u32 rio_send_depth(const struct rio_conn *conn)
+{
+	return RIO_TX_FRAMES + 2 * rio_nr_keys(conn) + conn->depth;
+}
+
+static inline bool rio_conn_closing(const struct rio_conn *conn)
+{
+	return conn->state == RIO_CONN_CLOSING;
+}
+
+static inline bool rio_conn_has_windows(const struct rio_conn *conn)
+{
+	return conn->device->shared_pd;
+}
+
+static inline void rio_conn_count(struct rio_conn *conn, enum rio_stat stat)
+{
+	conn->flow.stats.count[stat]++;
+}
+
+static inline void rio_conn_mark_dirty(struct rio_conn *conn)
+{
+	if (list_empty(&conn->dirty_link))
+		list_add_tail(&conn->dirty_link, &conn->loop->dirty);
+}
+
+static inline void rio_conn_mark_polled(struct rio_conn *conn)
+{
+	if (list_empty(&conn->polled_link))
+		list_add_tail(&conn->polled_link, &conn->loop->polled);
+}
+
+/* Appends a work request to the chain that rio_tx_post() is building. */
+static inline struct rio_send_wr *
+rio_chain_add(struct rio_conn *conn, enum ibv_wr_opcode opcode, u64 wr_id)
+{
+	struct rio_send_wr *new = &conn->chain[conn->chain_len];
+
+	new->wr = (struct ibv_send_wr){ .wr_id = wr_id, .opcode = opcode };
+	if (conn->chain_len++)
+		new[-1].wr.next = &new->wr;
+	return new;
+}
+
+/* conn.c. The connection owns @id, unless this returns NULL. */
+struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
+				 const struct addr *peer, u32 depth);
+void rio_conn_established(struct rio_conn *conn);
+__attribute__((format(printf, 3, 4))) void
+rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...);
+/* Fails with errno, for want of a verbs resource. */
+void rio_conn_fail_to(struct rio_conn *conn, const char *what);
+void rio_conn_destroy(struct rio_conn *conn);
+
+/* qp.c. A failure closes the connection, and rio_qp_free() cleans up. */
+bool rio_qp_create(struct rio_conn *conn);
+/* After this, neither the device nor the peer touches any memory. */
+void rio_qp_stop(struct rio_conn *conn);
+void rio_qp_free(struct rio_conn *conn);
+
+/* cq.c */
+bool rio_cq_poll(struct rio_conn *conn);
+void rio_cq_arm(struct rio_conn *conn);
+void rio_cq_event(struct rio_watch *watch);
+
+/* rx.c */
+void rio_rx_init(struct rio_conn *conn);
+void rio_rx_frame(struct rio_conn *conn, u32 index, u32 received);
+bool rio_rx_deliver(struct rio_conn *conn);
+void rio_rx_repost(struct rio_conn *conn);
+void rio_rx_chain_reads(struct rio_conn *conn);
+void rio_rx_read_done(struct rio_conn *conn, u32 slot);
+void rio_rx_fail_reads(struct rio_conn *conn);
+
+/* tx.c */
+void rio_tx_post(struct rio_conn *conn);
+void rio_tx_check_deadline(struct rio_conn *conn);
+void rio_tx_fail_msgs(struct rio_conn *conn);
+
+/* keys.c. A failure closes the connection. */
+bool rio_keys_create(struct rio_conn *conn);
+bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg,
+		  struct rio_remote *remote);
+void rio_key_acked(struct rio_conn *conn, struct rio_key *key);
+void rio_keys_chain_invalidations(struct rio_conn *conn);
+void rio_keys_invalidated(struct rio_conn *conn, u32 last);
+void rio_keys_revoke(struct rio_conn *conn);
+/* After rio_qp_stop(): completes the messages that were already acked. */
+void rio_keys_finish(struct rio_conn *conn);
+
+#endif

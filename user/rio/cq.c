@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Completions. A connection leaves the loop's polled list only when its CQ is
+ * found empty after it was armed, and its next event puts it back.
+ */
+#include "user/rio/conn.h"
+
+/* One connection's share of an iteration. */
+#define RIO_POLL_BATCH 32
+/* A quiet connection is armed after this many polls, even in a busy loop. */
+#define RIO_EMPTY_POLLS_MAX 1024
+
+static void rio_cq_failed(struct rio_conn *conn, enum ibv_wc_status status)
+{
+	if (status == IBV_WC_RETRY_EXC_ERR)
+		rio_conn_fail(
+			conn, -ETIMEDOUT,
+			"the peer's device stopped answering; check the host, the link and that the MTUs match");
+	else
+		rio_conn_fail(conn, -EIO, "an RDMA operation failed: %s",
+			      ibv_wc_status_str(status));
+}
+
+static void rio_cq_complete(struct rio_conn *conn, const struct ibv_wc *wc)
+{
+	u32 number = wc->wr_id;
+
+	if (wc->status != IBV_WC_SUCCESS) {
+		rio_cq_failed(conn, wc->status);
+		return;
+	}
+	switch ((enum rio_wr_kind)(wc->wr_id >> 32)) {
+	case RIO_WR_RECV:
+		rio_rx_frame(conn, number, wc->byte_len);
+		break;
+	case RIO_WR_SEND:
+		conn->frames_done = number;
+		break;
+	case RIO_WR_READ:
+		rio_rx_read_done(conn, number);
+		break;
+	case RIO_WR_INVALIDATE:
+		rio_keys_invalidated(conn, number);
+		break;
+	case RIO_WR_BIND:
+		break;
+	}
+}
+
+bool rio_cq_poll(struct rio_conn *conn)
+{
+	struct ibv_wc wcs[RIO_POLL_BATCH];
+	int nr;
+
+	if (!conn->cq || rio_conn_closing(conn))
+		return false;
+	nr = ibv_poll_cq(conn->cq, RIO_POLL_BATCH, wcs);
+	if (nr < 0)
+		rio_conn_fail(conn, -EIO, "the completion queue failed");
+	/* A frame can overtake the connection manager's event. */
+	if (nr > 0 && wcs[0].status == IBV_WC_SUCCESS)
+		rio_conn_established(conn);
+	for (int i = 0; i < nr && !rio_conn_closing(conn); i++)
+		rio_cq_complete(conn, &wcs[i]);
+
+	if (rio_rx_deliver(conn) || nr) {
+		conn->empty_polls = 0;
+		rio_conn_mark_dirty(conn);
+		return true;
+	}
+	if (conn->armed)
+		list_del_init(&conn->polled_link);
+	else if (++conn->empty_polls > RIO_EMPTY_POLLS_MAX)
+		rio_cq_arm(conn);
+	return false;
+}
+
+void rio_cq_arm(struct rio_conn *conn)
+{
+	if (conn->armed)
+		return;
+	conn->armed = true;
+	conn->empty_polls = 0;
+	errno = ibv_req_notify_cq(conn->cq, 0);
+	if (errno)
+		rio_conn_fail_to(conn, "arm the completion queue");
+}
+
+void rio_cq_event(struct rio_watch *watch)
+{
+	struct rio_conn *conn =
+		container_of(watch, struct rio_conn, channel_watch);
+	struct ibv_cq *cq;
+	void *unused;
+
+	if (ibv_get_cq_event(conn->channel, &cq, &unused)) {
+		if (errno != EAGAIN && errno != EINTR)
+			rio_conn_fail(conn, -ENODEV, "the RDMA device is gone");
+		return;
+	}
+	ibv_ack_cq_events(cq, 1);
+	conn->armed = false;
+	rio_conn_mark_polled(conn);
+}

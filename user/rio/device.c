@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/rio/device.h"
+
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Beside the pools: the frames and queues of some thirty connections. */
+#define RIO_FRAMES_MEMLOCK_MIB 16U
+
+static u64 rio_memlock_needed_kib(const struct rio_config *config)
+{
+	return (2ULL * config->pool_mib + RIO_FRAMES_MEMLOCK_MIB) << 10;
+}
+
+static bool rio_may_lock_any_amount(void)
+{
+	struct __user_cap_header_struct header = {
+		.version = _LINUX_CAPABILITY_VERSION_3,
+	};
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, caps) &&
+	       (caps[0].effective & CAP_TO_MASK(CAP_IPC_LOCK));
+}
+
+static int rio_memlock_error(u64 limit_kib, u64 needed_kib, struct error *err)
+{
+	return error_set(
+		err, -ENOMEM,
+		"the memlock limit is %llu KiB, and RDMA needs %llu KiB; raise it with \"ulimit -l %llu\", in /etc/security/limits.conf, or with LimitMEMLOCK= in a systemd unit",
+		limit_kib, needed_kib, needed_kib);
+}
+
+static int rio_memlock_check(const struct rio_config *config, struct error *err)
+{
+	u64 needed_kib = rio_memlock_needed_kib(config);
+	struct rlimit limit;
+
+	if (rio_may_lock_any_amount() || getrlimit(RLIMIT_MEMLOCK, &limit))
+		return 0;
+	if (limit.rlim_max >> 10 < needed_kib)
+		return rio_memlock_error(limit.rlim_max >> 10, needed_kib, err);
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_MEMLOCK, &limit))
+		return error_sys(err, -errno, "cannot raise the memlock limit");
+	return 0;
+}
+
+int rio_host_check(const struct rio_config *config, struct error *err)
+{
+	int nr_devices = 0;
+	struct ibv_device **devices = ibv_get_device_list(&nr_devices);
+
+	if (devices)
+		ibv_free_device_list(devices);
+	if (!nr_devices)
+		return error_set(
+			err, -ENODEV,
+			"this host has no RDMA device; load the adapter's driver and install ibverbs-providers, or add Soft-RoCE with \"rdma link add rxe0 type rxe netdev INTERFACE\"");
+	return rio_memlock_check(config, err);
+}
+
+/* The limit passed rio_host_check(), but many connections can outgrow it. */
+int rio_resource_error(const struct rio_config *config, int code,
+		       const char *what, struct error *err)
+{
+	struct rlimit limit;
+
+	if (code != -ENOMEM || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	    limit.rlim_cur == RLIM_INFINITY || rio_may_lock_any_amount())
+		return error_sys(err, code, "cannot %s", what);
+	rio_memlock_error(
+		limit.rlim_cur >> 10,
+		(limit.rlim_cur >> 10) + rio_memlock_needed_kib(config), err);
+	return error_prefix(err, code, "cannot %s", what);
+}
+
+/* On iWARP the sink of a READ needs remote access, which the pool never has. */
+static bool rio_device_has_windows(struct ibv_context *verbs,
+				   const struct ibv_device_attr *attr)
+{
+	return verbs->device->transport_type == IBV_TRANSPORT_IB &&
+	       (attr->device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A |
+					  IBV_DEVICE_MEM_WINDOW_TYPE_2B));
+}
+
+static struct rio_device *rio_device_create(struct rio_loop *loop,
+					    struct ibv_context *verbs)
+{
+	u32 nr_slabs = loop->sinks.nr_slabs + loop->sources.nr_slabs;
+	struct ibv_device_attr attr;
+	struct rio_device *device;
+
+	errno = ibv_query_device(verbs, &attr);
+	if (errno)
+		return NULL;
+	device = calloc(1, sizeof(*device) + nr_slabs * sizeof(void *));
+	if (!device)
+		return NULL;
+
+	if (!loop->config.no_windows && rio_device_has_windows(verbs, &attr)) {
+		device->shared_pd = ibv_alloc_pd(verbs);
+		if (!device->shared_pd) {
+			free(device);
+			return NULL;
+		}
+	}
+	device->verbs = verbs;
+	device->users = 1;
+	device->nr_slabs = nr_slabs;
+	device->max_reads_out =
+		min_t(int, attr.max_qp_init_rd_atom, RIO_DEPTH_MAX);
+	device->max_reads_in = min_t(int, attr.max_qp_rd_atom, RIO_DEPTH_MAX);
+	list_add(&device->link, &loop->devices);
+	return device;
+}
+
+struct rio_device *rio_device_get(struct rio_loop *loop,
+				  struct ibv_context *verbs)
+{
+	struct rio_device *device;
+
+	list_for_each_entry(device, &loop->devices, link) {
+		if (device->verbs == verbs) {
+			device->users++;
+			return device;
+		}
+	}
+	return rio_device_create(loop, verbs);
+}
+
+/* Only connections hear of a device's removal, so it must not outlive them. */
+void rio_device_put(struct rio_device *device)
+{
+	if (--device->users)
+		return;
+	for (u32 i = 0; i < device->nr_slabs; i++)
+		if (device->slab_mrs[i])
+			ibv_dereg_mr(device->slab_mrs[i]);
+	if (device->shared_pd)
+		ibv_dealloc_pd(device->shared_pd);
+	list_del_init(&device->link);
+	free(device);
+}
+
+struct ibv_mr *rio_device_slab_mr(struct rio_device *device,
+				  const struct rio_slab *slab)
+{
+	struct ibv_mr **mr = &device->slab_mrs[slab->id];
+
+	if (!*mr)
+		*mr = ibv_reg_mr(device->shared_pd, slab->base, RIO_SLAB_SIZE,
+				 IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+	return *mr;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a loop's connections on one RDMA device share, and what a host needs. */
+#ifndef USER_RIO_DEVICE_H
+#define USER_RIO_DEVICE_H
+
+#include <infiniband/verbs.h>
+
+#include "user/rio/loop.h"
+
+struct rio_device {
+	struct list_head link;
+	struct ibv_context *verbs;
+	u32 users;
+	u8 max_reads_out;
+	u8 max_reads_in;
+	/*
+	 * Only with memory windows. Its registrations allow no remote access,
+	 * and a window serves the one queue pair that bound it.
+	 */
+	struct ibv_pd *shared_pd;
+	u32 nr_slabs;
+	struct ibv_mr *slab_mrs[];
+};
+
+/* Is there an RDMA device, and may this process lock enough memory? */
+int rio_host_check(const struct rio_config *config, struct error *err);
+
+/* Explains a failure to get a verbs resource, and returns @code. */
+int rio_resource_error(const struct rio_config *config, int code,
+		       const char *what, struct error *err);
+
+/* These two return NULL, with errno set, on failure. */
+struct rio_device *rio_device_get(struct rio_loop *loop,
+				  struct ibv_context *verbs);
+struct ibv_mr *rio_device_slab_mr(struct rio_device *device,
+				  const struct rio_slab *slab);
+
+void rio_device_put(struct rio_device *device);
+
+#endif
