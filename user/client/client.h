@@ -71,7 +71,7 @@ struct client_table {
 	const struct client_chain *chains; /* indexed by chain id */
 };
 
-/* RPCs under way move to the new table. */
+/* RPCs under way move to the new table. -EEXIST if it lists a store twice. */
 int client_set_table(struct client *client, const struct client_table *table);
 
 struct client_greeting {

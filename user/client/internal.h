@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The client's parts. All of this belongs to the client's thread, except where
+ * a lock is named.
+ *
+ *   client.c   the thread, and how calls reach it
+ *   call.c     a call: what one caller waits for, made of RPCs
+ *   file.c     the calls on files; store.c has those on stores
+ *   request.c  an RPC: its deadline and its retries
+ *   attempt.c  one try of an RPC, on one connection
+ *   peer.c     a server's connection; table.c says which server has a chain
+ */
+#ifndef USER_CLIENT_INTERNAL_H
+#define USER_CLIENT_INTERNAL_H
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "proto/rpc/rpc.h"
+#include "user/client/client.h"
+#include "user/rio/rio.h"
+
+/* One server gets this much at a time, so a stalled one cannot take it all. */
+#define PEER_SLOTS 64U /* the bits of a u64 */
+#define PEER_WRITE_BYTES (8 * RPC_IO_MAX)
+
+static_assert(PEER_SLOTS <= RPC_SLOTS);
+
+struct client_route {
+	struct peer *head;
+	u32 version;
+};
+
+struct client {
+	struct client_config config;
+	u64 origin;
+	pthread_t thread;
+	struct rio_loop *loop;
+	struct rio_watch wakeup;
+
+	pthread_mutex_t lock; /* for the next four */
+	struct list_head submitted;
+	bool cancel_requested;
+	bool shut_down;
+	bool exiting;
+
+	struct list_head calls;
+	struct list_head peers;
+	struct peer **stores;
+	u32 nr_stores;
+	struct client_route *routes; /* by chain id */
+	u32 nr_chains;
+
+	u32 epoch;
+	u64 last_sequence;
+	u64 last_xid;
+	u64 reconnects;
+	u64 rpc_timeouts;
+	u64 checksum_errors;
+};
+
+enum peer_state {
+	PEER_IDLE,
+	PEER_GREETING, /* from the connect until HELLO is answered */
+	PEER_READY,
+	PEER_BACKING_OFF,
+};
+
+struct peer {
+	struct client *client;
+	struct list_head link;
+	struct client_store store;
+	enum peer_state state;
+	bool retired; /* freed as soon as its connection is gone */
+	bool was_ready;
+	struct rio_conn *conn;
+	struct rio_timer timer;
+	u32 failures;
+	int error; /* of the last connection */
+	struct error why;
+	u64 arrivals;
+
+	struct rpc_hello hello;
+	struct rio_msg hello_msg;
+	struct client_greeting greeting;
+
+	struct list_head waiting; /* requests without a slot, oldest first */
+	struct list_head admitted;
+	u64 used_slots;
+	u32 write_bytes;
+};
+
+union request_wire {
+	struct rpc_hdr hdr;
+	struct rpc_file file;
+	struct rpc_read read;
+	struct rpc_write write;
+	struct rpc_cut cut;
+};
+
+struct request {
+	struct call *call;
+	struct list_head call_link;
+
+	/* Set by the call. */
+	u32 type;
+	union request_wire wire; /* but for header, chain version and mutation */
+	bool by_chain; /* otherwise the call sets @peer */
+	u32 stripe;
+	u8 *data; /* of a read or write */
+	u32 writes_before; /* of a flush: its stripe's count when it began */
+
+	struct peer *peer;
+	struct list_head peer_link;
+	bool admitted;
+	u32 slot;
+	u64 sequence;
+	struct attempt *attempt;
+	struct rio_timer timer;
+	u64 deadline_ms;
+	u64 arrivals_before; /* the peer's count when this reached it */
+	u32 refusals; /* answers that asked for another try */
+	u32 last_refusal;
+	bool unanswered; /* an attempt may yet reach the server */
+};
+
+struct call_ops {
+	u32 window; /* the most requests under way */
+	u32 timeout_ms; /* if not 0: give up this early, and never reconnect */
+	bool tolerant; /* a request that fails does not fail the call */
+	/* All are optional. Errors are negative errnos. */
+	int (*begin)(struct call *call);
+	/* Describes the next request, or returns false. */
+	bool (*next)(struct call *call, struct request *request);
+	/* @head is a checked, successful response, and @data what follows it. */
+	int (*reply)(struct request *request, const void *head,
+		     const void *data);
+	/* Runs if @begin succeeded, and returns the call's result. */
+	int (*end)(struct call *call, int error);
+};
+
+/* On the caller's stack, inside the structure of its kind. */
+struct call {
+	const struct call_ops *ops;
+	struct client_cancel *cancel;
+
+	struct client *client;
+	struct list_head link;
+	struct list_head requests;
+	u32 nr_requests;
+	int error;
+	sem_t done;
+};
+
+static inline u32 request_write_len(const struct request *request)
+{
+	if (request->type != RPC_WRITE)
+		return 0;
+	return le32_to_cpu(request->wire.write.range.len);
+}
+
+/* client.c, from any thread: runs @call and waits for its result. */
+int client_run(struct client *client, struct call *call);
+
+/* call.c */
+void call_start(struct call *call);
+void call_abort(struct call *call, int error);
+/* Frees @request. */
+void call_request_done(struct request *request, int error);
+
+/* request.c */
+void request_start(struct request *request);
+void request_send(struct request *request);
+/* Follows the table to another server, if need be. */
+void request_reroute(struct request *request);
+void request_answered(struct request *request, const void *head,
+		      const void *data);
+void request_stop(struct request *request, int error);
+
+/* attempt.c. Failing to start one is like losing it. */
+void attempt_start(struct request *request);
+void attempt_abandon(struct request *request);
+enum rio_verdict attempt_arrived(struct peer *peer,
+				 struct rio_arrival *arrival);
+
+/* peer.c */
+struct peer *peer_create(struct client *client,
+			 const struct client_store *store);
+void peer_move(struct peer *peer, const struct addr *addr);
+void peer_retire(struct peer *peer);
+void peer_add(struct peer *peer, struct request *request);
+void peer_remove(struct request *request);
+
+#endif

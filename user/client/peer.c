@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One server: the connection to it, opened while requests wait, and the slots
+ * that admit them. A request keeps its slot through retries and reconnects.
+ */
+#include <stdlib.h>
+
+#include "user/client/internal.h"
+#include "user/util/log.h"
+
+/* For the connect, and then again for the answer to HELLO. */
+#define PEER_GREETING_TIMEOUT_MS 5000
+
+static bool peer_has_requests(const struct peer *peer)
+{
+	return !list_empty(&peer->admitted) || !list_empty(&peer->waiting);
+}
+
+static struct request *peer_find_impatient(struct list_head *requests)
+{
+	struct request *request;
+
+	list_for_each_entry(request, requests, peer_link)
+		if (request->call->ops->timeout_ms)
+			break;
+	return request;
+}
+
+/* There is no connection any more; @peer->error and @peer->why say why. */
+static void peer_back_off(struct peer *peer)
+{
+	struct request *request;
+
+	peer->conn = NULL;
+	peer->state = PEER_BACKING_OFF;
+	rio_timer_start(peer->client->loop, &peer->timer,
+			rpc_backoff_ms(peer->failures++, random()));
+	list_for_each_entry(request, &peer->admitted, peer_link)
+		attempt_abandon(request);
+}
+
+static void peer_closed(struct rio_conn *conn, int error, const char *why)
+{
+	struct peer *peer = rio_conn_context(conn);
+	struct request *request;
+
+	if (peer->state == PEER_READY && !peer->retired)
+		log_warn_ratelimited("lost the connection to %s", why);
+	peer->error = error_set(&peer->why, error, "%s", why);
+	peer_back_off(peer);
+
+	while ((request = peer_find_impatient(&peer->admitted)) ||
+	       (request = peer_find_impatient(&peer->waiting)))
+		call_request_done(request, -EIO);
+}
+
+static void peer_become_ready(struct peer *peer)
+{
+	struct request *request;
+
+	if (peer->was_ready) {
+		peer->client->reconnects++;
+		log_info_ratelimited("connected to %s again",
+				     rio_conn_peer(peer->conn));
+	}
+	peer->was_ready = true;
+	peer->state = PEER_READY;
+	peer->error = 0;
+	rio_timer_stop(&peer->timer);
+	list_for_each_entry(request, &peer->admitted, peer_link)
+		request_send(request);
+}
+
+static const char *peer_refusal_remedy(u32 status)
+{
+	switch (status) {
+	case RPC_E_VERSION:
+		return "run the same version of riofs on both hosts";
+	case RPC_E_WRONG_CLUSTER:
+		return "correct the address, or give that server an empty directory";
+	case RPC_E_WRONG_STORE:
+		return "start that server with the directory that it had before";
+	default:
+		return "see the server's log";
+	}
+}
+
+static enum rio_verdict peer_greeted(struct peer *peer,
+				     const struct rio_arrival *arrival)
+{
+	const struct rpc_hello_response *response = arrival->head;
+	struct error cause;
+	u32 status;
+
+	if (rpc_response_check(&peer->hello.hdr, arrival->head,
+			       arrival->head_len, arrival->len) < 0 ||
+	    response->rsp.hdr.xid != peer->hello.hdr.xid)
+		return RIO_REFUSE;
+
+	status = le32_to_cpu(response->rsp.status);
+	if (status) {
+		error_set(&cause, -EREMOTEIO, "%s; %s", rpc_status_text(status),
+			  peer_refusal_remedy(status));
+		rio_conn_abort(peer->conn, -EREMOTEIO, cause.text);
+		return RIO_TAKEN;
+	}
+	memcpy(peer->greeting.store, response->store, RPC_UUID_SIZE);
+	peer->greeting.inode_high_water =
+		le64_to_cpu(response->inode_high_water);
+	peer_become_ready(peer);
+	return RIO_TAKEN;
+}
+
+static enum rio_verdict peer_arrived(struct rio_conn *conn,
+				     struct rio_arrival *arrival)
+{
+	struct peer *peer = rio_conn_context(conn);
+
+	peer->arrivals++;
+	if (peer->state == PEER_GREETING)
+		return peer_greeted(peer, arrival);
+	peer->failures = 0;
+	return attempt_arrived(peer, arrival);
+}
+
+static void peer_hello_sent(struct rio_msg *msg, int error)
+{
+}
+
+static void peer_established(struct rio_conn *conn)
+{
+	struct peer *peer = rio_conn_context(conn);
+	struct client *client = peer->client;
+	struct rpc_hello *hello = &peer->hello;
+
+	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello), client->origin,
+		       ++client->last_xid);
+	hello->version = cpu_to_le32(RPC_VERSION);
+	memcpy(hello->cluster, client->config.cluster, RPC_UUID_SIZE);
+	memcpy(hello->meta, client->config.meta, RPC_UUID_SIZE);
+	memcpy(hello->store, peer->store.uuid, RPC_UUID_SIZE);
+
+	peer->hello_msg = (struct rio_msg){
+		.head = hello,
+		.head_len = sizeof(*hello),
+		.done = peer_hello_sent,
+	};
+	rio_send(conn, &peer->hello_msg);
+	rio_timer_start(client->loop, &peer->timer, PEER_GREETING_TIMEOUT_MS);
+}
+
+static void peer_connect(struct peer *peer)
+{
+	static const struct rio_conn_ops ops = {
+		.established = peer_established,
+		.arrived = peer_arrived,
+		.closed = peer_closed,
+	};
+	int ret;
+
+	rio_timer_stop(&peer->timer);
+	peer->state = PEER_GREETING;
+	ret = rio_connect(peer->client->loop, &peer->store.addr, &ops, peer,
+			  &peer->conn, &peer->why);
+	if (ret) {
+		peer->error = ret;
+		peer_back_off(peer);
+	}
+}
+
+static void peer_timer(struct rio_timer *timer)
+{
+	struct peer *peer = container_of(timer, struct peer, timer);
+
+	if (peer->conn) {
+		rio_conn_abort(
+			peer->conn, -ETIMEDOUT,
+			"no answer to the greeting; check that riofs csd has this port, and is not stopped");
+	} else if (!peer->retired && peer_has_requests(peer)) {
+		peer_connect(peer);
+	} else if (!peer->retired) {
+		peer->state = PEER_IDLE;
+	} else if (peer_has_requests(peer)) {
+		rio_timer_start(peer->client->loop, timer, RPC_BACKOFF_MIN_MS);
+	} else {
+		list_del_init(&peer->link);
+		free(peer);
+	}
+}
+
+static void peer_admit(struct peer *peer)
+{
+	struct request *request;
+
+	while ((request = list_first_entry_or_null(&peer->waiting,
+						   struct request, peer_link))) {
+		u32 len = request_write_len(request);
+
+		if (!~peer->used_slots ||
+		    peer->write_bytes + len > PEER_WRITE_BYTES)
+			break;
+		request->admitted = true;
+		request->slot = __builtin_ctzll(~peer->used_slots);
+		request->sequence = ++peer->client->last_sequence;
+		peer->used_slots |= 1ULL << request->slot;
+		peer->write_bytes += len;
+		list_move_tail(&request->peer_link, &peer->admitted);
+		request_send(request);
+	}
+}
+
+void peer_add(struct peer *peer, struct request *request)
+{
+	request->peer = peer;
+	request->arrivals_before = peer->arrivals;
+	list_add_tail(&request->peer_link, &peer->waiting);
+	peer_admit(peer);
+	if (peer->state == PEER_IDLE ||
+	    (peer->state == PEER_BACKING_OFF && request->call->ops->timeout_ms))
+		peer_connect(peer);
+}
+
+void peer_remove(struct request *request)
+{
+	struct peer *peer = request->peer;
+
+	list_del_init(&request->peer_link);
+	if (request->admitted) {
+		peer->used_slots &= ~(1ULL << request->slot);
+		peer->write_bytes -= request_write_len(request);
+		request->admitted = false;
+	}
+	peer_admit(peer);
+}
+
+struct peer *peer_create(struct client *client,
+			 const struct client_store *store)
+{
+	struct peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	peer->client = client;
+	peer->store = *store;
+	peer->timer.fire = peer_timer;
+	INIT_LIST_HEAD(&peer->waiting);
+	INIT_LIST_HEAD(&peer->admitted);
+	list_add_tail(&peer->link, &client->peers);
+	return peer;
+}
+
+void peer_move(struct peer *peer, const struct addr *addr)
+{
+	if (addr_equal(&peer->store.addr, addr))
+		return;
+	peer->store.addr = *addr;
+	peer->failures = 0;
+	if (peer->conn)
+		rio_conn_abort(peer->conn, -ENETRESET,
+			       "its store has moved to another address");
+}
+
+/* Its timer frees it, so whoever calls this may go on using it. */
+void peer_retire(struct peer *peer)
+{
+	peer->retired = true;
+	if (peer->conn)
+		rio_conn_abort(peer->conn, -ESHUTDOWN, "no longer needed");
+	else
+		rio_timer_start(peer->client->loop, &peer->timer, 0);
+}
