@@ -14,7 +14,7 @@
 BOOT_SECONDS=180
 KVM_PROBE_SECONDS=20
 
-QEMU_PIDS=()
+QEMU_PIDS=() HUB_PID=
 
 KERNEL_ARGS=(
 	console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on
@@ -63,21 +63,35 @@ describe_machine() {
 		MACHINE+=(-device "virtio-net-pci,netdev=link,romfile=")
 }
 
-# Sets LINK to the host's end of a guest's link.  The QEMU of guest 0 is a hub,
-# and the others plug into it by Unix sockets.
+socket_of() {
+	echo "addr.type=unix,addr.path=$TMPDIR/link$1"
+}
+
+# Sets LINK to the host's end of a guest's link, a Unix socket.  Two guests are
+# joined directly, and more by a hub.
 describe_link() {
-	local rank=$1 peer socket=addr.type=unix,addr.path=$TMPDIR/link
+	local rank=$1 end=reconnect-ms=50
 
 	LINK=()
-	if ((rank > 0)); then
-		LINK=(-netdev "stream,id=link,$socket$rank,reconnect-ms=100")
-	elif ((GUESTS > 1)); then
-		LINK=(-netdev "hubport,id=link,hubid=0")
-		for ((peer = 1; peer < GUESTS; peer++)); do
-			LINK+=(-netdev "stream,id=s$peer,server=on,$socket$peer"
-				-netdev "hubport,id=p$peer,hubid=0,netdev=s$peer")
-		done
+	((GUESTS > 1)) || return 0
+	if ((GUESTS == 2)); then
+		((rank > 0)) || end=server=on
+		rank=0
 	fi
+	LINK=(-netdev "stream,id=link,$end,$(socket_of $rank)")
+}
+
+# The hub is a QEMU with no machine.
+start_hub() {
+	local rank ports=()
+
+	for ((rank = 0; rank < GUESTS; rank++)); do
+		ports+=(-netdev "stream,id=s$rank,server=on,$(socket_of $rank)"
+			-netdev "hubport,id=p$rank,hubid=0,netdev=s$rank")
+	done
+	setpriv --pdeathsig KILL qemu-system-x86_64 -machine none -nodefaults \
+		-display none "${ports[@]}" </dev/null >"$RUN/hub.log" 2>&1 &
+	HUB_PID=$!
 }
 
 # start_qemu DIR RANK ARGUMENT...: adds its process id to QEMU_PIDS.
@@ -112,10 +126,10 @@ alive() {
 stop_qemus() {
 	local pid
 
-	for pid in "${QEMU_PIDS[@]}"; do
+	for pid in "${QEMU_PIDS[@]}" $HUB_PID; do
 		{ kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
 	done
-	QEMU_PIDS=()
+	QEMU_PIDS=() HUB_PID=
 }
 
 # tell DIR console|monitor LINE: does not block, even if QEMU has gone.

@@ -51,6 +51,7 @@ has_started() {
 start_guests() {
 	local rank
 
+	((GUESTS <= 2)) || start_hub
 	for ((rank = 0; rank < GUESTS; rank++)); do
 		start_qemu "$RUN/guest$rank" $rank "${RESUME[@]}"
 		: >>"$RUN/guest$rank/output.log"
