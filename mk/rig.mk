@@ -4,7 +4,24 @@
 
 TEST_PATTERNS = $(foreach pattern,$(T),'$(pattern)')
 
-.PHONY: format
+BENCH_SETTINGS := TARGETS LOADS ROUNDS RUNTIME PROFILE
+
+.PHONY: test lint format demo bench
+
+test:
+	@tests/run $(TEST_PATTERNS)
+
+lint:
+	@scripts/rig exec scripts/lint $(F)
 
 format:
 	@scripts/rig exec scripts/lint --fix $(F)
+
+demo:
+	@scripts/rig run --timeout 300 scripts/demo
+
+bench:
+	@mkdir -p build/bench
+	@scripts/rig run --timeout 7200 --share build/bench \
+		$(foreach name,$(BENCH_SETTINGS),--env $(name)='$($(name))') \
+		tests/bench/run

@@ -114,5 +114,6 @@ start_run() {
 	[[ -n ${RIG_INSIDE-} && -n $SHARE ]] || SHARE=/share
 	declare -p GUESTS CPUS MEMORY TIMEOUT SHARE SCRIPT SCRIPT_ARGS \
 		SCRIPT_ENV RERUN LOGS >"$dir/settings"
+	cd "$TOP" || exit
 	in_root "$share" scripts/rig _run "/src/${dir#"$TOP"/}"
 }

@@ -78,7 +78,16 @@ describe_link() {
 		((rank > 0)) || end=server=on
 		rank=0
 	fi
-	LINK=(-netdev "stream,id=link,$end,$(socket_of $rank)")
+	LINK=(-netdev "stream,id=link,$end,$(socket_of $rank)"
+		-global migration.announce-rounds=0)
+}
+
+# QEMU crashes if it sends to a socket that has no peer yet.  So a resumed guest
+# does not announce itself, and no guest gets its run before this is true.
+links_are_up() {
+	awk -v path="$TMPDIR/link" -v links=$((GUESTS > 2 ? GUESTS : GUESTS - 1)) '
+		$6 == "03" && $7 != 0 && index($8, path) == 1 { accepted++ }
+		END { exit accepted < links }' /proc/net/unix
 }
 
 # The hub is a QEMU with no machine.

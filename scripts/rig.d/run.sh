@@ -57,6 +57,10 @@ start_guests() {
 		: >>"$RUN/guest$rank/output.log"
 		stream_output $rank &
 	done
+	if ! await "${QEMU_PIDS[0]}" "$BOOT_SECONDS" links_are_up; then
+		fail $STATUS_LOST "the guests' links did not come up"
+		return
+	fi
 	for rank in "${!QEMU_PIDS[@]}"; do
 		await "${QEMU_PIDS[rank]}" "$BOOT_SECONDS" has_started "$rank" ||
 			fail $STATUS_LOST "guest $rank did not boot"

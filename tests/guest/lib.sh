@@ -1,0 +1,236 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# What every shell test can use.  docs/testing.md says how to write one.
+
+KiB=1024
+MiB=$((1024 * KiB))
+
+# Ending a test
+
+fail() {
+	local frame
+
+	echo "FAILED: $*" >&2
+	for ((frame = 1; frame < ${#FUNCNAME[@]} - 1; frame++)); do
+		echo "  in ${FUNCNAME[frame]}" \
+			"(${BASH_SOURCE[frame]##*/}:${BASH_LINENO[frame - 1]})" >&2
+	done
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit 77
+}
+
+DEFERRED=()
+
+# defer COMMAND...: runs it when the test ends, the latest first.
+defer() {
+	DEFERRED=("$(printf '%q ' "$@")" "${DEFERRED[@]}")
+}
+
+run_deferred() {
+	local command
+
+	for command in "${DEFERRED[@]}"; do
+		eval "$command" || fail "deferred: $command"
+	done
+}
+
+# Assertions
+
+# assert_eq ACTUAL EXPECTED [WHAT]
+assert_eq() {
+	[[ $1 == "$2" ]] || fail "${3:-the value} is \"$1\", not \"$2\""
+}
+
+# assert_ge ACTUAL LEAST [WHAT]
+assert_ge() {
+	[ "$1" -ge "$2" ] || fail "${3:-the value} is $1, less than $2"
+}
+
+# assert_le ACTUAL MOST [WHAT]
+assert_le() {
+	[ "$1" -le "$2" ] || fail "${3:-the value} is $1, more than $2"
+}
+
+# assert_match TEXT REGEX
+assert_match() {
+	[[ $1 =~ $2 ]] || fail "nothing matches /$2/ in: $1"
+}
+
+# assert_fails REGEX COMMAND...: it fails, and its output says REGEX.
+assert_fails() {
+	local regex=$1 output
+
+	shift
+	if output=$("$@" 2>&1); then
+		fail "this should have failed: $*"
+	fi
+	assert_match "$output" "$regex"
+}
+
+# assert_same FILE FILE
+assert_same() {
+	cmp -- "$1" "$2" || fail "$1 and $2 differ"
+}
+
+# wait_for SECONDS COMMAND...: until it succeeds.
+wait_for() {
+	local seconds=$1 deadline=$((SECONDS + $1))
+
+	shift
+	until "$@"; do
+		((SECONDS <= deadline)) || fail "not true after $seconds s: $*"
+		sleep 0.1
+	done
+}
+
+# Processes
+
+has_exited() {
+	! kill -0 "$1" 2>/dev/null
+}
+
+is_stopped() {
+	! grep -h '^State:' /proc/"$1"/task/*/status | grep -qv 'T (stopped)'
+}
+
+# Returns once every thread has stopped.
+stop_process() {
+	kill -STOP "$1"
+	wait_for 20 is_stopped "$1"
+}
+
+kill_process() {
+	kill -KILL "$1"
+	wait_for 20 has_exited "$1"
+}
+
+# Modules
+
+# load_module NAME [PARAMETER...]
+load_module() {
+	insmod "$RIG_MODULES/$1.ko" "${@:2}"
+}
+
+load_modules() {
+	[[ -e /sys/module/rio ]] || load_module rio
+	[[ -e /sys/module/kio ]] || load_module kio
+}
+
+is_unused() {
+	(($(<"/sys/module/$1/refcnt") == 0))
+}
+
+# The kernel closes a dead process's files a moment after it has gone.
+unload_modules() {
+	local module
+
+	for module in rio_echo kio rio; do
+		[[ -e /sys/module/$module ]] || continue
+		wait_for 10 is_unused $module
+		rmmod $module || fail "rmmod $module"
+	done
+}
+
+# A cluster, in $CLUSTER and mounted at $MNT
+
+# start_cluster [SERVERS [MOUNT_OPTIONS]]: without loading the modules.
+start_cluster() {
+	riofs local up "$CLUSTER" --addr "${CLUSTER_ADDR:-$RIG_ADDR}" \
+		--servers "${1:-1}" --strict-acks -o "local=off${2:+,$2}"
+}
+
+# cluster_up [SERVERS [MOUNT_OPTIONS]]: on the fast path, unless the options say
+# otherwise.  Run again, it restarts what has died.
+cluster_up() {
+	local options=${2-}
+
+	[[ $options == *fastpath=* ]] || options=fastpath=require${2:+,$2}
+	load_modules
+	start_cluster "${1:-1}" "$options"
+}
+
+cluster_down() {
+	riofs local down "$CLUSTER"
+}
+
+# mount_again MOUNTPOINT [MOUNT_OPTIONS]
+mount_again() {
+	mkdir -p "$1"
+	riofs mount "$CLUSTER/cluster" "$1" -o "local=off${2:+,$2}"
+}
+
+daemon_pid() {
+	cat "$CLUSTER/mount.pid"
+}
+
+# server_pid INDEX
+server_pid() {
+	cat "$CLUSTER/csd$1.pid"
+}
+
+stop_servers() {
+	local file
+
+	for file in "$CLUSTER"/csd*.pid; do
+		stop_process "$(<"$file")"
+	done
+}
+
+continue_servers() {
+	cat "$CLUSTER"/csd*.pid | xargs kill -CONT
+}
+
+# counter KEY [MOUNTPOINT]: a key of "riofs stats".
+counter() {
+	riofs stats --json "${2:-$MNT}" | jq -e --arg key "$1" '.[$key]'
+}
+
+# acks_are_even [MOUNTPOINT]: every read request so far has been acked.
+acks_are_even() {
+	riofs stats --json "${1:-$MNT}" | jq -e '.read_reqs_received != null and
+		.read_acks_sent == .read_reqs_received' >/dev/null
+}
+
+# Data
+
+# random_file PATH BYTES
+random_file() {
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# fadvise does not reach kio's page cache, so cold reads need this.
+drop_caches() {
+	sync
+	echo 3 >/proc/sys/vm/drop_caches
+}
+
+# The wire
+
+RDMA_MTU=4096
+
+# Traffic to the guest's own address never reaches the netdev, and rxe counts
+# packets only.  The kernel caches a reading for "lifespan" milliseconds.
+wire_packets() {
+	local counters=/sys/class/infiniband/rxe0/ports/1/hw_counters
+
+	echo 0 >$counters/lifespan
+	sleep 0.01
+	cat $counters/rcvd_pkts
+}
+
+wire_mark() {
+	WIRE_MARK=$(wire_packets)
+}
+
+# assert_crossed BYTES: since wire_mark, the device has received enough packets
+# to carry them.
+assert_crossed() {
+	assert_ge $(($(wire_packets) - WIRE_MARK)) \
+		$((($1 + RDMA_MTU - 1) / RDMA_MTU)) \
+		"the number of packets that rxe0 received for $1 bytes"
+}

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2016
+#
+# The rig's own contract: every other test trusts its verdict.
+
+DEADLINE=600
+
+# run_rig SCRIPT_TEXT [OPTION...]: sets "status", "output" and "logs".
+run_rig() {
+	echo "$1" >script
+	status=0
+	output=$("$TOP/scripts/rig" run "${@:2}" script 2>&1) || status=$?
+	echo "$output"
+	logs=$(sed -n 's/^rig: logs and task stacks: //p' <<<"$output")
+	[[ -z $logs ]] || defer rm -r "$logs"
+}
+
+test_returns_status_and_output() {
+	mkdir 'a share,1'
+	run_rig 'echo kept >/share/file; sleep 600 & printf said >&2; exit 42' \
+		--share 'a share,1'
+	assert_eq $status 42
+	assert_match "$output" $'(^|\n)said\n'
+	assert_match "$output" 'again: .*scripts/rig run --share'
+	assert_eq "$(<'a share,1/file')" kept
+}
+
+test_timeout_fails_with_stacks() {
+	run_rig 'sleep 600' --timeout 3
+	assert_eq $status 124
+	assert_match "$(<"$logs/guest0/stacks.log")" '\(sleep\) state S.*nanosleep'
+}
+
+# The script silences the console, so this is found by the kernel's taint.
+test_tainted_kernel_fails() {
+	run_rig 'dmesg -n 1; echo 512 >/proc/sys/kernel/tainted'
+	assert_eq $status 123
+}
+
+test_logged_warning_fails() {
+	run_rig 'echo "<4>WARNING: CPU: 0 PID: 1 at a.c:1" >/dev/kmsg; dmesg -C'
+	assert_eq $status 123
+	assert_match "$output" 'WARNING: CPU: 0'
+}
+
+test_crash_fails() {
+	run_rig 'echo c >/proc/sysrq-trigger'
+	assert_eq $status 125
+	assert_match "$output" 'Kernel panic'
+}
+
+test_guests_reach_only_each_other() {
+	run_rig 'set -e
+		for addr in $RIG_ADDRS $RIG_ADDRS6; do
+			ping -q -c1 -W20 -s 8000 -M do $addr
+		done
+		[[ -z $(ip route show default; ip -6 route show default) ]]
+		rig-barrier pinged
+		echo "rank $RIG_RANK of $(wc -w <<<"$RIG_ADDRS")"' --guests 3
+	assert_eq $status 0
+	assert_match "$output" '\[2\] rank 2 of 3'
+}
+
+test_refuses_bad_options() {
+	local rig=$TOP/scripts/rig
+
+	assert_fails 'use --kernel stock' "$rig" run --kernel debug /dev/null
+	assert_fails 'from 1 to 8' "$rig" run --guests 0 /dev/null
+	assert_fails 'no such directory' "$rig" run --share missing /dev/null
+	assert_fails 'cannot read the script' "$rig" run missing
+}
