@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The bytes of handshakes and frames. The hex was sent by a deployed peer. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/rio/frame.h"
+#include "proto/rio/handshake.h"
+#include "tests/unit/property.h"
+
+#define CONNECT "4d617850 01000000 08000000 00200000"
+
+struct bytes {
+	_Alignas(8) u8 at[RIO_FRAME_SIZE];
+	u32 len;
+};
+
+static struct bytes from_hex(const char *hex)
+{
+	struct bytes bytes = {};
+	int used;
+
+	for (; sscanf(hex, " %2hhx%n", &bytes.at[bytes.len], &used) == 1;
+	     hex += used)
+		bytes.len++;
+	return bytes;
+}
+
+static void the_captured_connect(void **state)
+{
+	struct bytes seen = from_hex(CONNECT);
+	struct rio_wire_connect ours;
+	u32 depth = 0;
+
+	assert_int_equal(rio_connect_parse(seen.at, 56, &depth), RIO_ACCEPTED);
+	assert_int_equal(depth, 8);
+	rio_connect_encode(&ours, RIO_DEPTH_DEFAULT);
+	assert_memory_equal(&ours, seen.at, seen.len);
+}
+
+static void the_captured_reject(void **state)
+{
+	struct bytes seen = from_hex(CONNECT "16000000 747f0000");
+	struct bytes clean = from_hex(CONNECT "16000000 00000000");
+	struct rio_wire_reject ours;
+
+	assert_int_equal(rio_reject_parse(seen.at, 148), RIO_REJECT_INVALID);
+	memset(&ours, 0xff, sizeof(ours));
+	rio_reject_encode(&ours, RIO_REJECT_INVALID);
+	assert_memory_equal(&ours, clean.at, clean.len);
+
+	assert_int_equal(rio_reject_parse(NULL, 148), 0);
+	assert_int_equal(rio_reject_parse(seen.at, 23), 0);
+	seen.at[0]++;
+	assert_int_equal(rio_reject_parse(seen.at, 148), 0);
+}
+
+static void check_same_fields(const struct rio_frame *a,
+			      const struct rio_frame *b)
+{
+	assert_int_equal(a->type, b->type);
+	assert_int_equal(a->credits, b->credits);
+	assert_int_equal(a->xid, b->xid);
+	assert_int_equal(a->head_len, b->head_len);
+	assert_memory_equal(&a->remote, &b->remote, sizeof(a->remote));
+}
+
+static void check_capture(const char *hex, const struct rio_frame *expected)
+{
+	struct bytes seen = from_hex(hex), ours;
+	u32 fixed = seen.len - expected->head_len;
+	struct rio_frame frame;
+
+	assert_int_equal(rio_frame_parse(seen.at, seen.len, &frame), 0);
+	check_same_fields(&frame, expected);
+	assert_ptr_equal(frame.head, frame.head_len ? seen.at + fixed : NULL);
+
+	memset(&ours, 0xff, sizeof(ours));
+	assert_int_equal(rio_frame_encode(ours.at, expected), seen.len);
+	assert_memory_equal(ours.at, seen.at, fixed);
+	assert_int_equal(ours.at[fixed], 0xff);
+}
+
+static void the_captured_frames(void **state)
+{
+	const struct rio_frame frames[] = {
+		{ .type = RIO_IMMEDIATE, .credits = 1, .head_len = 24 },
+		{ .type = RIO_NOOP, .credits = 4 },
+		{ .type = RIO_READ_REQ,
+		  .xid = 1,
+		  .head_len = 24,
+		  .remote = { 0x7f1e80045ad8, 0x669, 5081 } },
+		{ .type = RIO_READ_ACK, .credits = 1, .xid = 1 },
+	};
+
+	check_capture("4d617850 01000000 28000000 01000000 "
+		      "18000000 03000000 0a000000 00000000 01000000 00000000",
+		      &frames[0]);
+	check_capture("4d617850 01000100 10000000 04000000", &frames[1]);
+	check_capture("4d617850 01000200 40000000 00000000 "
+		      "01000000 00000000 d85a0480 1e7f0000 69060000 d9130000 "
+		      "f1130000 03000000 0a000000 00000000 04000000 00000000",
+		      &frames[2]);
+	check_capture("4d617850 01000300 20000000 01000000 "
+		      "01000000 00000000 00000000 00000000",
+		      &frames[3]);
+}
+
+static void what_the_protocol_leaves_open_is_ignored(void **state)
+{
+	struct bytes noop = from_hex("4d617850 01000100 00200000 04000000");
+	struct bytes ack = from_hex("4d617850 01000300 20000000 01000000 "
+				    "01000000 00000000 00000000 deadbeef");
+	struct rio_frame frame;
+
+	assert_int_equal(rio_frame_parse(noop.at, RIO_FRAME_SIZE, &frame), 0);
+	assert_int_equal(frame.head_len, 0);
+	assert_int_equal(rio_frame_parse(ack.at, ack.len + 100, &frame), 0);
+}
+
+static void a_connect_is_judged_by_its_first_16_bytes(void **state)
+{
+	for (u32 offered = 0; offered < 300; offered++) {
+		u32 shift = random_in(0, 7), depth;
+		bool valid = offered >= 2 && offered <= 128;
+		struct rio_wire_connect wire;
+		u8 data[64];
+
+		for (u32 i = 0; i < sizeof(data); i++)
+			data[i] = random_u64();
+		rio_connect_encode(&wire, offered);
+		memcpy(data + shift, &wire, sizeof(wire));
+		assert_int_equal(rio_connect_parse(data + shift,
+						   random_edgy(16, 56), &depth),
+				 valid ? RIO_ACCEPTED : RIO_BAD_DEPTH);
+		if (valid)
+			assert_int_equal(depth, offered);
+	}
+}
+
+static void random_frame(struct rio_frame *frame, struct bytes *bytes)
+{
+	*frame = (struct rio_frame){
+		.type = random_in(RIO_IMMEDIATE, RIO_READ_ACK),
+		.credits = random_edgy(0, RIO_DEPTH_MAX),
+	};
+	if (frame->type == RIO_IMMEDIATE)
+		frame->head_len = random_edgy(24, 8176);
+	if (frame->type >= RIO_READ_REQ)
+		frame->xid = random_edgy(0, UINT64_MAX);
+	if (frame->type == RIO_READ_REQ) {
+		frame->head_len = random_edgy(24, 8152);
+		frame->remote.len =
+			random_edgy(0, RIO_MSG_MAX - frame->head_len);
+		frame->remote.addr =
+			random_edgy(0, UINT64_MAX - frame->remote.len);
+		frame->remote.rkey = random_u64();
+	}
+	bytes->len = rio_frame_encode(bytes->at, frame);
+	if (frame->head_len)
+		*(__le32 *)(bytes->at + bytes->len - frame->head_len) =
+			cpu_to_le32(rio_frame_msg_len(frame));
+}
+
+static void every_valid_frame_survives_the_wire(void **state)
+{
+	struct rio_frame sent, got;
+	struct bytes bytes = {};
+
+	for (int round = 0; round < 20000; round++) {
+		random_frame(&sent, &bytes);
+		assert_int_equal(rio_frame_parse(bytes.at, bytes.len, &got), 0);
+		check_same_fields(&got, &sent);
+		assert_int_equal(rio_frame_parse(bytes.at,
+						 random_edgy(0, bytes.len - 1),
+						 &got),
+				 RIO_BAD_TRUNCATED);
+	}
+}
+
+/* The copy has exactly the bytes received, so that ASan sees an overrun. */
+static void a_damaged_frame_is_refused_or_consistent(void **state)
+{
+	struct bytes bytes = {};
+	struct rio_frame frame;
+	u32 accepted = 0;
+
+	for (int round = 0; round < 50000; round++) {
+		u8 *copy;
+
+		random_frame(&frame, &bytes);
+		for (u32 flips = random_in(1, 3); flips; flips--)
+			bytes.at[random_in(0, 43)] ^= 1 << random_in(0, 7);
+		if (one_in(4))
+			bytes.len = random_in(1, 80);
+		copy = malloc(bytes.len);
+		memcpy(copy, bytes.at, bytes.len);
+		if (!rio_frame_parse(copy, bytes.len, &frame) &&
+		    rio_frame_has_msg(&frame)) {
+			assert_in_range((const u8 *)frame.head + frame.head_len -
+						copy,
+					16 + RIO_MSG_HDR_SIZE, bytes.len);
+			assert_int_equal(le32_to_cpu(*(__le32 *)frame.head),
+					 (u64)frame.head_len + frame.remote.len);
+			assert_true(rio_frame_msg_len(&frame) <= RIO_MSG_MAX);
+			assert_true(frame.remote.addr + frame.remote.len >=
+				    frame.remote.addr);
+			accepted++;
+		}
+		free(copy);
+	}
+	assert_in_range(accepted, 100, 25000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_captured_connect),
+		cmocka_unit_test(the_captured_reject),
+		cmocka_unit_test(the_captured_frames),
+		cmocka_unit_test(what_the_protocol_leaves_open_is_ignored),
+		property_test(a_connect_is_judged_by_its_first_16_bytes),
+		property_test(every_valid_frame_survives_the_wire),
+		property_test(a_damaged_frame_is_refused_or_consistent),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
