@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "proto/rpc/request.h"
+
+static u32 request_fixed_size(u32 type)
+{
+	switch (type) {
+	case RPC_HELLO:
+		return sizeof(struct rpc_hello);
+	case RPC_PING:
+	case RPC_USAGE:
+		return sizeof(struct rpc_hdr);
+	case RPC_READ:
+		return sizeof(struct rpc_read);
+	case RPC_WRITE:
+		return sizeof(struct rpc_write);
+	case RPC_FLUSH:
+	case RPC_FILE_END:
+		return sizeof(struct rpc_file);
+	case RPC_TRUNCATE:
+	case RPC_DELETE:
+		return sizeof(struct rpc_cut);
+	default:
+		return 0;
+	}
+}
+
+static bool decode_file(struct rpc_request *req, const struct rpc_chunk *chunk)
+{
+	req->inode = le64_to_cpu(chunk->inode);
+	req->generation = le64_to_cpu(chunk->generation);
+	req->chain = le32_to_cpu(chunk->chain);
+	req->chain_version = le32_to_cpu(chunk->chain_version);
+	return req->chain < LAYOUT_CHAINS_MAX;
+}
+
+static bool decode_chunk(struct rpc_request *req, const struct rpc_chunk *chunk)
+{
+	req->index = le64_to_cpu(chunk->index);
+	return decode_file(req, chunk) && req->index <= RPC_CHUNKS_MAX;
+}
+
+static bool decode_range(struct rpc_request *req, const struct rpc_range *range)
+{
+	req->offset = le32_to_cpu(range->offset);
+	req->len = le32_to_cpu(range->len);
+	req->flags = le32_to_cpu(range->flags);
+	return req->len && req->len <= RPC_IO_MAX &&
+	       req->offset <= RPC_CHUNK_SIZE_MAX - req->len &&
+	       !(req->flags & ~RPC_IO_CHECKSUM);
+}
+
+static bool decode_mutation(struct rpc_request *req,
+			    const struct rpc_mutation *mutation)
+{
+	req->mutation.epoch = le32_to_cpu(mutation->epoch);
+	req->mutation.slot = le32_to_cpu(mutation->slot);
+	req->mutation.sequence = le64_to_cpu(mutation->sequence);
+	return req->mutation.slot < RPC_SLOTS && req->mutation.sequence;
+}
+
+static bool decode_body(struct rpc_request *req, const void *head)
+{
+	const struct rpc_write *write = head;
+	const struct rpc_read *read = head;
+	const struct rpc_file *file = head;
+	const struct rpc_cut *cut = head;
+
+	switch (req->type) {
+	case RPC_READ:
+		return decode_chunk(req, &read->chunk) &&
+		       decode_range(req, &read->range);
+	case RPC_WRITE:
+		return decode_chunk(req, &write->chunk) &&
+		       decode_range(req, &write->range) &&
+		       decode_mutation(req, &write->mutation);
+	case RPC_FLUSH:
+	case RPC_FILE_END:
+		return decode_file(req, &file->chunk);
+	case RPC_TRUNCATE:
+		req->offset = le32_to_cpu(cut->offset);
+		return req->offset <= RPC_CHUNK_SIZE_MAX &&
+		       decode_chunk(req, &cut->chunk) &&
+		       decode_mutation(req, &cut->mutation);
+	case RPC_DELETE:
+		return decode_file(req, &cut->chunk) &&
+		       decode_mutation(req, &cut->mutation);
+	default:
+		return true;
+	}
+}
+
+/* Another version's greeting may have any size, but it starts like ours. */
+static bool is_other_version(const struct rpc_hello *hello, u32 head_len)
+{
+	return head_len >= offsetof(struct rpc_hello, reserved) &&
+	       le32_to_cpu(hello->version) != RPC_VERSION;
+}
+
+enum rpc_status rpc_request_check(struct rpc_request *req, const void *head,
+				  u32 head_len, u32 len)
+{
+	const struct rpc_hdr *hdr = head;
+	u32 data_len = 0;
+
+	*req = (struct rpc_request){
+		.type = le32_to_cpu(hdr->type),
+		.origin = le64_to_cpu(hdr->origin),
+		.xid = le64_to_cpu(hdr->xid),
+	};
+	req->size = request_fixed_size(req->type);
+	if (!req->size)
+		return RPC_E_UNKNOWN_TYPE;
+	if (req->type == RPC_HELLO && is_other_version(head, head_len))
+		return RPC_E_VERSION;
+	if (le32_to_cpu(hdr->len) != len || !req->origin ||
+	    head_len < req->size || !decode_body(req, head))
+		return RPC_E_INVALID;
+	if (req->type == RPC_WRITE) {
+		req->size += rpc_crcs_size(req->offset, req->len, req->flags);
+		data_len = req->len;
+	}
+	if (head_len < req->size || len != req->size + data_len)
+		return RPC_E_INVALID;
+	return RPC_OK;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A server's check of an incoming request. */
+#ifndef PROTO_RPC_REQUEST_H
+#define PROTO_RPC_REQUEST_H
+
+#include "proto/layout/layout.h"
+#include "proto/rpc/dedup.h"
+#include "proto/rpc/rpc.h"
+
+/* A server knows no layouts, so it allows what any of them could name. */
+#define RPC_CHUNK_SIZE_MAX (1U << LAYOUT_CHUNK_SHIFT_MAX)
+#define RPC_CHUNKS_MAX (LAYOUT_FILE_SIZE_MAX >> LAYOUT_CHUNK_SHIFT_MIN)
+
+/* In host order. The fields that its type does not use are zero. */
+struct rpc_request {
+	u32 type;
+	u32 size; /* of all but a write's data */
+	u64 origin;
+	u64 xid;
+	u64 inode;
+	u64 generation;
+	u64 index;
+	u32 chain;
+	u32 chain_version;
+	u32 offset;
+	u32 len;
+	u32 flags;
+	struct dedup_id mutation;
+};
+
+/*
+ * Check and decode a message of @len bytes, whose first @head_len, a header at
+ * least, are at @head. On RPC_OK, @req->size bytes are there. The type, origin
+ * and xid are always filled in, for the answer.
+ */
+enum rpc_status rpc_request_check(struct rpc_request *req, const void *head,
+				  u32 head_len, u32 len);
+
+#endif

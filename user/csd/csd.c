@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The server's process: its store, its loop, its listener and its signals. */
+#include "user/csd/csd.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+#include <uuid/uuid.h>
+
+#include "user/csd/session.h"
+#include "user/util/log.h"
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+
+/* Writes that nobody flushes start for the disk after this long. */
+#define SYNC_DELAY_MS 5000
+
+struct server {
+	struct csd_service service;
+	struct rio_watch signals;
+	struct rio_watch store_watch;
+	struct rio_timer sync_timer;
+	bool sync_timer_running;
+	int result;
+	struct error *err;
+};
+
+static int read_boot_id(u8 *id, struct error *err)
+{
+	FILE *file = fopen(BOOT_ID_PATH, "re");
+	char text[UUID_STR_LEN];
+	bool valid;
+
+	if (!file)
+		return error_set(err, -errno, "%s: %s; mount /proc",
+				 BOOT_ID_PATH, strerror(errno));
+	valid = fgets(text, sizeof(text), file) && !uuid_parse(text, id);
+	fclose(file);
+	return valid ? 0 : error_set(err, -EINVAL, "%s: no UUID", BOOT_ID_PATH);
+}
+
+static void signalled(struct rio_watch *watch)
+{
+	struct server *server = container_of(watch, struct server, signals);
+	struct signalfd_siginfo info;
+
+	if (read(watch->fd, &info, sizeof(info)) > 0)
+		rio_loop_stop(server->service.loop);
+}
+
+static void sync_is_due(struct rio_timer *timer)
+{
+	struct server *server = container_of(timer, struct server, sync_timer);
+
+	server->sync_timer_running = false;
+	store_start_sync(server->service.store);
+}
+
+static bool poll_store(void *arg)
+{
+	struct server *server = arg;
+	struct csd_service *service = &server->service;
+	bool busy = store_poll(service->store);
+
+	if (store_has_failed(service->store))
+		rio_loop_stop(service->loop);
+	if (!server->sync_timer_running && store_is_dirty(service->store)) {
+		server->sync_timer_running = true;
+		rio_timer_start(service->loop, &server->sync_timer,
+				SYNC_DELAY_MS);
+	}
+	return busy;
+}
+
+static void listener_failed(void *service, const char *why)
+{
+	struct server *server = container_of(service, struct server, service);
+
+	server->result = error_set(server->err, -ENODEV,
+				   "%s; start the server again when it is back",
+				   why);
+	rio_loop_stop(server->service.loop);
+}
+
+static const struct rio_listener_ops listener_ops = {
+	.accept = csd_session_accept,
+	.failed = listener_failed,
+	.conn.arrived = csd_session_arrived,
+	.conn.closed = csd_session_closed,
+};
+
+static int serve(struct server *server, const struct csd_options *options)
+{
+	struct csd_service *service = &server->service;
+	struct rio_listener *listener;
+	char uuid[UUID_STR_LEN];
+	struct addr addr;
+	int ret;
+
+	ret = addr_from_sockaddr(&addr, (const void *)&options->listen);
+	if (ret)
+		return error_sys(server->err, ret, "the address to listen on");
+	server->store_watch.fd = store_fd(service->store);
+	ret = rio_watch_add(service->loop, &server->store_watch);
+	if (!ret)
+		ret = rio_watch_add(service->loop, &server->signals);
+	if (ret)
+		return error_sys(server->err, ret, "cannot watch a descriptor");
+	ret = rio_listen(service->loop, &addr, &listener_ops, service,
+			 &listener, server->err);
+	if (ret)
+		return ret;
+
+	uuid_unparse(store_uuid(service->store), uuid);
+	log_info("serving %s, store %s, on %s", options->dir, uuid,
+		 addr_str(&addr));
+	if (options->ready)
+		options->ready(options->ready_arg);
+	rio_loop_set_poller(service->loop, poll_store, server);
+	ret = rio_loop_run(service->loop);
+	rio_loop_set_poller(service->loop, NULL, NULL);
+	rio_timer_stop(&server->sync_timer);
+	if (ret)
+		return error_sys(server->err, ret, "the event loop failed");
+	return server->result;
+}
+
+/* The loop comes first: a host that cannot serve gets no store made on it. */
+static int run(struct server *server, const struct csd_options *options)
+{
+	struct store_config store_config = STORE_CONFIG_DEFAULT;
+	struct rio_config rio_config = RIO_CONFIG_DEFAULT;
+	struct csd_service *service = &server->service;
+	int ret;
+
+	rio_config.strict_acks = options->strict_acks;
+	ret = read_boot_id(store_config.boot_id, server->err);
+	if (!ret)
+		ret = rio_loop_create(&rio_config, &service->loop, server->err);
+	if (ret)
+		return ret;
+	ret = store_open(options->dir, &store_config, &service->store,
+			 server->err);
+	if (ret) {
+		rio_loop_destroy(service->loop);
+		return ret;
+	}
+
+	ret = serve(server, options);
+
+	/* The store's I/O uses the loop's buffers, so it ends first. */
+	service->stopping = true;
+	ret = store_stop(service->store, server->err) ?: ret;
+	rio_loop_destroy(service->loop);
+	store_close(service->store);
+	return ret;
+}
+
+int csd_run(const struct csd_options *options, struct error *err)
+{
+	struct server server = {
+		.signals.ready = signalled,
+		.sync_timer.fire = sync_is_due,
+		.err = err,
+	};
+	sigset_t stop_signals;
+	int ret;
+
+	/* They stay blocked, so that a second one cannot spoil the exit. */
+	sigemptyset(&stop_signals);
+	sigaddset(&stop_signals, SIGINT);
+	sigaddset(&stop_signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+	/* A limit on file sizes is a full disk, and no reason to die. */
+	signal(SIGXFSZ, SIG_IGN);
+	server.signals.fd = signalfd(-1, &stop_signals,
+				     SFD_CLOEXEC | SFD_NONBLOCK);
+	if (server.signals.fd < 0)
+		return error_sys(err, -errno, "cannot watch for signals");
+
+	csd_service_init(&server.service);
+	ret = run(&server, options);
+	csd_service_destroy(&server.service);
+	close(server.signals.fd);
+	return ret;
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A read works from a copy of its part of the index, so it sees each mutation
+ * whole or not at all. While it is on the store's list, no place that it may
+ * have copied is reused.
+ */
+#include "user/csd/store_parts.h"
+#include "user/util/crc32c.h"
+
+void store_read_blocks(struct store_op *op, u8 *to, u32 place, u32 count)
+{
+	struct io_uring_sqe request = {};
+
+	io_uring_prep_read(&request, op->store->dir.data_fd, to,
+			   count * DISK_BLOCK, place * DISK_BLOCK);
+	ring_add(&op->store->ring, &op->call, &request);
+	op->expected_bytes += count * DISK_BLOCK;
+}
+
+enum rpc_status store_read_status(struct store_op *op)
+{
+	if (!op->call.error && op->call.bytes != op->expected_bytes)
+		return store_corrupt(op, "is missing");
+	return store_io_status(op, op->call.error);
+}
+
+enum rpc_status store_read_settle(struct store_op *op, u8 *data,
+				  const struct block *block, bool verify)
+{
+	if (block->state == BLOCK_LOST)
+		return store_corrupt(op, "is missing");
+	if (verify && block->state == BLOCK_CHECKED &&
+	    crc32c(data, DISK_BLOCK) != block->crc)
+		return store_corrupt(op, "fails its checksum");
+	if (block->len < DISK_BLOCK)
+		memset(data + block->len, 0, DISK_BLOCK - block->len);
+	return RPC_OK;
+}
+
+/* A stored CRC that fits the piece is passed on, for the reader to verify. */
+static enum rpc_status settle_piece(struct store_op *op, u32 i)
+{
+	struct piece piece = op_piece(op, op->len, i);
+	bool checksum = op->req.flags & RPC_IO_CHECKSUM;
+	const struct block *block = &op->blocks[i];
+	u8 *data = op->data + i * DISK_BLOCK;
+	enum rpc_status status;
+
+	if (checksum && block->state == BLOCK_CHECKED &&
+	    block->len == DISK_BLOCK && piece_is_whole(piece)) {
+		op->crcs[i] = cpu_to_le32(block->crc);
+		return RPC_OK;
+	}
+	status = store_read_settle(op, data, block, checksum);
+	if (checksum && !status)
+		op->crcs[i] = cpu_to_le32(crc32c(data + piece.from,
+						 piece.to - piece.from));
+	return status;
+}
+
+static void read_done(struct ring_call *call)
+{
+	struct store_op *op = container_of(call, struct store_op, call);
+	enum rpc_status status = store_read_status(op);
+
+	for (u32 i = 0; i < op->nr_blocks && !status; i++)
+		status = settle_piece(op, i);
+	store_finish(op, status);
+}
+
+static void drop_final_hole(struct store_op *op)
+{
+	for (op->len = 0; op->nr_blocks; op->nr_blocks--) {
+		u32 last = op->nr_blocks - 1;
+		struct piece piece = op_piece(op, op->req.len, last);
+		u32 end = min_t(u32, piece.to, op->blocks[last].len);
+
+		if (end > piece.from) {
+			op->len = last * DISK_BLOCK + end -
+				  op->req.offset % DISK_BLOCK;
+			return;
+		}
+	}
+}
+
+/* How many blocks from number @first on lie in a row in the data file. */
+static u32 run_length(const struct store_op *op, u32 first)
+{
+	const struct block *blocks = &op->blocks[first];
+	u32 count = 0;
+
+	while (first + count < op->nr_blocks &&
+	       block_has_place(&blocks[count]) &&
+	       blocks[count].place == blocks[0].place + count)
+		count++;
+	return count;
+}
+
+void store_read_start(struct store_op *op)
+{
+	struct store *store = op->store;
+	const struct index *index = &store->catalog.index;
+	u32 count;
+
+	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
+	drop_final_hole(op);
+	if (!op->len && index_is_deleted(index, op->req.inode)) {
+		store_finish(op, RPC_E_DELETED);
+		return;
+	}
+
+	op->mark = store->next_read_ticket++;
+	list_add_tail(&op->link, &store->reads);
+	ring_call_init(&op->call, read_done);
+	op->expected_bytes = 0;
+	for (u32 i = 0; i < op->nr_blocks; i += count ?: 1) {
+		count = run_length(op, i);
+		if (count)
+			store_read_blocks(op, op->data + i * DISK_BLOCK,
+					  op->blocks[i].place, count);
+	}
+	if (!op->call.pending)
+		read_done(&op->call);
+}

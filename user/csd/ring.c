@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/csd/ring.h"
+
+#define RING_ENTRIES 512
+
+int ring_open(struct ring *ring, struct error *err)
+{
+	int ret = io_uring_queue_init(RING_ENTRIES, &ring->uring, 0);
+
+	if (ret)
+		return error_set(
+			err, ret,
+			"cannot set up io_uring: %s; check the sysctl kernel.io_uring_disabled, any seccomp filter and the memlock limit",
+			strerror(-ret));
+	ring->open = true;
+	return 0;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->open)
+		io_uring_queue_exit(&ring->uring);
+}
+
+static void submit(struct ring *ring)
+{
+	while (!ring->error && io_uring_sq_ready(&ring->uring)) {
+		int ret = io_uring_submit(&ring->uring);
+
+		if (ret < 0 && ret != -EINTR)
+			ring->error = ret;
+	}
+}
+
+void ring_add(struct ring *ring, struct ring_call *call,
+	      const struct io_uring_sqe *request)
+{
+	struct io_uring_sqe *sqe;
+
+	if (!io_uring_sq_space_left(&ring->uring))
+		submit(ring);
+	call->pending++;
+	if (ring->error)
+		return;
+	sqe = io_uring_get_sqe(&ring->uring);
+	*sqe = *request;
+	io_uring_sqe_set_data(sqe, call);
+	ring->pending++;
+}
+
+bool ring_run(struct ring *ring)
+{
+	struct io_uring_cqe *cqe;
+	bool any = false;
+
+	submit(ring);
+	while (ring->pending && !io_uring_peek_cqe(&ring->uring, &cqe)) {
+		struct ring_call *call = io_uring_cqe_get_data(cqe);
+
+		if (cqe->res >= 0)
+			call->bytes += cqe->res;
+		else if (!call->error)
+			call->error = cqe->res;
+		io_uring_cqe_seen(&ring->uring, cqe);
+		ring->pending--;
+		if (!--call->pending)
+			call->done(call);
+		any = true;
+	}
+	return any;
+}
+
+void ring_wait(struct ring *ring)
+{
+	struct io_uring_cqe *cqe;
+
+	if (ring->pending > io_uring_sq_ready(&ring->uring))
+		io_uring_wait_cqe(&ring->uring, &cqe);
+}

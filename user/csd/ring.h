@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The store's io_uring, with one callback for a group of requests. */
+#ifndef USER_CSD_RING_H
+#define USER_CSD_RING_H
+
+#include <liburing.h>
+
+#include "proto/base.h"
+#include "user/util/error.h"
+
+struct ring_call {
+	void (*done)(struct ring_call *call);
+	u32 pending;
+	int error; /* the first */
+	u64 bytes; /* the sum of the other results */
+};
+
+struct ring {
+	struct io_uring uring;
+	bool open;
+	u32 pending;
+	int error; /* the kernel refused a submission; nothing more is sent */
+};
+
+int ring_open(struct ring *ring, struct error *err);
+void ring_close(struct ring *ring);
+
+/* @done runs from ring_run(), after the last request that is added. */
+static inline void ring_call_init(struct ring_call *call,
+				  void (*done)(struct ring_call *call))
+{
+	*call = (struct ring_call){ .done = done };
+}
+
+/* Adds a request, which one of liburing's io_uring_prep_*() has filled in. */
+void ring_add(struct ring *ring, struct ring_call *call,
+	      const struct io_uring_sqe *request);
+
+/* Submits, then runs the callbacks that are due. True if anything completed. */
+bool ring_run(struct ring *ring);
+
+/* Sleeps until ring_run() has something to do, if anything is pending. */
+void ring_wait(struct ring *ring);
+
+#endif

@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A call is one request, from its arrival until the transport is done with the
+ * answer. In between it waits for at most one of: its body, a buffer, or the
+ * store. A session outlives its connection until its last call has ended.
+ */
+#include "user/csd/session.h"
+
+#include <stdlib.h>
+
+#include "user/util/log.h"
+
+#define SPARE_CALLS_MAX 256U
+
+struct session {
+	struct csd_service *service;
+	struct rio_conn *conn; /* NULL once it has closed */
+	bool greeted;
+	bool holding;
+	struct list_head calls;
+	u32 nr_calls;
+	u32 bytes;
+};
+
+struct call {
+	struct session *session;
+	struct list_head link;
+	bool wants_buffer;
+	u32 bytes;
+	struct rio_msg msg;
+	struct rio_fetch fetch; /* a large write's data */
+	struct rio_buf buf; /* a large read's */
+	union {
+		struct rpc_response rsp;
+		struct rpc_hello_response hello;
+		struct rpc_usage_response usage;
+		struct rpc_file_end_response file_end;
+		struct {
+			struct rpc_read_response read;
+			__le32 crcs[RPC_PIECES_MAX]; /* a write's too */
+		};
+	};
+	struct store_op op;
+	u8 small[RIO_FRAME_SIZE] __attribute__((aligned(64)));
+};
+
+static bool session_is_full(const struct session *session)
+{
+	return session->nr_calls >= SESSION_REQUESTS_MAX ||
+	       session->bytes >= SESSION_BYTES_MAX;
+}
+
+static struct call *call_begin(struct session *session)
+{
+	struct csd_service *service = session->service;
+	struct call *call = list_first_entry_or_null(&service->spare_calls,
+						     struct call, link);
+
+	if (call) {
+		list_del_init(&call->link);
+		service->nr_spare_calls--;
+	} else {
+		call = aligned_alloc(_Alignof(struct call), sizeof(*call));
+		if (!call)
+			return NULL;
+	}
+	memset(call, 0, offsetof(struct call, crcs));
+	call->session = session;
+	list_add_tail(&call->link, &session->calls);
+	session->nr_calls++;
+	return call;
+}
+
+static void call_release(struct call *call)
+{
+	struct session *session = call->session;
+	struct csd_service *service = session->service;
+
+	rio_buf_put(service->loop, &call->buf);
+	rio_buf_put(service->loop, &call->fetch.buf);
+	list_del_init(&call->link);
+	session->nr_calls--;
+	session->bytes -= call->bytes;
+	if (service->nr_spare_calls < SPARE_CALLS_MAX) {
+		list_add(&call->link, &service->spare_calls);
+		service->nr_spare_calls++;
+	} else {
+		free(call);
+	}
+}
+
+static void call_end(struct call *call)
+{
+	struct session *session = call->session;
+
+	call_release(call);
+	if (!session->conn) {
+		if (!session->nr_calls)
+			free(session);
+	} else if (session->holding && !session_is_full(session)) {
+		session->holding = false;
+		rio_conn_unthrottle(session->conn);
+	}
+}
+
+static void answer_sent(struct rio_msg *msg, int error)
+{
+	call_end(container_of(msg, struct call, msg));
+}
+
+/* A success of more than a bare response has set up @call->msg. */
+static void answer(struct call *call, enum rpc_status status)
+{
+	const struct rpc_request *req = &call->op.req;
+	struct session *session = call->session;
+	struct rio_msg *msg = &call->msg;
+
+	msg->head = &call->rsp;
+	msg->head_len = msg->head_len ?: sizeof(call->rsp);
+	msg->done = answer_sent;
+	rpc_hdr_encode(&call->rsp.hdr, req->type | RPC_RESPONSE,
+		       msg->head_len + msg->body_len, req->origin, req->xid);
+	call->rsp.status = cpu_to_le32(status);
+	call->rsp.loss_epoch =
+		cpu_to_le32(store_loss_epoch(session->service->store));
+	if (!session->conn || rio_send(session->conn, msg))
+		call_end(call);
+}
+
+static void describe_read(struct call *call)
+{
+	const struct store_op *op = &call->op;
+
+	call->read.len = cpu_to_le32(op->len);
+	call->read.flags = cpu_to_le32(op->req.flags);
+	call->msg.head_len = sizeof(call->read) + rpc_crcs_size(op->req.offset,
+								op->len,
+								op->req.flags);
+	call->msg.body = op->data + op->req.offset % DISK_BLOCK;
+	call->msg.body_len = op->len;
+	call->msg.buf = call->buf.data ? &call->buf : NULL;
+}
+
+static void describe_file_end(struct call *call)
+{
+	call->file_end.index = cpu_to_le64(call->op.last_chunk);
+	call->file_end.offset = cpu_to_le32(call->op.len);
+	call->file_end.reserved = 0;
+	call->msg.head_len = sizeof(call->file_end);
+}
+
+static void store_done(struct store_op *op)
+{
+	struct call *call = container_of(op, struct call, op);
+
+	rio_buf_put(call->session->service->loop, &call->fetch.buf);
+	if (!op->status && op->req.type == RPC_READ)
+		describe_read(call);
+	else if (!op->status && op->req.type == RPC_FILE_END)
+		describe_file_end(call);
+	answer(call, op->status);
+}
+
+static void submit(struct call *call, u8 *data)
+{
+	struct csd_service *service = call->session->service;
+
+	call->op.data = data;
+	call->op.crcs = call->crcs;
+	call->op.done = store_done;
+	if (service->stopping)
+		answer(call, RPC_E_BUSY);
+	else
+		store_submit(service->store, &call->op);
+}
+
+static void buffer_granted(struct rio_buf *buf)
+{
+	struct call *call = container_of(buf, struct call, buf);
+
+	call->wants_buffer = false;
+	submit(call, buf->data);
+}
+
+/* An answer that fits one frame is copied there, so it needs no lent memory. */
+static void serve_read(struct call *call)
+{
+	const struct rpc_request *req = &call->op.req;
+	u32 room = store_read_room(req);
+	u32 size = sizeof(call->read) + req->len +
+		   rpc_crcs_size(req->offset, req->len, req->flags);
+
+	if (room <= sizeof(call->small) && size <= RIO_IMMEDIATE_MAX) {
+		submit(call, call->small);
+		return;
+	}
+	call->wants_buffer = true;
+	if (rio_buf_get(call->session->service->loop, &call->buf, room,
+			buffer_granted))
+		buffer_granted(&call->buf);
+}
+
+static void body_fetched(struct rio_fetch *fetch, int error)
+{
+	struct call *call = container_of(fetch, struct call, fetch);
+
+	if (error)
+		call_end(call);
+	else
+		submit(call, fetch->buf.data);
+}
+
+static enum rio_verdict serve_write(struct call *call,
+				    struct rio_arrival *arrival)
+{
+	const struct rpc_request *req = &call->op.req;
+	const u8 *head = arrival->head;
+
+	memcpy(call->crcs, head + sizeof(struct rpc_write),
+	       req->size - sizeof(struct rpc_write));
+	if (arrival->head_len == arrival->len) {
+		memcpy(call->small, head + req->size, req->len);
+		submit(call, call->small);
+		return RIO_TAKEN;
+	}
+	call->fetch.skip = req->size;
+	call->fetch.done = body_fetched;
+	arrival->fetch = &call->fetch;
+	return RIO_FETCH;
+}
+
+static void refuse(struct call *call, enum rpc_status status)
+{
+	log_warn_ratelimited("%s: refused a request of type %#x: %s",
+			     rio_conn_peer(call->session->conn),
+			     call->op.req.type, rpc_status_text(status));
+	answer(call, status);
+}
+
+static void serve_hello(struct call *call, const struct rpc_hello *hello)
+{
+	struct store *store = call->session->service->store;
+	enum rpc_status status = store_greet(store, hello);
+
+	call->session->greeted = !status;
+	if (status) {
+		refuse(call, status);
+		return;
+	}
+	memcpy(call->hello.store, store_uuid(store), RPC_UUID_SIZE);
+	call->hello.inode_high_water =
+		cpu_to_le64(store_inode_high_water(store));
+	call->msg.head_len = sizeof(call->hello);
+	answer(call, RPC_OK);
+}
+
+static void serve_usage(struct call *call)
+{
+	struct csd_service *service = call->session->service;
+	struct rpc_usage_response *rsp = &call->usage;
+	struct store_usage usage;
+	struct rio_stats stats;
+
+	if (store_usage(service->store, &usage)) {
+		answer(call, RPC_E_IO);
+		return;
+	}
+	rio_loop_stats(service->loop, &stats);
+	rsp->total_bytes = cpu_to_le64(usage.total_bytes);
+	rsp->free_bytes = cpu_to_le64(usage.free_bytes);
+	rsp->used_bytes = cpu_to_le64(usage.used_bytes);
+	rsp->acks_out_of_order =
+		cpu_to_le64(stats.count[RIO_STAT_READ_ACKS_OUT_OF_ORDER]);
+	rsp->frames_refused = cpu_to_le64(stats.count[RIO_STAT_FRAMES_REFUSED]);
+	call->msg.head_len = sizeof(*rsp);
+	answer(call, RPC_OK);
+}
+
+static enum rio_verdict serve(struct call *call, struct rio_arrival *arrival)
+{
+	call->bytes = call->op.req.len;
+	call->session->bytes += call->bytes;
+	switch (call->op.req.type) {
+	case RPC_WRITE:
+		return serve_write(call, arrival);
+	case RPC_READ:
+		serve_read(call);
+		break;
+	case RPC_HELLO:
+		serve_hello(call, arrival->head);
+		break;
+	case RPC_PING:
+		answer(call, RPC_OK);
+		break;
+	case RPC_USAGE:
+		serve_usage(call);
+		break;
+	default:
+		submit(call, NULL);
+	}
+	return RIO_TAKEN;
+}
+
+enum rio_verdict csd_session_arrived(struct rio_conn *conn,
+				     struct rio_arrival *arrival)
+{
+	struct session *session = rio_conn_context(conn);
+	const struct rpc_hdr *hdr = arrival->head;
+	enum rpc_status status;
+	struct call *call;
+
+	if (le32_to_cpu(hdr->type) & RPC_RESPONSE)
+		return RIO_REFUSE;
+	if (session_is_full(session)) {
+		session->holding = true;
+		return RIO_HOLD;
+	}
+	call = call_begin(session);
+	if (!call)
+		return RIO_REFUSE;
+
+	status = rpc_request_check(&call->op.req, hdr, arrival->head_len,
+				   arrival->len);
+	if (!status && !session->greeted && call->op.req.type != RPC_HELLO)
+		status = RPC_E_NO_HELLO;
+	if (!status)
+		return serve(call, arrival);
+	refuse(call, status);
+	return RIO_DISCARD;
+}
+
+void *csd_session_accept(void *service, struct rio_conn *conn)
+{
+	struct session *session = calloc(1, sizeof(*session));
+
+	if (!session)
+		return NULL;
+	session->service = service;
+	session->conn = conn;
+	INIT_LIST_HEAD(&session->calls);
+	return session;
+}
+
+void csd_session_closed(struct rio_conn *conn, int error, const char *why)
+{
+	struct session *session = rio_conn_context(conn);
+	struct call *call, *next;
+
+	if (error == -ECONNRESET || error == -ESHUTDOWN)
+		log_debug("%s", why);
+	else
+		log_warn_ratelimited("closed a connection: %s", why);
+	session->conn = NULL;
+	list_for_each_entry_safe(call, next, &session->calls, link)
+		if (call->wants_buffer)
+			call_release(call);
+	if (!session->nr_calls)
+		free(session);
+}
+
+void csd_service_init(struct csd_service *service)
+{
+	*service = (struct csd_service){};
+	INIT_LIST_HEAD(&service->spare_calls);
+}
+
+void csd_service_destroy(struct csd_service *service)
+{
+	struct call *call, *next;
+
+	list_for_each_entry_safe(call, next, &service->spare_calls, link)
+		free(call);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The RPC side of the server: a session for each connection. */
+#ifndef USER_CSD_SESSION_H
+#define USER_CSD_SESSION_H
+
+#include "user/csd/store.h"
+#include "user/rio/rio.h"
+
+/* A connection's input is held while it has this much under way. */
+#define SESSION_REQUESTS_MAX 64U
+#define SESSION_BYTES_MAX (16U << 20)
+
+/* What all sessions share. The listener's context. */
+struct csd_service {
+	struct rio_loop *loop;
+	struct store *store;
+	bool stopping; /* the store takes no more operations */
+	struct list_head spare_calls;
+	u32 nr_spare_calls;
+};
+
+void csd_service_init(struct csd_service *service);
+
+/* After the loop has been destroyed. */
+void csd_service_destroy(struct csd_service *service);
+
+void *csd_session_accept(void *service, struct rio_conn *conn);
+enum rio_verdict csd_session_arrived(struct rio_conn *conn,
+				     struct rio_arrival *arrival);
+void csd_session_closed(struct rio_conn *conn, int error, const char *why);
+
+#endif

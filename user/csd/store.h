@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A store: the chunks in one directory. It knows nothing of the network, and
+ * belongs to one thread.
+ *
+ * An operation and its memory are the store's from store_submit() until @done,
+ * which runs once, from store_poll(). By then a mutation is in the page cache,
+ * so it survives the death of this process.
+ */
+#ifndef USER_CSD_STORE_H
+#define USER_CSD_STORE_H
+
+#include "user/csd/index.h"
+#include "user/csd/ring.h"
+
+struct store;
+
+struct store_config {
+	/* Under the same id, the page cache has outlived the last server. */
+	u8 boot_id[RPC_UUID_SIZE];
+	/* Sync when this much replaced data waits to be reused. */
+	u64 retired_bytes;
+	/* Compact when the journal is this much over twice what it needs. */
+	u64 journal_slack;
+};
+
+#define STORE_CONFIG_DEFAULT                               \
+	((struct store_config){ .retired_bytes = 32 << 20, \
+				.journal_slack = 4 << 20 })
+
+enum store_op_state {
+	STORE_OP_QUEUED,
+	STORE_OP_RUNNING,
+	STORE_OP_STARVED, /* of disk space, until it has been reclaimed */
+};
+
+/* A READ, WRITE, FLUSH, TRUNCATE, DELETE or FILE_END. */
+struct store_op {
+	struct rpc_request req; /* has passed rpc_request_check() */
+	/*
+	 * A write's bytes. For a read, room for store_read_room() bytes: the
+	 * result starts at the offset that the range has in its first block.
+	 */
+	u8 *data;
+	__le32 *crcs; /* with RPC_IO_CHECKSUM: a write's, or room for a read's */
+	void (*done)(struct store_op *op);
+
+	enum rpc_status status;
+	u32 len; /* READ: before the final hole. FILE_END: the offset. */
+	u64 last_chunk; /* FILE_END */
+
+	/* private: */
+	struct store *store;
+	struct list_head link;
+	struct ring_call call;
+	enum store_op_state state;
+	bool has_starved;
+	u64 address;
+	u32 nr_blocks;
+	u64 expected_bytes;
+	u64 mark; /* a read's ticket, or the journal position waited for */
+	struct extent extent;
+	struct iovec iov[3];
+	struct block blocks[RPC_PIECES_MAX];
+	u8 edges[2]
+		[DISK_BLOCK]; /* a write's first and last block, if partial */
+};
+
+struct store_usage {
+	u64 total_bytes;
+	u64 free_bytes;
+	u64 used_bytes;
+};
+
+static inline u32 store_read_room(const struct rpc_request *req)
+{
+	return DIV_ROUND_UP(req->offset % DISK_BLOCK + req->len, DISK_BLOCK) *
+	       DISK_BLOCK;
+}
+
+/* Makes a store at @path if that is empty or missing, and recovers it. */
+int store_open(const char *path, const struct store_config *config,
+	       struct store **store, struct error *err);
+
+/*
+ * Completes every operation, makes everything stable and records a clean stop.
+ * Returns the error that has stopped the store, if any. Only closing is left.
+ */
+int store_stop(struct store *store, struct error *err);
+
+/* Without store_stop(), it leaves the files as a killed server would. */
+void store_close(struct store *store);
+
+/* Checks a greeting, and joins its cluster if the store has none. */
+enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello);
+
+void store_submit(struct store *store, struct store_op *op);
+
+/* Does what can be done now. After false, sleep until store_fd() is readable. */
+bool store_poll(struct store *store);
+int store_fd(const struct store *store);
+
+/* Polls and sleeps until no operation and no housekeeping is left. */
+void store_drain(struct store *store);
+
+bool store_is_dirty(const struct store *store);
+void store_start_sync(struct store *store);
+
+/* It can no longer keep its promises, answers RPC_E_BUSY, and must stop. */
+bool store_has_failed(const struct store *store);
+
+const u8 *store_uuid(const struct store *store);
+u32 store_loss_epoch(const struct store *store);
+u64 store_inode_high_water(const struct store *store);
+int store_usage(const struct store *store, struct store_usage *usage);
+
+#endif
