@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A server's check of requests, and its rules against repeats. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "proto/rpc/request.h"
+
+union message {
+	struct rpc_hdr hdr;
+	struct rpc_hello hello;
+	struct rpc_read read;
+	struct rpc_write write;
+	struct rpc_cut cut;
+	u8 bytes[2048];
+};
+
+static const struct {
+	u32 type;
+	u32 len;
+} kinds[] = {
+	{ RPC_HELLO, 80 },  { RPC_PING, 24 },  { RPC_READ, 72 },
+	{ RPC_WRITE, 196 }, { RPC_FLUSH, 56 }, { RPC_TRUNCATE, 80 },
+	{ RPC_DELETE, 80 }, { RPC_USAGE, 24 }, { RPC_FILE_END, 56 },
+};
+
+static union message msg;
+static struct rpc_request req;
+
+/* A valid request; a read or write has 100 bytes in two pieces. */
+static u32 make(u32 type)
+{
+	struct rpc_mutation mutation = { cpu_to_le32(8), cpu_to_le32(9),
+					 cpu_to_le64(10) };
+	u32 len = 0;
+
+	for (u32 i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (kinds[i].type == type)
+			len = kinds[i].len;
+	memset(&msg, 0, sizeof(msg));
+	rpc_hdr_encode(&msg.hdr, type, len, 1, 2);
+	msg.read.chunk = (struct rpc_chunk){ cpu_to_le64(3), cpu_to_le64(4),
+					     cpu_to_le64(5), cpu_to_le32(6),
+					     cpu_to_le32(7) };
+	if (type == RPC_HELLO) {
+		msg.hello.version = cpu_to_le32(RPC_VERSION);
+	} else if (type == RPC_READ || type == RPC_WRITE) {
+		msg.write.range.offset = cpu_to_le32(4090);
+		msg.write.range.len = cpu_to_le32(100);
+		msg.write.range.flags = cpu_to_le32(RPC_IO_CHECKSUM);
+		msg.write.mutation = mutation;
+	} else {
+		msg.cut.mutation = mutation;
+	}
+	return len;
+}
+
+/* From a copy of just that size, so that ASan sees any look beyond it. */
+static enum rpc_status check_head(u32 head_len)
+{
+	void *head = malloc(head_len);
+	enum rpc_status status;
+
+	memcpy(head, &msg, head_len);
+	status = rpc_request_check(&req, head, head_len,
+				   le32_to_cpu(msg.hdr.len));
+	free(head);
+	return status;
+}
+
+static enum rpc_status check(void)
+{
+	return check_head(le32_to_cpu(msg.hdr.len));
+}
+
+static void a_write_is_decoded(void **state)
+{
+	make(RPC_WRITE);
+	assert_int_equal(check_head(96), RPC_OK);
+	assert_true(req.type == RPC_WRITE && req.size == 96);
+	assert_true(req.origin == 1 && req.xid == 2 && req.inode == 3);
+	assert_true(req.generation == 4 && req.index == 5);
+	assert_true(req.chain == 6 && req.chain_version == 7);
+	assert_true(req.offset == 4090 && req.len == 100);
+	assert_true(req.mutation.epoch == 8 && req.mutation.slot == 9 &&
+		    req.mutation.sequence == 10);
+	assert_int_equal(check_head(95), RPC_E_INVALID);
+}
+
+static void only_the_exact_length_passes(void **state)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(kinds); i++) {
+		u32 right = make(kinds[i].type);
+
+		for (u32 len = sizeof(msg.hdr); len < 300; len++) {
+			msg.hdr.len = cpu_to_le32(len);
+			assert_int_equal(check(),
+					 len == right ? RPC_OK : RPC_E_INVALID);
+			assert_int_equal(req.xid, 2);
+		}
+	}
+	assert_int_equal(rpc_request_check(&req, &msg, 56, 56), RPC_E_INVALID);
+}
+
+static void unknown_types_and_versions_are_named(void **state)
+{
+	make(RPC_PING);
+	msg.hdr.type = cpu_to_le32(RPC_ECHO);
+	assert_int_equal(check(), RPC_E_UNKNOWN_TYPE);
+	make(RPC_HELLO);
+	msg.hello.version = cpu_to_le32(RPC_VERSION + 1);
+	msg.hdr.len = cpu_to_le32(200);
+	assert_int_equal(check(), RPC_E_VERSION);
+}
+
+#define assert_limit(type, field, bits, good, bad)        \
+	do {                                              \
+		make(type);                               \
+		msg.field = cpu_to_le##bits(good);        \
+		assert_int_equal(check(), RPC_OK);        \
+		msg.field = cpu_to_le##bits(bad);         \
+		assert_int_equal(check(), RPC_E_INVALID); \
+	} while (0)
+
+static void every_field_has_its_limit(void **state)
+{
+	const u32 end = RPC_CHUNK_SIZE_MAX;
+
+	assert_limit(RPC_PING, hdr.origin, 64, 1, 0);
+	assert_limit(RPC_READ, read.range.len, 32, 1, 0);
+	assert_limit(RPC_READ, read.range.len, 32, RPC_IO_MAX, RPC_IO_MAX + 1);
+	assert_limit(RPC_READ, read.range.offset, 32, end - 100, end - 99);
+	assert_limit(RPC_READ, read.range.offset, 32, 0, ~0U);
+	assert_limit(RPC_READ, read.range.flags, 32, 0, 2);
+	assert_limit(RPC_READ, read.chunk.index, 64, RPC_CHUNKS_MAX,
+		     RPC_CHUNKS_MAX + 1);
+	assert_limit(RPC_FLUSH, read.chunk.chain, 32, LAYOUT_CHAINS_MAX - 1,
+		     LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_WRITE, write.mutation.slot, 32, RPC_SLOTS - 1,
+		     RPC_SLOTS);
+	assert_limit(RPC_WRITE, write.mutation.sequence, 64, 1, 0);
+	assert_limit(RPC_DELETE, cut.mutation.slot, 32, 0, RPC_SLOTS);
+	assert_limit(RPC_TRUNCATE, cut.mutation.slot, 32, 0, RPC_SLOTS);
+	assert_limit(RPC_TRUNCATE, cut.offset, 32, end, end + 1);
+}
+
+static void what_passes_is_within_bounds(void **state)
+{
+	unsigned int seed = 1;
+	u32 passed = 0;
+
+	for (u32 i = 0; i < 100000; i++) {
+		u32 len = make(kinds[i % ARRAY_SIZE(kinds)].type);
+
+		for (u32 flips = 0; flips < 3; flips++)
+			msg.bytes[4 + rand_r(&seed) % (len - 4)] =
+				rand_r(&seed);
+		if (check())
+			continue;
+		passed++;
+		assert_true(req.size <= len && req.len <= RPC_IO_MAX);
+		assert_true((u64)req.offset + req.len <= RPC_CHUNK_SIZE_MAX);
+		assert_true(req.chain < LAYOUT_CHAINS_MAX);
+		assert_true(req.mutation.slot < RPC_SLOTS);
+	}
+	assert_in_range(passed, 1000, 99000);
+}
+
+static enum dedup_verdict judge(const struct dedup_client *client, u32 epoch,
+				u32 slot, u64 sequence)
+{
+	return dedup_check(client, &(struct dedup_id){ epoch, slot, sequence });
+}
+
+static void a_mutation_is_new_only_once(void **state)
+{
+	struct dedup_client client = {};
+
+	assert_int_equal(judge(&client, 0, 4, 1), DEDUP_NEW);
+	dedup_commit(&client, &(struct dedup_id){ 0, 4, 7 });
+	assert_int_equal(judge(&client, 0, 4, 6), DEDUP_STALE_SEQUENCE);
+	assert_int_equal(judge(&client, 0, 4, 7), DEDUP_REPEATED);
+	assert_int_equal(judge(&client, 1, 4, 7), DEDUP_REPEATED);
+	assert_int_equal(judge(&client, 0, 4, 9), DEDUP_NEW);
+	assert_int_equal(judge(&client, 0, 5, 7), DEDUP_NEW);
+}
+
+static void an_epoch_fences_every_slot_for_good(void **state)
+{
+	struct dedup_client client = {};
+
+	dedup_commit(&client, &(struct dedup_id){ 3, 0, 5 });
+	dedup_commit(&client, &(struct dedup_id){ 1, 0, 2 });
+	for (u32 slot = 0; slot < RPC_SLOTS; slot++)
+		assert_int_equal(judge(&client, 2, slot, 9), DEDUP_STALE_EPOCH);
+	assert_int_equal(judge(&client, 3, 0, 5), DEDUP_REPEATED);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_write_is_decoded),
+		cmocka_unit_test(only_the_exact_length_passes),
+		cmocka_unit_test(unknown_types_and_versions_are_named),
+		cmocka_unit_test(every_field_has_its_limit),
+		cmocka_unit_test(what_passes_is_within_bounds),
+		cmocka_unit_test(a_mutation_is_new_only_once),
+		cmocka_unit_test(an_epoch_fences_every_slot_for_good),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
