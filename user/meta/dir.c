@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Names. Every change to a directory rewrites its inode, so a transaction that
+ * has read the inode notices any change to the entries.
+ */
+#include <sys/stat.h>
+
+#include "user/meta/records.h"
+
+/* Stops a walk to the root in damaged metadata. */
+#define DEPTH_MAX (1U << 20)
+
+/* A name, and what a transaction found there. */
+struct place {
+	u64 dir_ino;
+	const char *name;
+	struct meta_inode dir;
+	bool taken; /* then the next two are valid */
+	struct meta_entry entry;
+	struct meta_inode inode;
+};
+
+struct dir_op {
+	struct meta *meta;
+	struct place at;
+	struct meta_inode *inode; /* the result */
+	u64 orphan; /* held */
+	/* What only some calls have */
+	const struct meta_new *new;
+	u64 link_ino;
+	bool want_dir;
+	struct place to;
+	bool replace;
+};
+
+static int find_entry(struct meta *meta, struct kv_txn *txn, struct place *at)
+{
+	int ret = entry_get(txn, at->dir_ino, at->name, &at->entry);
+
+	at->taken = !ret;
+	if (ret)
+		return ret == -ENOENT ? 0 : ret;
+	ret = inode_get(meta, txn, at->entry.ino, &at->inode);
+	return ret == -ESTALE ? -EUCLEAN : ret;
+}
+
+static int find_place(struct meta *meta, struct kv_txn *txn, struct place *at)
+{
+	int ret = inode_get(meta, txn, at->dir_ino, &at->dir);
+
+	if (ret)
+		return ret;
+	if (!S_ISDIR(at->dir.mode))
+		return -ENOTDIR;
+	return at->dir.nlink ? find_entry(meta, txn, at) : -ENOENT;
+}
+
+static void put_dir(struct kv_txn *txn, struct meta_inode *dir)
+{
+	dir->mtime = meta_now();
+	dir->ctime = dir->mtime;
+	inode_put(txn, dir);
+}
+
+/* @dir's inode is left for the caller to put, here and in remove_entry(). */
+static void add_entry(struct kv_txn *txn, struct meta_inode *dir,
+		      const char *name, const struct meta_inode *inode,
+		      u64 cookie)
+{
+	struct meta_entry entry = {
+		.ino = inode->ino,
+		.cookie = cookie ?: dir->next_cookie++,
+		.type = inode->mode & S_IFMT,
+	};
+
+	strcpy(entry.name, name);
+	entry_put(txn, dir->ino, &entry);
+	dir->size++;
+	dir->nlink += S_ISDIR(inode->mode);
+}
+
+static void remove_entry(struct kv_txn *txn, struct meta_inode *dir,
+			 const struct meta_entry *entry)
+{
+	entry_delete(txn, dir->ino, entry);
+	dir->size--;
+	dir->nlink -= S_ISDIR(entry->type);
+}
+
+static int lookup_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	int ret = find_entry(op->meta, txn, &op->at);
+
+	if (ret || !op->at.taken)
+		return ret ?: -ENOENT;
+	*op->inode = op->at.inode;
+	return 0;
+}
+
+int meta_lookup(struct meta *meta, u64 dir, const char *name,
+		struct meta_inode *inode)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+		.inode = inode,
+	};
+
+	return kv_transact(meta->kv, lookup_body, &op);
+}
+
+static void init_inode(struct meta_inode *inode, const struct meta_new *new,
+		       const struct meta_inode *dir)
+{
+	bool inherits = dir->mode & S_ISGID;
+
+	inode->mode = new->mode & (S_IFMT | 07777);
+	inode->nlink = 1;
+	inode->uid = new->uid;
+	inode->gid = inherits ? dir->gid : new->gid;
+	inode->atime = meta_now();
+	inode->mtime = inode->atime;
+	inode->ctime = inode->atime;
+	if (S_ISDIR(new->mode)) {
+		inode->mode |= inherits ? S_ISGID : 0;
+		inode->nlink = 2;
+		inode->parent = dir->ino;
+		inode->next_cookie = META_FIRST_COOKIE;
+	} else if (S_ISREG(new->mode)) {
+		inode->generation = 1;
+	} else if (S_ISLNK(new->mode)) {
+		inode->size = strlen(new->target);
+	} else {
+		inode->rdev = new->rdev;
+	}
+}
+
+static int create_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	struct meta_inode *inode = op->inode;
+	int ret = find_place(op->meta, txn, &op->at);
+
+	if (ret || op->at.taken)
+		return ret ?: -EEXIST;
+	init_inode(inode, op->new, &op->at.dir);
+	inode_put(txn, inode);
+	if (S_ISLNK(inode->mode))
+		kv_txn_put(txn, INODE_KEY(RECORD_TARGET, inode->ino),
+			   op->new->target, inode->size);
+	add_entry(txn, &op->at.dir, op->at.name, inode, 0);
+	put_dir(txn, &op->at.dir);
+	return 0;
+}
+
+int meta_create(struct meta *meta, u64 dir, const char *name,
+		const struct meta_new *new, struct meta_inode *inode)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+		.inode = inode,
+		.new = new,
+	};
+
+	if (S_ISLNK(new->mode) != !!new->target)
+		return -EINVAL;
+	if (new->target && strlen(new->target) > META_TARGET_MAX)
+		return -ENAMETOOLONG;
+	*inode = (struct meta_inode){ .mode = new->mode };
+	return inode_allocate(meta, inode) ?:
+		       kv_transact(meta->kv, create_body, &op);
+}
+
+static int link_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	struct meta_inode *inode = op->inode;
+	int ret = find_place(op->meta, txn, &op->at);
+
+	if (ret || op->at.taken)
+		return ret ?: -EEXIST;
+	ret = inode_get(op->meta, txn, op->link_ino, inode);
+	if (ret)
+		return ret;
+	if (S_ISDIR(inode->mode))
+		return -EPERM;
+	if (!inode->nlink)
+		return -ENOENT;
+	if (inode->nlink >= META_LINKS_MAX)
+		return -EMLINK;
+	inode->nlink++;
+	inode->ctime = meta_now();
+	inode_put(txn, inode);
+	add_entry(txn, &op->at.dir, op->at.name, inode, 0);
+	put_dir(txn, &op->at.dir);
+	return 0;
+}
+
+int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
+	      struct meta_inode *inode)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+		.inode = inode,
+		.link_ino = ino,
+	};
+
+	return kv_transact(meta->kv, link_body, &op);
+}
+
+static void release_orphan(struct dir_op *op)
+{
+	if (op->orphan)
+		meta_release(op->meta, op->orphan);
+	op->orphan = 0;
+}
+
+/* An orphan is held before the commit shows it to any collector. */
+static int drop_link(struct dir_op *op, struct kv_txn *txn,
+		     struct meta_inode *inode, bool want_dir)
+{
+	int ret;
+
+	if (S_ISDIR(inode->mode) != want_dir)
+		return want_dir ? -ENOTDIR : -EISDIR;
+	if (want_dir && inode->size)
+		return -ENOTEMPTY;
+	inode->nlink = want_dir ? 0 : inode->nlink - 1;
+	inode->ctime = meta_now();
+	inode_put(txn, inode);
+	if (inode->nlink)
+		return 0;
+	kv_txn_put(txn, INODE_KEY(RECORD_ORPHAN, inode->ino), NULL, 0);
+	ret = meta_hold(op->meta, inode->ino);
+	if (!ret)
+		op->orphan = inode->ino;
+	return ret;
+}
+
+static int run_removal(struct dir_op *op, int (*body)(struct kv_txn *, void *),
+		       u64 *orphan)
+{
+	int ret = kv_transact(op->meta->kv, body, op);
+
+	if (ret)
+		release_orphan(op);
+	*orphan = op->orphan;
+	return ret;
+}
+
+static int remove_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	int ret;
+
+	release_orphan(op);
+	ret = find_place(op->meta, txn, &op->at);
+	if (ret || !op->at.taken)
+		return ret ?: -ENOENT;
+	remove_entry(txn, &op->at.dir, &op->at.entry);
+	put_dir(txn, &op->at.dir);
+	return drop_link(op, txn, &op->at.inode, op->want_dir);
+}
+
+int meta_unlink(struct meta *meta, u64 dir, const char *name, u64 *orphan)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+	};
+
+	return run_removal(&op, remove_body, orphan);
+}
+
+int meta_rmdir(struct meta *meta, u64 dir, const char *name, u64 *orphan)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+		.want_dir = true,
+	};
+
+	return run_removal(&op, remove_body, orphan);
+}
+
+/*
+ * A path can have more ancestors than a transaction has comparisons. So they
+ * are read outside it, and one key that every such move rewrites guards them.
+ */
+static int move_dir(struct meta *meta, struct kv_txn *txn,
+		    struct meta_inode *moved, u64 new_parent)
+{
+	struct meta_inode ancestor = { .parent = new_parent };
+	struct kv_value value;
+
+	kv_txn_get(txn, SOLE_KEY(RECORD_MOVES), &value);
+	kv_txn_put(txn, SOLE_KEY(RECORD_MOVES), NULL, 0);
+	moved->parent = new_parent;
+	for (u32 depth = 0; depth < DEPTH_MAX; depth++) {
+		int ret;
+
+		if (ancestor.parent == moved->ino)
+			return -EINVAL;
+		if (ancestor.parent == META_ROOT)
+			return 0;
+		ret = meta_get(meta, ancestor.parent, &ancestor);
+		if (ret)
+			return ret;
+	}
+	return -ELOOP;
+}
+
+/* Keeping a cookie shows the name to a listing under way exactly once. */
+static int move_entry(struct dir_op *op, struct kv_txn *txn)
+{
+	struct place *from = &op->at, *to = &op->to;
+	bool same_dir = from->dir_ino == to->dir_ino;
+	struct meta_inode *to_dir = same_dir ? &from->dir : &to->dir;
+	bool is_dir = S_ISDIR(from->inode.mode);
+	u64 cookie = same_dir ? from->entry.cookie : 0;
+	int ret;
+
+	if (is_dir && !same_dir) {
+		ret = move_dir(op->meta, txn, &from->inode, to->dir_ino);
+		if (ret)
+			return ret;
+	}
+	if (to->taken) {
+		ret = drop_link(op, txn, &to->inode, is_dir);
+		if (ret)
+			return ret;
+		remove_entry(txn, to_dir, &to->entry);
+		cookie = to->entry.cookie;
+	}
+	remove_entry(txn, &from->dir, &from->entry);
+	add_entry(txn, to_dir, to->name, &from->inode, cookie);
+	from->inode.ctime = meta_now();
+	inode_put(txn, &from->inode);
+	put_dir(txn, &from->dir);
+	put_dir(txn, to_dir);
+	return 0;
+}
+
+static int rename_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	int ret;
+
+	release_orphan(op);
+	ret = find_place(op->meta, txn, &op->at);
+	if (ret || !op->at.taken)
+		return ret ?: -ENOENT;
+	ret = find_place(op->meta, txn, &op->to);
+	if (ret)
+		return ret;
+	if (op->to.taken && !op->replace)
+		return -EEXIST;
+	if (op->to.taken && op->to.entry.ino == op->at.entry.ino)
+		return 0;
+	return move_entry(op, txn);
+}
+
+int meta_rename(struct meta *meta, u64 dir, const char *name, u64 new_dir,
+		const char *new_name, bool replace, u64 *orphan)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at = { .dir_ino = dir, .name = name },
+		.to = { .dir_ino = new_dir, .name = new_name },
+		.replace = replace,
+	};
+
+	return run_removal(&op, rename_body, orphan);
+}
+
+struct listing {
+	bool (*take)(void *arg, const struct meta_entry *entry);
+	void *arg;
+};
+
+static int list_entry_record(void *arg, const struct kv_key *key,
+			     const struct kv_value *value)
+{
+	struct listing *listing = arg;
+	struct meta_entry entry;
+
+	return entry_decode(value, &entry) ?:
+		       !listing->take(listing->arg, &entry);
+}
+
+/* Newest first, so that a reader who makes entries still comes to an end. */
+int meta_readdir(struct meta *meta, u64 dir, u64 cookie,
+		 bool (*take)(void *arg, const struct meta_entry *entry),
+		 void *arg)
+{
+	struct meta_entry dot = { dir, 1, S_IFDIR, "." };
+	struct meta_entry dotdot = { 0, 2, S_IFDIR, ".." };
+	struct listing listing = { take, arg };
+	struct meta_inode inode;
+	struct kv_key from, to;
+	int ret = meta_get(meta, dir, &inode);
+
+	if (ret || !S_ISDIR(inode.mode))
+		return ret ?: -ENOTDIR;
+	dotdot.ino = inode.parent;
+	if ((cookie < dot.cookie && !take(arg, &dot)) ||
+	    (cookie < dotdot.cookie && !take(arg, &dotdot)))
+		return 0;
+	listing_key(&from, dir, cookie < META_FIRST_COOKIE ? ~0ULL : cookie - 1);
+	listing_key(&to, dir, 0);
+	return meta->kv->engine->range(meta->kv, &from, &to, list_entry_record,
+				       &listing);
+}

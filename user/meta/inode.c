@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One inode's attributes, size and intents. */
+#include <sys/stat.h>
+
+#include "user/meta/records.h"
+
+/* Each inode of a batch takes a comparison and four deletions. */
+static_assert(META_INTENT_BATCH * 5 <= KV_TXN_OPS_MAX);
+
+struct inode_args {
+	struct meta *meta;
+	u64 ino;
+	struct meta_inode *inode;
+	/* What only some calls have */
+	const struct meta_change *change;
+	u64 generation;
+	u64 end;
+	struct timespec mtime;
+	char *target;
+};
+
+struct timespec meta_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	return now;
+}
+
+static int get_body(struct kv_txn *txn, void *arg)
+{
+	struct inode_args *args = arg;
+
+	return inode_get(args->meta, txn, args->ino, args->inode);
+}
+
+int meta_get(struct meta *meta, u64 ino, struct meta_inode *inode)
+{
+	struct inode_args args = { .meta = meta, .ino = ino, .inode = inode };
+
+	return kv_transact(meta->kv, get_body, &args);
+}
+
+static int readlink_body(struct kv_txn *txn, void *arg)
+{
+	struct inode_args *args = arg;
+	struct kv_value value;
+	int ret = kv_txn_get(txn, INODE_KEY(RECORD_TARGET, args->ino), &value);
+
+	if (ret == -ENOENT)
+		return get_body(txn, args) ?: -EINVAL;
+	if (ret)
+		return ret;
+	if (value.len > META_TARGET_MAX)
+		return -EUCLEAN;
+	memcpy(args->target, value.data, value.len);
+	args->target[value.len] = '\0';
+	return 0;
+}
+
+int meta_readlink(struct meta *meta, u64 ino, char target[META_TARGET_MAX + 1])
+{
+	struct meta_inode inode;
+	struct inode_args args = {
+		.meta = meta,
+		.ino = ino,
+		.inode = &inode,
+		.target = target,
+	};
+
+	return kv_transact(meta->kv, readlink_body, &args);
+}
+
+static int resize(struct kv_txn *txn, struct meta_inode *inode,
+		  const struct meta_change *change)
+{
+	if (!S_ISREG(inode->mode))
+		return S_ISDIR(inode->mode) ? -EISDIR : -EINVAL;
+	if (change->size > LAYOUT_FILE_SIZE_MAX)
+		return -EFBIG;
+	if (inode->cutting)
+		return -EINPROGRESS;
+	if (change->what & META_CUT) {
+		inode->size = change->size;
+		inode->cutting = true;
+		kv_txn_put(txn, INODE_KEY(RECORD_CUT, inode->ino), NULL, 0);
+	} else {
+		inode->size = max_t(u64, inode->size, change->size);
+	}
+	inode->data_version++;
+	inode->mtime = inode->ctime;
+	return 0;
+}
+
+/* Without group execution, the set-group-id bit grants nothing. */
+static u32 without_setid(u32 mode)
+{
+	if (S_ISDIR(mode))
+		return mode;
+	return mode & ~(mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
+}
+
+static int change_body(struct kv_txn *txn, void *arg)
+{
+	struct inode_args *args = arg;
+	const struct meta_change *change = args->change;
+	struct meta_inode *inode = args->inode;
+	int ret = get_body(txn, args);
+
+	if (ret)
+		return ret;
+	inode->ctime = meta_now();
+	if (change->what & (META_GROW | META_CUT)) {
+		ret = resize(txn, inode, change);
+		if (ret)
+			return ret;
+	}
+	if (change->what & META_DROP_SETID)
+		inode->mode = without_setid(inode->mode);
+	if (change->what & META_SET_MODE)
+		inode->mode = (inode->mode & S_IFMT) | (change->mode & 07777);
+	if (change->what & META_SET_UID)
+		inode->uid = change->uid;
+	if (change->what & META_SET_GID)
+		inode->gid = change->gid;
+	if (change->what & META_SET_ATIME)
+		inode->atime = change->atime;
+	if (change->what & META_SET_MTIME)
+		inode->mtime = change->mtime;
+	inode_put(txn, inode);
+	return 0;
+}
+
+int meta_change(struct meta *meta, u64 ino, const struct meta_change *change,
+		struct meta_inode *inode)
+{
+	struct inode_args args = {
+		.meta = meta,
+		.ino = ino,
+		.inode = inode,
+		.change = change,
+	};
+
+	return kv_transact(meta->kv, change_body, &args);
+}
+
+static int commit_body(struct kv_txn *txn, void *arg)
+{
+	struct inode_args *args = arg;
+	struct meta_inode *inode = args->inode;
+	int ret = get_body(txn, args);
+
+	if (ret)
+		return ret;
+	if (!S_ISREG(inode->mode))
+		return -EINVAL;
+	if (args->generation == inode->generation && !inode->cutting)
+		inode->size = max_t(u64, inode->size, args->end);
+	inode->data_version++;
+	meta_stamp_write(inode, args->mtime);
+	inode_put(txn, inode);
+	return 0;
+}
+
+void meta_stamp_write(struct meta_inode *inode, struct timespec mtime)
+{
+	inode->mtime = mtime;
+	if (mtime.tv_sec > inode->ctime.tv_sec ||
+	    (mtime.tv_sec == inode->ctime.tv_sec &&
+	     mtime.tv_nsec > inode->ctime.tv_nsec))
+		inode->ctime = mtime;
+}
+
+int meta_commit_writes(struct meta *meta, u64 ino, u64 generation, u64 end,
+		       struct timespec mtime, struct meta_inode *inode)
+{
+	struct inode_args args = {
+		.meta = meta,
+		.ino = ino,
+		.inode = inode,
+		.generation = generation,
+		.end = end,
+		.mtime = mtime,
+	};
+
+	if (end > LAYOUT_FILE_SIZE_MAX)
+		return -EFBIG;
+	return kv_transact(meta->kv, commit_body, &args);
+}
+
+static int finish_cut_body(struct kv_txn *txn, void *arg)
+{
+	struct inode_args *args = arg;
+	struct meta_inode *inode = args->inode;
+	int ret = get_body(txn, args);
+
+	if (ret || !inode->cutting || inode->generation != args->generation)
+		return ret;
+	inode->cutting = false;
+	inode->generation++;
+	inode_put(txn, inode);
+	kv_txn_delete(txn, INODE_KEY(RECORD_CUT, inode->ino));
+	return 0;
+}
+
+int meta_finish_cut(struct meta *meta, u64 ino, u64 generation,
+		    struct meta_inode *inode)
+{
+	struct inode_args args = {
+		.meta = meta,
+		.ino = ino,
+		.inode = inode,
+		.generation = generation,
+	};
+
+	return kv_transact(meta->kv, finish_cut_body, &args);
+}
+
+struct batch {
+	u64 *inos;
+	u32 nr;
+};
+
+static int finish_deletes_body(struct kv_txn *txn, void *arg)
+{
+	const struct batch *batch = arg;
+
+	for (u32 i = 0; i < batch->nr; i++) {
+		u64 ino = batch->inos[i];
+		struct kv_value value;
+
+		if (kv_txn_get(txn, INODE_KEY(RECORD_ORPHAN, ino), &value))
+			continue;
+		kv_txn_delete(txn, INODE_KEY(RECORD_ORPHAN, ino));
+		kv_txn_delete(txn, INODE_KEY(RECORD_CUT, ino));
+		kv_txn_delete(txn, INODE_KEY(RECORD_TARGET, ino));
+		kv_txn_delete(txn, INODE_KEY(RECORD_INODE, ino));
+	}
+	return 0;
+}
+
+int meta_finish_deletes(struct meta *meta, const u64 *inos, u32 nr)
+{
+	struct batch batch = { (u64 *)inos, nr };
+
+	return kv_transact(meta->kv, finish_deletes_body, &batch);
+}
+
+static int add_to_batch(void *arg, const struct kv_key *key,
+			const struct kv_value *value)
+{
+	struct batch *batch = arg;
+
+	return key_to_inode(key, &batch->inos[batch->nr++]) ?:
+		       batch->nr == META_INTENT_BATCH;
+}
+
+int meta_list_intents(struct meta *meta, enum meta_intent intent, u64 after,
+		      u64 inos[META_INTENT_BATCH])
+{
+	u8 kind = intent == META_INTENT_CUT ? RECORD_CUT : RECORD_ORPHAN;
+	struct batch batch = { inos, 0 };
+	int ret = meta->kv->engine->range(meta->kv, INODE_KEY(kind, after + 1),
+					  SOLE_KEY(kind + 1), add_to_batch,
+					  &batch);
+
+	return ret ?: (int)batch.nr;
+}
+
+int meta_hold(struct meta *meta, u64 ino)
+{
+	return meta->kv->engine->hold(meta->kv, ino);
+}
+
+void meta_release(struct meta *meta, u64 ino)
+{
+	meta->kv->engine->release(meta->kv, ino);
+}
+
+bool meta_held(struct meta *meta, u64 ino)
+{
+	return meta->kv->engine->held(meta->kv, ino);
+}

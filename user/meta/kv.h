@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The key-value store under the metadata: ordered keys, a revision per key, and
+ * optimistic transactions. It asks no more of an engine than etcd offers.
+ *
+ * Any thread may call anything. Damage gives -EUCLEAN, and a record from a newer
+ * riofs -EPROTONOSUPPORT.
+ */
+#ifndef USER_META_KV_H
+#define USER_META_KV_H
+
+#include "proto/base.h"
+#include "user/util/error.h"
+
+#define KV_KEY_MAX 272
+#define KV_VALUE_MAX (1U << 20)
+#define KV_TXN_OPS_MAX 128
+
+struct kv_key {
+	u32 len;
+	u8 bytes[KV_KEY_MAX];
+};
+
+struct kv_value {
+	void *data;
+	size_t len;
+	u64 revision; /* changes with every put; 0 if the key is absent */
+};
+
+enum kv_op_type {
+	KV_COMPARE, /* the key must still have @value.revision */
+	KV_PUT,
+	KV_DELETE,
+};
+
+struct kv_op {
+	enum kv_op_type type;
+	struct kv_key key;
+	struct kv_value value;
+};
+
+/* Returns 0 to go on, 1 to stop, or an error. It must not call the store. */
+typedef int kv_visit_fn(void *arg, const struct kv_key *key,
+			const struct kv_value *value);
+
+struct kv;
+
+struct kv_engine {
+	/* The caller frees @value->data. -ENOENT if the key is absent. */
+	int (*get)(struct kv *kv, const struct kv_key *key,
+		   struct kv_value *value);
+	/* Visits one snapshot's keys in order, from @from to before @to. */
+	int (*range)(struct kv *kv, const struct kv_key *from,
+		     const struct kv_key *to, kv_visit_fn *visit, void *arg);
+	/*
+	 * Applies all of @ops, or none: -EAGAIN if a comparison fails. The
+	 * comparisons see the state before the commit. A power cut may undo the
+	 * latest commits, whole, until sync() has returned.
+	 */
+	int (*commit)(struct kv *kv, const struct kv_op *ops, u32 nr);
+	int (*sync)(struct kv *kv);
+	/*
+	 * A hold marks a number below 2^63 as in use, for every user of the
+	 * store to see. Holds nest, and end at the latest with their process.
+	 */
+	int (*hold)(struct kv *kv, u64 id);
+	void (*release)(struct kv *kv, u64 id);
+	bool (*held)(struct kv *kv, u64 id);
+	void (*close)(struct kv *kv);
+};
+
+struct kv {
+	const struct kv_engine *engine;
+};
+
+/* A process opens one file at most once at a time, and not across a fork. */
+int kv_lmdb_open(const char *path, bool create, struct kv **kv,
+		 struct error *err);
+
+struct kv_txn;
+
+/*
+ * Runs @body and commits what it put and deleted, unless it returns an error.
+ * Either result stands only if nothing that it got has changed; otherwise @body
+ * runs again. -EBUSY if others keep winning, -E2BIG past a limit above.
+ */
+int kv_transact(struct kv *kv, int (*body)(struct kv_txn *txn, void *arg),
+		void *arg);
+
+/* Does not see @txn's own changes. The value is @txn's to free. */
+int kv_txn_get(struct kv_txn *txn, const struct kv_key *key,
+	       struct kv_value *value);
+
+/* The last change to a key counts. A failure here fails the transaction. */
+void kv_txn_put(struct kv_txn *txn, const struct kv_key *key, const void *data,
+		size_t len);
+void kv_txn_delete(struct kv_txn *txn, const struct kv_key *key);
+
+#endif

@@ -1,0 +1,440 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The key-value store in an LMDB file, shared by the mounts of one host.
+ *
+ * With MDB_NOMETASYNC a commit costs one disk flush, not two: its pages are
+ * stable before its root is written, and the root becomes stable with the next
+ * commit or sync. MDB_NOSYNC would let a power cut corrupt the tree.
+ */
+#include <fcntl.h>
+#include <lmdb.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "user/meta/holds.h"
+#include "user/meta/kv.h"
+#include "user/util/crc32c.h"
+#include "user/util/log.h"
+
+#define ENVELOPE_VERSION 1
+#define READERS_MAX 4096
+
+/* Goes before every value, since LMDB checks nothing itself. */
+struct envelope {
+	__le32 crc; /* of the key and of all that follows */
+	__le32 version;
+	__le64 revision;
+};
+
+struct lmdb {
+	struct kv kv;
+	MDB_env *env;
+	MDB_dbi dbi;
+	/* Shared by transactions; exclusive while the map moves. */
+	pthread_rwlock_t map_lock;
+	bool unmapped; /* a move failed */
+	struct holds holds;
+};
+
+/* Returns 0, a negative errno or one of LMDB's codes. Commits if it writes. */
+typedef int lmdb_work_fn(struct lmdb *db, MDB_txn *txn, void *arg);
+
+static struct lmdb *to_lmdb(struct kv *kv)
+{
+	return container_of(kv, struct lmdb, kv);
+}
+
+static bool is_lmdb_code(int code)
+{
+	return code > 0 || (code >= MDB_KEYEXIST && code <= MDB_LAST_ERRCODE);
+}
+
+static int to_errno(int code)
+{
+	if (!is_lmdb_code(code))
+		return code;
+	log_error_ratelimited("metadata store: %s", mdb_strerror(code));
+	if (code == ENOSPC || code == EDQUOT || code == ENOMEM)
+		return -code;
+	if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND)
+		return -EUCLEAN;
+	return -EIO;
+}
+
+static MDB_val key_val(const struct kv_key *key)
+{
+	return (MDB_val){ key->len, (void *)key->bytes };
+}
+
+static u32 envelope_crc(const MDB_val *key, const MDB_val *stored)
+{
+	return crc32c_extend(crc32c(key->mv_data, key->mv_size),
+			     stored->mv_data + sizeof(__le32),
+			     stored->mv_size - sizeof(__le32));
+}
+
+/* @value points into the map. */
+static int unwrap(const MDB_val *key, const MDB_val *stored,
+		  struct kv_value *value)
+{
+	struct envelope envelope;
+
+	if (stored->mv_size < sizeof(envelope) ||
+	    stored->mv_size > sizeof(envelope) + KV_VALUE_MAX)
+		return -EUCLEAN;
+	memcpy(&envelope, stored->mv_data, sizeof(envelope));
+	if (le32_to_cpu(envelope.crc) != envelope_crc(key, stored))
+		return -EUCLEAN;
+	if (le32_to_cpu(envelope.version) > ENVELOPE_VERSION)
+		return -EPROTONOSUPPORT;
+	value->data = stored->mv_data + sizeof(envelope);
+	value->len = stored->mv_size - sizeof(envelope);
+	value->revision = le64_to_cpu(envelope.revision);
+	return 0;
+}
+
+static int peek(struct lmdb *db, MDB_txn *txn, const struct kv_key *key,
+		struct kv_value *value)
+{
+	MDB_val name = key_val(key), stored;
+	int ret = mdb_get(txn, db->dbi, &name, &stored);
+
+	if (ret == MDB_NOTFOUND)
+		return -ENOENT;
+	return ret ?: unwrap(&name, &stored, value);
+}
+
+static size_t map_size(struct lmdb *db)
+{
+	MDB_envinfo info;
+
+	mdb_env_info(db->env, &info);
+	return info.me_mapsize;
+}
+
+/* To @size, unless the map has left @old_size; 0 adopts another process's. */
+static void move_map(struct lmdb *db, size_t old_size, size_t size)
+{
+	pthread_rwlock_wrlock(&db->map_lock);
+	if (!db->unmapped && map_size(db) == old_size) {
+		/* A killed reader keeps old pages from being used again. */
+		mdb_reader_check(db->env, NULL);
+		db->unmapped = to_errno(mdb_env_set_mapsize(db->env, size));
+	}
+	pthread_rwlock_unlock(&db->map_lock);
+}
+
+static int run_once(struct lmdb *db, bool writes, lmdb_work_fn *work, void *arg)
+{
+	MDB_txn *txn;
+	int ret = mdb_txn_begin(db->env, NULL, writes ? 0 : MDB_RDONLY, &txn);
+
+	if (ret)
+		return ret;
+	ret = work(db, txn, arg);
+	if (!ret && writes)
+		return mdb_txn_commit(txn);
+	mdb_txn_abort(txn);
+	return ret;
+}
+
+static int run(struct lmdb *db, bool writes, lmdb_work_fn *work, void *arg)
+{
+	for (;;) {
+		size_t size = 0;
+		int ret = -EIO;
+
+		pthread_rwlock_rdlock(&db->map_lock);
+		if (!db->unmapped)
+			ret = run_once(db, writes, work, arg);
+		if (ret == MDB_MAP_FULL || ret == MDB_MAP_RESIZED)
+			size = map_size(db);
+		pthread_rwlock_unlock(&db->map_lock);
+		if (!size)
+			return to_errno(ret);
+		move_map(db, size, ret == MDB_MAP_FULL ? 2 * size : 0);
+	}
+}
+
+struct get_args {
+	const struct kv_key *key;
+	struct kv_value *value;
+};
+
+static int get_work(struct lmdb *db, MDB_txn *txn, void *arg)
+{
+	struct get_args *args = arg;
+	struct kv_value found;
+	int ret = peek(db, txn, args->key, &found);
+	void *copy;
+
+	if (ret)
+		return ret;
+	copy = malloc(found.len ?: 1);
+	if (!copy)
+		return -ENOMEM;
+	found.data = memcpy(copy, found.data, found.len);
+	*args->value = found;
+	return 0;
+}
+
+static int lmdb_get(struct kv *kv, const struct kv_key *key,
+		    struct kv_value *value)
+{
+	struct get_args args = { key, value };
+
+	*value = (struct kv_value){};
+	return run(to_lmdb(kv), false, get_work, &args);
+}
+
+struct range_args {
+	const struct kv_key *from;
+	const struct kv_key *to;
+	kv_visit_fn *visit;
+	void *arg;
+};
+
+static int visit_one(struct range_args *args, const MDB_val *name,
+		     const MDB_val *stored)
+{
+	struct kv_value value;
+	struct kv_key key;
+
+	if (name->mv_size > KV_KEY_MAX)
+		return -EUCLEAN;
+	key.len = name->mv_size;
+	memcpy(key.bytes, name->mv_data, key.len);
+	return unwrap(name, stored, &value) ?:
+		       args->visit(args->arg, &key, &value);
+}
+
+static int range_work(struct lmdb *db, MDB_txn *txn, void *arg)
+{
+	struct range_args *args = arg;
+	MDB_val name = key_val(args->from), end = key_val(args->to), stored;
+	MDB_cursor *cursor;
+	int ret = mdb_cursor_open(txn, db->dbi, &cursor);
+
+	if (ret)
+		return ret;
+	ret = mdb_cursor_get(cursor, &name, &stored, MDB_SET_RANGE);
+	while (!ret && mdb_cmp(txn, db->dbi, &name, &end) < 0) {
+		ret = visit_one(args, &name, &stored);
+		if (ret > 0)
+			ret = MDB_NOTFOUND;
+		if (!ret)
+			ret = mdb_cursor_get(cursor, &name, &stored, MDB_NEXT);
+	}
+	mdb_cursor_close(cursor);
+	return ret == MDB_NOTFOUND ? 0 : ret;
+}
+
+static int lmdb_range(struct kv *kv, const struct kv_key *from,
+		      const struct kv_key *to, kv_visit_fn *visit, void *arg)
+{
+	struct range_args args = { from, to, visit, arg };
+
+	return run(to_lmdb(kv), false, range_work, &args);
+}
+
+static int compare(struct lmdb *db, MDB_txn *txn, const struct kv_op *op)
+{
+	struct kv_value now = {};
+	int ret = peek(db, txn, &op->key, &now);
+
+	if (ret && ret != -ENOENT)
+		return ret;
+	return now.revision == op->value.revision ? 0 : -EAGAIN;
+}
+
+static int put(struct lmdb *db, MDB_txn *txn, const struct kv_op *op)
+{
+	struct envelope envelope = {
+		.version = cpu_to_le32(ENVELOPE_VERSION),
+		.revision = cpu_to_le64(mdb_txn_id(txn)),
+	};
+	MDB_val stored = { .mv_size = sizeof(envelope) + op->value.len };
+	MDB_val name = key_val(&op->key);
+	int ret = mdb_put(txn, db->dbi, &name, &stored, MDB_RESERVE);
+
+	if (ret)
+		return ret;
+	memcpy(stored.mv_data, &envelope, sizeof(envelope));
+	if (op->value.len)
+		memcpy(stored.mv_data + sizeof(envelope), op->value.data,
+		       op->value.len);
+	envelope.crc = cpu_to_le32(envelope_crc(&name, &stored));
+	memcpy(stored.mv_data, &envelope, sizeof(envelope));
+	return 0;
+}
+
+static int erase(struct lmdb *db, MDB_txn *txn, const struct kv_op *op)
+{
+	MDB_val name = key_val(&op->key);
+	int ret = mdb_del(txn, db->dbi, &name, NULL);
+
+	return ret == MDB_NOTFOUND ? 0 : ret;
+}
+
+struct commit_args {
+	const struct kv_op *ops;
+	const struct kv_op *end;
+};
+
+static int commit_work(struct lmdb *db, MDB_txn *txn, void *arg)
+{
+	struct commit_args *args = arg;
+	const struct kv_op *op;
+	int ret = 0;
+
+	for (op = args->ops; !ret && op < args->end; op++)
+		if (op->type == KV_COMPARE)
+			ret = compare(db, txn, op);
+	for (op = args->ops; !ret && op < args->end; op++) {
+		if (op->type == KV_PUT)
+			ret = put(db, txn, op);
+		else if (op->type == KV_DELETE)
+			ret = erase(db, txn, op);
+	}
+	return ret;
+}
+
+static int lmdb_commit(struct kv *kv, const struct kv_op *ops, u32 nr)
+{
+	struct commit_args args = { ops, ops + nr };
+	bool writes = false;
+
+	if (nr > KV_TXN_OPS_MAX)
+		return -E2BIG;
+	for (u32 i = 0; i < nr; i++)
+		writes |= ops[i].type != KV_COMPARE;
+	return run(to_lmdb(kv), writes, commit_work, &args);
+}
+
+static int lmdb_sync(struct kv *kv)
+{
+	return to_errno(mdb_env_sync(to_lmdb(kv)->env, 1));
+}
+
+static int lmdb_hold(struct kv *kv, u64 id)
+{
+	return holds_take(&to_lmdb(kv)->holds, id);
+}
+
+static void lmdb_release(struct kv *kv, u64 id)
+{
+	holds_drop(&to_lmdb(kv)->holds, id);
+}
+
+static bool lmdb_held(struct kv *kv, u64 id)
+{
+	return holds_taken(&to_lmdb(kv)->holds, id);
+}
+
+static void lmdb_close(struct kv *kv)
+{
+	struct lmdb *db = to_lmdb(kv);
+
+	holds_destroy(&db->holds);
+	mdb_env_close(db->env);
+	free(db);
+}
+
+static const struct kv_engine lmdb_engine = {
+	.get = lmdb_get,
+	.range = lmdb_range,
+	.commit = lmdb_commit,
+	.sync = lmdb_sync,
+	.hold = lmdb_hold,
+	.release = lmdb_release,
+	.held = lmdb_held,
+	.close = lmdb_close,
+};
+
+static int open_main_work(struct lmdb *db, MDB_txn *txn, void *arg)
+{
+	return mdb_dbi_open(txn, NULL, 0, &db->dbi);
+}
+
+/* Returns one of LMDB's codes. */
+static int open_env(struct lmdb *db, const char *path)
+{
+	unsigned int flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOMETASYNC;
+	int fd, ret;
+
+	ret = mdb_env_create(&db->env) ?:
+	      mdb_env_set_maxreaders(db->env, READERS_MAX) ?:
+	      mdb_env_open(db->env, path, flags, 0600) ?:
+	      mdb_reader_check(db->env, NULL) ?:
+	      mdb_env_get_fd(db->env, &fd);
+	if (ret)
+		return ret;
+	/* A child that kept it open would keep our holds. */
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	holds_init(&db->holds, fd);
+	return -run(db, false, open_main_work, NULL);
+}
+
+static int explain(const char *path, int code, struct error *err)
+{
+	if (code == MDB_INVALID || code == MDB_VERSION_MISMATCH ||
+	    code == EISDIR)
+		return error_set(err, -EINVAL,
+				 "%s: not a metadata file of riofs; correct the key meta in the config file",
+				 path);
+	if (code == ENOENT)
+		return error_set(err, -ENOENT,
+				 "%s: its directory does not exist; create that first",
+				 path);
+	if (code == EACCES)
+		return error_set(err, -EACCES,
+				 "%s: permission denied; run this as the user who formats the cluster, with write access to the directory",
+				 path);
+	return error_set(err, code > 0 ? -code : -EIO,
+			 "%s: cannot open the metadata: %s", path,
+			 mdb_strerror(code));
+}
+
+/* Makes a new file's name stable. */
+static int sync_directory(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	char *name = slash ? strndup(path, slash - path + 1) : strdup(".");
+	int fd = name ? open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	int ret = fd < 0 || fsync(fd) ? errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	free(name);
+	return ret;
+}
+
+int kv_lmdb_open(const char *path, bool create, struct kv **kv,
+		 struct error *err)
+{
+	struct lmdb *db;
+	struct stat st;
+	int ret;
+
+	if (!create && stat(path, &st) && errno == ENOENT)
+		return error_set(err, -ENOENT,
+				 "%s: no such metadata file; create the cluster with riofs format",
+				 path);
+	db = malloc(sizeof(*db));
+	if (!db)
+		return error_sys(err, -ENOMEM, "%s", path);
+	*db = (struct lmdb){
+		.kv.engine = &lmdb_engine,
+		.map_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+	};
+	ret = open_env(db, path);
+	if (!ret && create)
+		ret = sync_directory(path);
+	if (ret) {
+		lmdb_close(&db->kv);
+		return explain(path, ret, err);
+	}
+	*kv = &db->kv;
+	return 0;
+}

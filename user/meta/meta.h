@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A cluster's metadata: its stores and chains, inodes and directories.
+ *
+ * Any thread may call anything, and each call is one transaction. Errors are
+ * those of ext4, with -ESTALE for an inode number that is no longer in use and
+ * -EUCLEAN for damage. Permissions are the caller's business.
+ */
+#ifndef USER_META_META_H
+#define USER_META_META_H
+
+#include <time.h>
+
+#include "proto/layout/layout.h"
+#include "user/util/addr.h"
+#include "user/util/error.h"
+
+#define META_UUID_SIZE 16
+#define META_ROOT 1ULL
+#define META_NAME_MAX 255
+#define META_TARGET_MAX 4095
+#define META_LINKS_MAX 65000
+#define META_CHAINS_PER_STORE 16U
+
+struct config;
+struct meta;
+
+/* New files get @config's chunk size and stripes. */
+int meta_open(const struct config *config, struct meta **meta,
+	      struct error *err);
+void meta_close(struct meta *meta);
+
+/* Makes every earlier change stable. */
+int meta_sync(struct meta *meta);
+
+/* The cluster */
+
+struct meta_cluster {
+	u8 uuid[META_UUID_SIZE];
+	u8 meta_uuid[META_UUID_SIZE];
+	u32 nr_stores;
+	u32 nr_chains;
+};
+
+struct meta_store {
+	u8 uuid[META_UUID_SIZE]; /* zeros until the first contact */
+	struct addr_text address; /* where it last answered */
+};
+
+struct meta_chain {
+	u32 version;
+	u32 nr_members;
+	u32 members[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
+};
+
+const struct meta_cluster *meta_cluster(const struct meta *meta);
+
+/* Each array has as many entries as meta_cluster() says. */
+int meta_get_chains(struct meta *meta, struct meta_chain *chains);
+int meta_get_stores(struct meta *meta, struct meta_store *stores);
+
+/* Stable on return. -EEXIST if it would change a recorded uuid. */
+int meta_set_stores(struct meta *meta, const struct meta_store *stores);
+
+/* No number up to @high_water is given out from now on. */
+int meta_skip_inodes(struct meta *meta, u64 high_water);
+
+/* Inodes */
+
+struct meta_inode {
+	u64 ino;
+	u32 mode;
+	u32 nlink;
+	u32 uid;
+	u32 gid;
+	u32 rdev;
+	u64 size; /* of a directory: how many entries it has */
+	struct timespec atime;
+	struct timespec mtime;
+	struct timespec ctime;
+
+	/* Directories */
+	u64 parent;
+	u64 next_cookie;
+
+	/* Regular files */
+	u64 generation; /* from 1; rises when a cut is finished */
+	u64 data_version; /* rises with every change of content or size */
+	bool cutting; /* the servers may still have data behind @size */
+	struct layout layout;
+};
+
+/* The clock of file times: the one that the kernel stamps writes with. */
+struct timespec meta_now(void);
+
+/* Gives @inode, in memory, the times that a write at @mtime leaves. */
+void meta_stamp_write(struct meta_inode *inode, struct timespec mtime);
+
+int meta_get(struct meta *meta, u64 ino, struct meta_inode *inode);
+int meta_readlink(struct meta *meta, u64 ino, char target[META_TARGET_MAX + 1]);
+
+enum {
+	META_SET_MODE = 1 << 0,
+	META_SET_UID = 1 << 1,
+	META_SET_GID = 1 << 2,
+	META_SET_ATIME = 1 << 3,
+	META_SET_MTIME = 1 << 4,
+	META_DROP_SETID = 1 << 5,
+	/* These two give -EINPROGRESS while an earlier cut is unfinished. */
+	META_GROW = 1 << 6, /* to @size, unless the file is larger */
+	META_CUT = 1 << 7, /* set @size, and record the intent to cut there */
+};
+
+struct meta_change {
+	u32 what;
+	u32 mode;
+	u32 uid;
+	u32 gid;
+	u64 size;
+	struct timespec atime;
+	struct timespec mtime;
+};
+
+int meta_change(struct meta *meta, u64 ino, const struct meta_change *change,
+		struct meta_inode *inode);
+
+/*
+ * Records writes that reached @end. The size merges by maximum, unless a cut
+ * has overtaken @generation. Raises the data version by one.
+ */
+int meta_commit_writes(struct meta *meta, u64 ino, u64 generation, u64 end,
+		       struct timespec mtime, struct meta_inode *inode);
+
+/* Intents: work on the servers that any mount may finish */
+
+enum meta_intent {
+	META_INTENT_CUT,
+	META_INTENT_DELETE, /* of an inode that has lost its last name */
+};
+
+#define META_INTENT_BATCH 24
+
+/* Lists inodes above @after, in order. Returns how many, or an error. */
+int meta_list_intents(struct meta *meta, enum meta_intent intent, u64 after,
+		      u64 inos[META_INTENT_BATCH]);
+
+/* The servers were cut and left @generation. Repeatable. */
+int meta_finish_cut(struct meta *meta, u64 ino, u64 generation,
+		    struct meta_inode *inode);
+
+/* The servers have dropped these, at most META_INTENT_BATCH. Repeatable. */
+int meta_finish_deletes(struct meta *meta, const u64 *inos, u32 nr);
+
+/*
+ * A held inode is in use, and must not be deleted. Holds nest, and die with
+ * their mount. One counts only if the inode still had a name, or another hold,
+ * after it was taken.
+ */
+int meta_hold(struct meta *meta, u64 ino);
+void meta_release(struct meta *meta, u64 ino);
+bool meta_held(struct meta *meta, u64 ino);
+
+/* Directories */
+
+struct meta_new {
+	u32 mode;
+	u32 uid;
+	u32 gid;
+	u32 rdev;
+	const char *target; /* of a symbolic link */
+};
+
+int meta_lookup(struct meta *meta, u64 dir, const char *name,
+		struct meta_inode *inode);
+int meta_create(struct meta *meta, u64 dir, const char *name,
+		const struct meta_new *new, struct meta_inode *inode);
+int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
+	      struct meta_inode *inode);
+
+/*
+ * These three set @orphan to the inode that lost its last name, or to 0. It
+ * comes with a hold, which the caller releases.
+ */
+int meta_unlink(struct meta *meta, u64 dir, const char *name, u64 *orphan);
+int meta_rmdir(struct meta *meta, u64 dir, const char *name, u64 *orphan);
+int meta_rename(struct meta *meta, u64 dir, const char *name, u64 new_dir,
+		const char *new_name, bool replace, u64 *orphan);
+
+struct meta_entry {
+	u64 ino;
+	u64 cookie;
+	u32 type; /* the S_IFMT bits */
+	char name[META_NAME_MAX + 1];
+};
+
+/*
+ * Lists from behind the entry with @cookie, or from "." if that is 0, until
+ * @take returns false; @take must not call us. An entry that stays in the
+ * directory comes once, and one made after the first real entry was listed does
+ * not come.
+ */
+int meta_readdir(struct meta *meta, u64 dir, u64 cookie,
+		 bool (*take)(void *arg, const struct meta_entry *entry),
+		 void *arg);
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Private to user/meta: the keys and records that docs/metadata.md lists.
+ * Numbers are big-endian in keys, so that they sort, and little-endian in
+ * records. The cluster record's version covers them all.
+ */
+#ifndef USER_META_RECORDS_H
+#define USER_META_RECORDS_H
+
+#include <pthread.h>
+
+#include "user/meta/kv.h"
+#include "user/meta/meta.h"
+
+#define META_FORMAT_VERSION 1
+#define META_INO_MAX (1ULL << 62)
+
+/* The entries "." and ".." have the cookies 1 and 2. */
+#define META_FIRST_COOKIE 3
+
+/* A key's first byte. */
+enum record_kind {
+	RECORD_CLUSTER = 'C',
+	RECORD_CHAINS = 'H',
+	RECORD_NEXT_INO = 'N',
+	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
+	RECORD_STORES = 'S',
+	RECORD_ENTRY = 'd', /* directory, name */
+	RECORD_INODE = 'i', /* inode */
+	RECORD_LISTING = 'l', /* directory, inverted cookie */
+	RECORD_ORPHAN = 'o', /* inode */
+	RECORD_TARGET = 't', /* inode */
+	RECORD_CUT = 'x', /* inode */
+};
+
+struct cluster_record {
+	__le32 version;
+	__le32 nr_stores;
+	__le32 nr_chains;
+	__le32 reserved;
+	u8 uuid[META_UUID_SIZE];
+	u8 meta_uuid[META_UUID_SIZE];
+};
+
+struct meta {
+	struct kv *kv;
+	struct meta_cluster cluster;
+	u32 chunk_shift;
+	u32 nr_stripes;
+
+	pthread_mutex_t lock; /* for the rest */
+	u64 next_ino; /* numbers up to @end_ino are reserved for us */
+	u64 end_ino;
+	u32 next_chain;
+};
+
+/* Returns @key, made of @kind and @ino. */
+struct kv_key *key_of_inode(struct kv_key *key, enum record_kind kind, u64 ino);
+
+/* For a call's arguments: the key lives until the enclosing block ends. */
+#define SOLE_KEY(kind) (&(struct kv_key){ 1, { kind } })
+#define INODE_KEY(kind, ino) key_of_inode(&(struct kv_key){}, kind, ino)
+
+
+int key_to_inode(const struct kv_key *key, u64 *ino);
+
+int inode_get(struct meta *meta, struct kv_txn *txn, u64 ino,
+	      struct meta_inode *inode);
+void inode_put(struct kv_txn *txn, const struct meta_inode *inode);
+
+/* An entry is stored twice: by name for lookups, and by cookie for listings. */
+int entry_get(struct kv_txn *txn, u64 dir, const char *name,
+	      struct meta_entry *entry);
+void entry_put(struct kv_txn *txn, u64 dir, const struct meta_entry *entry);
+void entry_delete(struct kv_txn *txn, u64 dir, const struct meta_entry *entry);
+int entry_decode(const struct kv_value *value, struct meta_entry *entry);
+void listing_key(struct kv_key *key, u64 dir, u64 cookie);
+
+/* Gives a new inode its number and, if @inode->mode asks for one, a layout. */
+int inode_allocate(struct meta *meta, struct meta_inode *inode);
+
+#endif
