@@ -61,7 +61,8 @@ struct client_store {
 struct client_chain {
 	u32 version;
 	u32 nr_members; /* 1: more gives -EOPNOTSUPP */
-	u32 members[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
+	/* Indexes of stores, the head first. */
+	u32 members[LAYOUT_REPLICAS_MAX];
 };
 
 struct client_table {

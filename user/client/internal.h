@@ -104,7 +104,8 @@ struct request {
 
 	/* Set by the call. */
 	u32 type;
-	union request_wire wire; /* but for header, chain version and mutation */
+	union request_wire
+		wire; /* but for header, chain version and mutation */
 	bool by_chain; /* otherwise the call sets @peer */
 	u32 stripe;
 	u8 *data; /* of a read or write */

@@ -193,7 +193,8 @@ static void peer_admit(struct peer *peer)
 	struct request *request;
 
 	while ((request = list_first_entry_or_null(&peer->waiting,
-						   struct request, peer_link))) {
+						   struct request,
+						   peer_link))) {
 		u32 len = request_write_len(request);
 
 		if (!~peer->used_slots ||

@@ -114,9 +114,9 @@ void request_start(struct request *request)
 {
 	struct call *call = request->call;
 
-	request->deadline_ms =
-		clock_now_ms() +
-		(call->ops->timeout_ms ?: call->client->config.timeout_ms);
+	request->deadline_ms = clock_now_ms() +
+			       (call->ops->timeout_ms ?:
+					call->client->config.timeout_ms);
 	request->timer.fire = request_timer;
 	request_wait(request, UINT_MAX);
 	peer_add(request_route(request), request);

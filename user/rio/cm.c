@@ -51,8 +51,8 @@ static void rio_cm_unreachable(struct rio_conn *conn, int error)
 static void rio_cm_rejected(struct rio_conn *conn,
 			    const struct rio_cm_event *event)
 {
-	u32 reason =
-		rio_reject_parse(event->data, event->param.private_data_len);
+	u32 reason = rio_reject_parse(event->data,
+				      event->param.private_data_len);
 
 	if (reason == RIO_REJECT_NO_RESOURCES)
 		rio_conn_fail(

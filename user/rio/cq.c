@@ -88,8 +88,8 @@ void rio_cq_arm(struct rio_conn *conn)
 
 void rio_cq_event(struct rio_watch *watch)
 {
-	struct rio_conn *conn =
-		container_of(watch, struct rio_conn, channel_watch);
+	struct rio_conn *conn = container_of(watch, struct rio_conn,
+					     channel_watch);
 	struct ibv_cq *cq;
 	void *unused;
 

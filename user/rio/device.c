@@ -72,9 +72,10 @@ int rio_resource_error(const struct rio_config *config, int code,
 	if (code != -ENOMEM || getrlimit(RLIMIT_MEMLOCK, &limit) ||
 	    limit.rlim_cur == RLIM_INFINITY || rio_may_lock_any_amount())
 		return error_sys(err, code, "cannot %s", what);
-	rio_memlock_error(
-		limit.rlim_cur >> 10,
-		(limit.rlim_cur >> 10) + rio_memlock_needed_kib(config), err);
+	rio_memlock_error(limit.rlim_cur >> 10,
+			  (limit.rlim_cur >> 10) +
+				  rio_memlock_needed_kib(config),
+			  err);
 	return error_prefix(err, code, "cannot %s", what);
 }
 
@@ -111,8 +112,8 @@ static struct rio_device *rio_device_create(struct rio_loop *loop,
 	device->verbs = verbs;
 	device->users = 1;
 	device->nr_slabs = nr_slabs;
-	device->max_reads_out =
-		min_t(int, attr.max_qp_init_rd_atom, RIO_DEPTH_MAX);
+	device->max_reads_out = min_t(int, attr.max_qp_init_rd_atom,
+				      RIO_DEPTH_MAX);
 	device->max_reads_in = min_t(int, attr.max_qp_rd_atom, RIO_DEPTH_MAX);
 	list_add(&device->link, &loop->devices);
 	return device;

@@ -41,7 +41,8 @@ static bool rio_key_bind(struct rio_conn *conn, struct rio_key *key,
 	if (!mr)
 		return false;
 	key->rkey = ibv_inc_rkey(key->window->rkey);
-	wr = &rio_chain_add(conn, IBV_WR_BIND_MW, rio_wr_id(RIO_WR_BIND, 0))->wr;
+	wr = &rio_chain_add(conn, IBV_WR_BIND_MW, rio_wr_id(RIO_WR_BIND, 0))
+		      ->wr;
 	wr->bind_mw.mw = key->window;
 	wr->bind_mw.rkey = key->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){

@@ -116,8 +116,9 @@ bool rio_pool_grant(struct rio_pool *pool)
 	bool any = false;
 
 	while (pool->changed) {
-		struct rio_buf *buf = list_first_entry_or_null(
-			&pool->waiters, struct rio_buf, link);
+		struct rio_buf *buf = list_first_entry_or_null(&pool->waiters,
+							       struct rio_buf,
+							       link);
 
 		if (!buf || !rio_pool_place(pool, buf))
 			break;

@@ -34,12 +34,12 @@ struct rio_config {
 	bool no_windows; /* register per message, as without memory windows */
 };
 
-#define RIO_CONFIG_DEFAULT                                                \
-	((struct rio_config){ .depth = RIO_DEPTH_DEFAULT,                 \
-			      .max_conns = 1024,                          \
-			      .pool_mib = 64,                             \
-			      .spin_us = 50,                              \
-			      .connect_timeout_ms = 5000,                 \
+#define RIO_CONFIG_DEFAULT                                \
+	((struct rio_config){ .depth = RIO_DEPTH_DEFAULT, \
+			      .max_conns = 1024,          \
+			      .pool_mib = 64,             \
+			      .spin_us = 50,              \
+			      .connect_timeout_ms = 5000, \
 			      .ack_timeout_ms = 60000 })
 
 /* Fails if the host has no RDMA device, or too low a memlock limit. */

@@ -60,9 +60,8 @@ void rio_rx_frame(struct rio_conn *conn, u32 index, u32 received)
 	if (!rio_frame_has_msg(&in->frame))
 		rio_recv_recycle(conn, recv);
 	if (in->acked)
-		rio_key_acked(
-			conn,
-			container_of(in->acked, struct rio_msg, job)->key);
+		rio_key_acked(conn, container_of(in->acked, struct rio_msg, job)
+					    ->key);
 }
 
 static u32 rio_read_inline_len(const struct rio_read *read)

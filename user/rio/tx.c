@@ -95,8 +95,9 @@ static bool rio_tx_fill(struct rio_conn *conn, struct rio_tx *tx, u8 *frame)
 
 static void rio_tx_chain_send(struct rio_conn *conn, u8 *frame, u32 size)
 {
-	struct rio_send_wr *new = rio_chain_add(
-		conn, IBV_WR_SEND, rio_wr_id(RIO_WR_SEND, ++conn->frames_sent));
+	struct rio_send_wr *new =
+		rio_chain_add(conn, IBV_WR_SEND,
+			      rio_wr_id(RIO_WR_SEND, ++conn->frames_sent));
 
 	new->sge.addr = (uintptr_t)frame;
 	new->sge.length = size;
