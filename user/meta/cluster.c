@@ -28,21 +28,25 @@ static int explain(const char *path, int code, struct error *err)
 {
 	switch (code) {
 	case -ENOENT:
-		return error_set(err, code,
-				 "%s: holds no cluster; create one with riofs format",
-				 path);
+		return error_set(
+			err, code,
+			"%s: holds no cluster; create one with riofs format",
+			path);
 	case -EEXIST:
-		return error_set(err, code,
-				 "%s: already holds a cluster, which was left as it is; mount it, or name a new metadata file in the config",
-				 path);
+		return error_set(
+			err, code,
+			"%s: already holds a cluster, which was left as it is; mount it, or name a new metadata file in the config",
+			path);
 	case -EPROTONOSUPPORT:
-		return error_set(err, code,
-				 "%s: written by a newer riofs, in a format above version %d; upgrade riofs on this host",
-				 path, META_FORMAT_VERSION);
+		return error_set(
+			err, code,
+			"%s: written by a newer riofs, in a format above version %d; upgrade riofs on this host",
+			path, META_FORMAT_VERSION);
 	case -EUCLEAN:
-		return error_set(err, code,
-				 "%s: damaged, or another program's database; restore it from a backup, or correct the key meta in the config file",
-				 path);
+		return error_set(
+			err, code,
+			"%s: damaged, or another program's database; restore it from a backup, or correct the key meta in the config file",
+			path);
 	default:
 		return error_sys(err, code, "%s", path);
 	}
@@ -134,9 +138,10 @@ int meta_format(const struct config *config, struct error *err)
 	int ret;
 
 	if (config->replicas > 1)
-		return error_set(err, -EOPNOTSUPP,
-				 "%s: this riofs keeps one copy of each chunk; set replicas = 1",
-				 config->path);
+		return error_set(
+			err, -EOPNOTSUPP,
+			"%s: this riofs keeps one copy of each chunk; set replicas = 1",
+			config->path);
 	ret = kv_lmdb_open(config->meta, true, &args.kv, err);
 	if (ret)
 		return ret;
@@ -179,9 +184,10 @@ static int load_cluster(struct meta *meta, const struct config *config,
 	if (ret)
 		return explain(config->meta, ret, err);
 	if (config->nr_servers != nr_stores)
-		return error_set(err, -EINVAL,
-				 "%s: the number of servers is %u, but the cluster was formatted with %u; list exactly its servers, since none can be added or removed",
-				 config->path, config->nr_servers, nr_stores);
+		return error_set(
+			err, -EINVAL,
+			"%s: the number of servers is %u, but the cluster was formatted with %u; list exactly its servers, since none can be added or removed",
+			config->path, config->nr_servers, nr_stores);
 	meta->chunk_shift = config->chunk_shift;
 	meta->nr_stripes = min_t(u32, config->stripes, nr_stores);
 	meta->next_chain = arc4random_uniform(meta->cluster.nr_chains);

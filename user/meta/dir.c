@@ -115,7 +115,7 @@ static void init_inode(struct meta_inode *inode, const struct meta_new *new,
 {
 	bool inherits = dir->mode & S_ISGID;
 
-	inode->mode = new->mode & (S_IFMT | 07777);
+	inode->mode = new->mode &(S_IFMT | 07777);
 	inode->nlink = 1;
 	inode->uid = new->uid;
 	inode->gid = inherits ? dir->gid : new->gid;
@@ -388,7 +388,7 @@ static int list_entry_record(void *arg, const struct kv_key *key,
 	struct meta_entry entry;
 
 	return entry_decode(value, &entry) ?:
-		       !listing->take(listing->arg, &entry);
+					     !listing->take(listing->arg, &entry);
 }
 
 /* Newest first, so that a reader who makes entries still comes to an end. */
@@ -409,7 +409,8 @@ int meta_readdir(struct meta *meta, u64 dir, u64 cookie,
 	if ((cookie < dot.cookie && !take(arg, &dot)) ||
 	    (cookie < dotdot.cookie && !take(arg, &dotdot)))
 		return 0;
-	listing_key(&from, dir, cookie < META_FIRST_COOKIE ? ~0ULL : cookie - 1);
+	listing_key(&from, dir,
+		    cookie < META_FIRST_COOKIE ? ~0ULL : cookie - 1);
 	listing_key(&to, dir, 0);
 	return meta->kv->engine->range(meta->kv, &from, &to, list_entry_record,
 				       &listing);

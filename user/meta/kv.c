@@ -105,7 +105,7 @@ static int conclude(struct kv_txn *txn, int verdict)
 	    (txn->nr_ops == 1 && txn->ops[0].type == KV_COMPARE))
 		return verdict;
 	return txn->kv->engine->commit(txn->kv, txn->ops, txn->nr_ops) ?:
-		       verdict;
+									 verdict;
 }
 
 int kv_transact(struct kv *kv, int (*body)(struct kv_txn *txn, void *arg),

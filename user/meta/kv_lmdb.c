@@ -363,11 +363,11 @@ static int open_env(struct lmdb *db, const char *path)
 	unsigned int flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOMETASYNC;
 	int fd, ret;
 
-	ret = mdb_env_create(&db->env) ?:
-	      mdb_env_set_maxreaders(db->env, READERS_MAX) ?:
-	      mdb_env_open(db->env, path, flags, 0600) ?:
-	      mdb_reader_check(db->env, NULL) ?:
-	      mdb_env_get_fd(db->env, &fd);
+	ret = mdb_env_create(&db->env)				   ?:
+		      mdb_env_set_maxreaders(db->env, READERS_MAX) ?:
+		      mdb_env_open(db->env, path, flags, 0600)	   ?:
+		      mdb_reader_check(db->env, NULL)		   ?:
+		      mdb_env_get_fd(db->env, &fd);
 	if (ret)
 		return ret;
 	/* A child that kept it open would keep our holds. */
@@ -380,17 +380,20 @@ static int explain(const char *path, int code, struct error *err)
 {
 	if (code == MDB_INVALID || code == MDB_VERSION_MISMATCH ||
 	    code == EISDIR)
-		return error_set(err, -EINVAL,
-				 "%s: not a metadata file of riofs; correct the key meta in the config file",
-				 path);
+		return error_set(
+			err, -EINVAL,
+			"%s: not a metadata file of riofs; correct the key meta in the config file",
+			path);
 	if (code == ENOENT)
-		return error_set(err, -ENOENT,
-				 "%s: its directory does not exist; create that first",
-				 path);
+		return error_set(
+			err, -ENOENT,
+			"%s: its directory does not exist; create that first",
+			path);
 	if (code == EACCES)
-		return error_set(err, -EACCES,
-				 "%s: permission denied; run this as the user who formats the cluster, with write access to the directory",
-				 path);
+		return error_set(
+			err, -EACCES,
+			"%s: permission denied; run this as the user who formats the cluster, with write access to the directory",
+			path);
 	return error_set(err, code > 0 ? -code : -EIO,
 			 "%s: cannot open the metadata: %s", path,
 			 mdb_strerror(code));
@@ -418,9 +421,10 @@ int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 	int ret;
 
 	if (!create && stat(path, &st) && errno == ENOENT)
-		return error_set(err, -ENOENT,
-				 "%s: no such metadata file; create the cluster with riofs format",
-				 path);
+		return error_set(
+			err, -ENOENT,
+			"%s: no such metadata file; create the cluster with riofs format",
+			path);
 	db = malloc(sizeof(*db));
 	if (!db)
 		return error_sys(err, -ENOMEM, "%s", path);

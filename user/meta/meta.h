@@ -50,7 +50,8 @@ struct meta_store {
 struct meta_chain {
 	u32 version;
 	u32 nr_members;
-	u32 members[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
+	u32 members
+		[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
 };
 
 const struct meta_cluster *meta_cluster(const struct meta *meta);

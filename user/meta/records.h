@@ -61,7 +61,6 @@ struct kv_key *key_of_inode(struct kv_key *key, enum record_kind kind, u64 ino);
 #define SOLE_KEY(kind) (&(struct kv_key){ 1, { kind } })
 #define INODE_KEY(kind, ino) key_of_inode(&(struct kv_key){}, kind, ino)
 
-
 int key_to_inode(const struct kv_key *key, u64 *ino);
 
 int inode_get(struct meta *meta, struct kv_txn *txn, u64 ino,

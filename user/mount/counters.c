@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A mount's counters, at both ends of their ioctl. */
+#include "user/mount/counters.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static_assert(sizeof(struct mount_counters) <= _IOC_SIZEMASK);
+
+static void add(void *arg, const char *name, u64 value)
+{
+	struct mount_counters *counters = arg;
+	struct mount_counter *counter = counters->counter;
+	u32 i = 0;
+
+	while (i < counters->nr && strcmp(counter[i].name, name))
+		i++;
+	if (i == MOUNT_COUNTERS_MAX)
+		return;
+	if (i == counters->nr)
+		snprintf(counter[counters->nr++].name, sizeof(counter->name),
+			 "%s", name);
+	counter[i].value += value;
+}
+
+int counters_gather(struct fs *fs, struct mount_counters *counters)
+{
+	memset(counters, 0, sizeof(*counters));
+	add(counters, "fastpath", fs->path->fast);
+	add(counters, "fastpath_read_bytes", 0);
+	add(counters, "fastpath_write_bytes", 0);
+	add(counters, "daemon_read_bytes", fs->daemon_read_bytes);
+	add(counters, "daemon_write_bytes", fs->daemon_write_bytes);
+	add(counters, "slowpath_opens", fs->slowpath_opens);
+	client_counters(fs->client, add, counters);
+	if (!fs->path->ops->counters)
+		return 0;
+	return fs->path->ops->counters(fs->path, add, counters);
+}
+
+/* Any FUSE file system can answer an ioctl. */
+static bool is_well_formed(const struct mount_counters *counters)
+{
+	if (!counters->nr || counters->nr > MOUNT_COUNTERS_MAX)
+		return false;
+	for (u32 i = 0; i < counters->nr; i++) {
+		const char *name = counters->counter[i].name;
+
+		if (!*name ||
+		    !memchr(name, 0, sizeof(counters->counter->name)) ||
+		    name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+			return false;
+	}
+	return true;
+}
+
+static int ask(const char *path, struct mount_counters *counters)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int ret;
+
+	if (fd < 0)
+		return errno == ENOTDIR ? -ENOTTY : -errno;
+	memset(counters, 0, sizeof(*counters));
+	ret = ioctl(fd, MOUNT_IOC_COUNTERS, counters) ? -errno : 0;
+	close(fd);
+	if (ret == -ENOSYS || ret == -EINVAL || ret == -EOPNOTSUPP ||
+	    (!ret && !is_well_formed(counters)))
+		return -ENOTTY;
+	return ret;
+}
+
+int mount_counters_fetch(const char *path, struct mount_counters *counters,
+			 struct error *err)
+{
+	int ret = ask(path, counters);
+
+	if (ret == -ENOTTY)
+		return error_set(
+			err, ret,
+			"%s: not a riofs mount; name a mount point that \"findmnt -t fuse.riofs\" lists",
+			path);
+	if (ret == -ENOTCONN)
+		return error_set(
+			err, ret,
+			"%s: the mount's daemon has died; unmount it and mount again",
+			path);
+	return ret ? error_sys(err, ret, "%s", path) : 0;
+}

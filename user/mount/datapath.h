@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Who moves a file's bytes: kio.ko (fast.c) or the daemon (slow.c). A data path
+ * knows what this mount has written, and nothing of the metadata store.
+ */
+#ifndef USER_MOUNT_DATAPATH_H
+#define USER_MOUNT_DATAPATH_H
+
+#include <sys/types.h>
+
+#include "user/client/client.h"
+#include "user/meta/meta.h"
+#include "user/mount/node.h"
+
+enum data_sync {
+	DATA_WRITEBACK, /* the servers have the writes */
+	DATA_STABLE, /* and so do their disks */
+};
+
+struct data_state {
+	u64 generation;
+	u64 size; /* including what is not yet written back */
+	u64 written_end; /* of acknowledged writes in this generation */
+	u64 writes; /* rises with each of those */
+	s64 mtime_ns; /* of the last write, or 0 */
+};
+
+typedef void counter_fn(void *arg, const char *name, u64 value);
+
+struct datapath;
+
+/* All but attach() need an attached node. */
+struct datapath_ops {
+	int (*attach)(struct datapath *path, struct node *node,
+		      const struct meta_inode *inode);
+	void (*detach)(struct datapath *path, struct node *node);
+	/*
+	 * An older generation is ignored, and within one the size only rises.
+	 * @invalidate says that another mount has written.
+	 */
+	int (*refresh)(struct datapath *path, struct node *node,
+		       const struct meta_inode *inode, bool invalidate);
+	/* Sets the size; no earlier write lands behind it afterwards. */
+	int (*cut)(struct datapath *path, struct node *node, u64 size);
+	/* Reports a failed write once. */
+	int (*sync)(struct datapath *path, struct node *node,
+		    enum data_sync how);
+	/* Does not wait. */
+	int (*state)(struct datapath *path, struct node *node,
+		     struct data_state *state);
+	void (*destroy)(struct datapath *path);
+
+	/* Only where the daemon moves the bytes. A read is short at the end. */
+	ssize_t (*read)(struct datapath *path, struct node *node, void *buf,
+			size_t len, u64 pos, struct client_cancel *cancel);
+	int (*write)(struct datapath *path, struct node *node, const void *buf,
+		     size_t len, u64 pos, struct client_cancel *cancel);
+
+	/* Only where it does not, and the client's are not the whole story. */
+	int (*set_table)(struct datapath *path,
+			 const struct client_table *table);
+	int (*counters)(struct datapath *path, counter_fn *each, void *arg);
+};
+
+struct datapath {
+	const struct datapath_ops *ops;
+	bool fast;
+};
+
+#endif

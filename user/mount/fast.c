@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/mount/fast.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "uapi/kio.h"
+#include "user/util/log.h"
+
+#define COUNTERS_MAX 96
+
+struct fast {
+	struct datapath path;
+	int kio;
+	int fuse;
+};
+
+static struct fast *to_fast(struct datapath *path)
+{
+	return container_of(path, struct fast, path);
+}
+
+static int call(int fd, unsigned long request, void *arg)
+{
+	int ret;
+
+	do {
+		ret = ioctl(fd, request, arg);
+	} while (ret < 0 && errno == EINTR);
+	return ret < 0 ? -errno : ret;
+}
+
+static int kio_call(struct datapath *path, unsigned long request, void *arg)
+{
+	return call(to_fast(path)->kio, request, arg);
+}
+
+static struct kio_refresh describe(const struct meta_inode *inode,
+				   bool invalidate)
+{
+	return (struct kio_refresh){
+		.inode = inode->ino,
+		.generation = inode->generation,
+		.size = inode->size,
+		.flags = invalidate ? KIO_REFRESH_INVALIDATE : 0,
+	};
+}
+
+/* Returns the backing id. libfuse's wrapper would hide the errno. */
+static int open_backing(struct datapath *path, const struct meta_inode *inode)
+{
+	struct fuse_backing_map map = {};
+	struct kio_open request = {
+		.file = describe(inode, true),
+		.chunk_shift = inode->layout.chunk_shift,
+		.nr_stripes = inode->layout.nr_stripes,
+	};
+	int id;
+
+	memcpy(request.chains, inode->layout.chains,
+	       request.nr_stripes * sizeof(*request.chains));
+	map.fd = kio_call(path, KIO_IOC_OPEN, &request);
+	if (map.fd < 0)
+		return map.fd;
+	id = call(to_fast(path)->fuse, FUSE_DEV_IOC_BACKING_OPEN, &map);
+	close(map.fd);
+	return id;
+}
+
+static int fast_attach(struct datapath *path, struct node *node,
+		       const struct meta_inode *inode)
+{
+	int id = open_backing(path, inode);
+
+	if (id < 0) {
+		log_error_ratelimited(
+			"inode %llu: the open fails for want of a backing file: %s; see dmesg, or mount with -o fastpath=off",
+			inode->ino, strerror(-id));
+		return id == -ENOMEM ? id : -EIO;
+	}
+	node->backing_id = id;
+	return 0;
+}
+
+static void fast_detach(struct datapath *path, struct node *node)
+{
+	u32 id = node->backing_id;
+
+	call(to_fast(path)->fuse, FUSE_DEV_IOC_BACKING_CLOSE, &id);
+	node->backing_id = 0;
+}
+
+static int fast_refresh(struct datapath *path, struct node *node,
+			const struct meta_inode *inode, bool invalidate)
+{
+	struct kio_refresh request = describe(inode, invalidate);
+
+	return kio_call(path, KIO_IOC_REFRESH, &request);
+}
+
+static int fast_cut(struct datapath *path, struct node *node, u64 size)
+{
+	struct kio_cut request = { .inode = node->ino, .size = size };
+
+	return kio_call(path, KIO_IOC_CUT, &request);
+}
+
+static int fast_sync(struct datapath *path, struct node *node,
+		     enum data_sync how)
+{
+	struct kio_stat request = {
+		.inode = node->ino,
+		.flags = how == DATA_STABLE ? KIO_STAT_FLUSH :
+					      KIO_STAT_WRITEBACK,
+	};
+
+	return kio_call(path, KIO_IOC_STAT, &request) ?: request.error;
+}
+
+static int fast_state(struct datapath *path, struct node *node,
+		      struct data_state *state)
+{
+	struct kio_stat request = { .inode = node->ino };
+	int ret = kio_call(path, KIO_IOC_STAT, &request);
+
+	*state = (struct data_state){
+		.generation = request.generation,
+		.size = request.size,
+		.written_end = request.written_end,
+		.writes = request.writes,
+		.mtime_ns = request.mtime_ns,
+	};
+	return ret;
+}
+
+static void convert_store(const struct client_store *from, struct kio_store *to)
+{
+	const struct addr *addr = &from->addr;
+
+	memcpy(to->uuid, from->uuid, sizeof(to->uuid));
+	to->family = addr->sa.sa_family;
+	to->port = addr_port(addr);
+	if (to->family == AF_INET) {
+		memcpy(to->addr, &addr->in.sin_addr, sizeof(addr->in.sin_addr));
+	} else {
+		memcpy(to->addr, &addr->in6.sin6_addr, sizeof(to->addr));
+		to->scope_id = addr->in6.sin6_scope_id;
+	}
+}
+
+static void convert_chain(const struct client_chain *from, struct kio_chain *to)
+{
+	to->version = from->version;
+	to->nr_members = from->nr_members;
+	memcpy(to->members, from->members, sizeof(to->members));
+}
+
+static int fast_set_table(struct datapath *path,
+			  const struct client_table *table)
+{
+	struct kio_store *stores = calloc(table->nr_stores, sizeof(*stores));
+	struct kio_chain *chains = calloc(table->nr_chains, sizeof(*chains));
+	struct kio_table request = {
+		.nr_stores = table->nr_stores,
+		.nr_chains = table->nr_chains,
+		.stores = (uintptr_t)stores,
+		.chains = (uintptr_t)chains,
+	};
+	int ret = -ENOMEM;
+
+	if (stores && chains) {
+		for (u32 i = 0; i < table->nr_stores; i++)
+			convert_store(&table->stores[i], &stores[i]);
+		for (u32 i = 0; i < table->nr_chains; i++)
+			convert_chain(&table->chains[i], &chains[i]);
+		ret = kio_call(path, KIO_IOC_SET_TABLE, &request);
+	}
+	free(chains);
+	free(stores);
+	return ret;
+}
+
+static int fast_counters(struct datapath *path, counter_fn *each, void *arg)
+{
+	struct kio_counter counters[COUNTERS_MAX] = {};
+	struct kio_counters request = {
+		.nr = COUNTERS_MAX,
+		.counters = (uintptr_t)counters,
+	};
+	int ret = kio_call(path, KIO_IOC_COUNTERS, &request);
+
+	for (u32 i = 0; !ret && i < min_t(u32, request.nr, COUNTERS_MAX); i++) {
+		counters[i].name[sizeof(counters[i].name) - 1] = '\0';
+		each(arg, counters[i].name, counters[i].value);
+	}
+	return ret;
+}
+
+static void fast_destroy(struct datapath *path)
+{
+	close(to_fast(path)->kio);
+	free(to_fast(path));
+}
+
+static const struct datapath_ops fast_ops = {
+	.attach = fast_attach,
+	.detach = fast_detach,
+	.refresh = fast_refresh,
+	.cut = fast_cut,
+	.sync = fast_sync,
+	.state = fast_state,
+	.destroy = fast_destroy,
+	.set_table = fast_set_table,
+	.counters = fast_counters,
+};
+
+/* Whether it worked shows when the device is opened again. */
+static void load_module(void)
+{
+	char *argv[] = { "modprobe", "-q", "kio", NULL };
+	pid_t pid;
+
+	if (posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) &&
+	    posix_spawn(&pid, "/sbin/modprobe", NULL, NULL, argv, environ))
+		return;
+	while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+		;
+}
+
+static bool is_absent(int code)
+{
+	return code == ENOENT || code == ENODEV || code == ENXIO;
+}
+
+static int open_device(struct error *err)
+{
+	int fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0 && is_absent(errno) && !geteuid()) {
+		load_module();
+		fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
+	}
+	if (fd >= 0)
+		return fd;
+	if (is_absent(errno))
+		return error_set(
+			err, -ENODEV,
+			"%s is missing, since the module kio.ko is not loaded; as root, run \"make install\" and \"modprobe kio\", or insmod rio.ko and kio.ko",
+			KIO_DEVICE);
+	if (errno == EACCES || errno == EPERM)
+		return error_set(err, -EPERM,
+				 "%s needs CAP_SYS_ADMIN; mount as root",
+				 KIO_DEVICE);
+	return error_sys(err, -errno, "%s", KIO_DEVICE);
+}
+
+static int attach_device(int fd, const struct meta_cluster *cluster,
+			 const struct mount_options *options, struct error *err)
+{
+	struct kio_attach request = {
+		.version = KIO_API_VERSION,
+		.flags = options->checksum ? KIO_ATTACH_CHECKSUM : 0,
+		.rpc_timeout_ms = options->rpc_timeout_ms,
+		.timeout_ms = options->timeout_ms,
+	};
+	int ret;
+
+	memcpy(request.cluster, cluster->uuid, sizeof(request.cluster));
+	memcpy(request.meta, cluster->meta_uuid, sizeof(request.meta));
+	ret = call(fd, KIO_IOC_ATTACH, &request);
+	if (ret == -EPROTONOSUPPORT || ret == -ENOTTY)
+		return error_set(
+			err, ret,
+			"the loaded kio.ko is from another release of riofs; install the matching modules and reload them");
+	return ret ? error_sys(err, ret, "%s: attaching", KIO_DEVICE) : 0;
+}
+
+int fast_create(const struct meta_cluster *cluster,
+		const struct mount_options *options, struct datapath **path,
+		struct error *err)
+{
+	int fd = open_device(err);
+	struct fast *fast;
+	int ret;
+
+	if (fd < 0)
+		return fd;
+	fast = malloc(sizeof(*fast));
+	if (!fast) {
+		close(fd);
+		return error_sys(err, -ENOMEM, "%s", KIO_DEVICE);
+	}
+	*fast = (struct fast){ { &fast_ops, true }, fd, -1 };
+	ret = attach_device(fd, cluster, options, err);
+	if (ret)
+		fast_destroy(&fast->path);
+	else
+		*path = &fast->path;
+	return ret;
+}
+
+void fast_bind(struct datapath *path, int fuse_fd)
+{
+	to_fast(path)->fuse = fuse_fd;
+}
+
+int fast_device(struct datapath *path)
+{
+	return to_fast(path)->kio;
+}

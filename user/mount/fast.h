@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The fast path: kio.ko's files, registered for FUSE passthrough. */
+#ifndef USER_MOUNT_FAST_H
+#define USER_MOUNT_FAST_H
+
+#include "user/config/config.h"
+#include "user/mount/datapath.h"
+
+/* Loads the module if it must. @err says why the fast path cannot be had. */
+int fast_create(const struct meta_cluster *cluster,
+		const struct mount_options *options, struct datapath **path,
+		struct error *err);
+
+/* Before the first attach. @fuse_fd stays open until the last detach. */
+void fast_bind(struct datapath *path, int fuse_fd);
+
+/* The descriptor of /dev/kio, for its upcalls. */
+int fast_device(struct datapath *path);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Keeps the metadata and the data path in step, the same way on both paths.
+ * The caller has a reference to the node, and holds none of its locks.
+ */
+#ifndef USER_MOUNT_FILE_H
+#define USER_MOUNT_FILE_H
+
+#include "user/mount/fs.h"
+
+/* For any kind of inode. Includes this mount's uncommitted writes. */
+int file_getattr(struct fs *fs, struct node *node, struct meta_inode *inode);
+
+/* Anything but the size. */
+int file_setattr(struct fs *fs, struct node *node,
+		 const struct meta_change *change);
+
+int file_truncate(struct fs *fs, struct node *node, u64 size);
+
+/* Never shrinks. -ENOSPC if the servers could not hold @len more bytes. */
+int file_allocate(struct fs *fs, struct node *node, u64 pos, u64 len);
+
+/* What the kernel has cached from before another mount's changes. */
+struct file_staleness {
+	bool attributes;
+	bool pages;
+};
+
+int file_open(struct fs *fs, struct node *node, struct file_staleness *stale);
+void file_release(struct fs *fs, struct node *node, bool writable);
+
+/* close and fsync. Reports each failed write once. */
+int file_sync(struct fs *fs, struct node *node, enum data_sync how);
+
+/* Records the writes that the servers have acknowledged so far. */
+int file_commit(struct fs *fs, struct node *node);
+
+/* Tells the data path what the metadata says now. */
+int file_refresh(struct fs *fs, struct node *node);
+
+/* That, if the file is open and @inode shows another mount's commit. */
+void file_follow(struct fs *fs, struct node *node,
+		 const struct meta_inode *inode);
+
+/* Takes over the hold on an inode that has lost its last name. */
+void file_adopt_orphan(struct fs *fs, u64 ino);
+
+/* Drops @count of the kernel's references; the last flushes and detaches. */
+void file_forget(struct fs *fs, struct node *node, u64 count);
+
+/* The same for every node, when requests have ended. -EIO if data was lost. */
+int file_forget_all(struct fs *fs);
+
+#endif

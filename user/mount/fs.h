@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One mount: what the parts of the daemon share. session.c owns it. */
+#ifndef USER_MOUNT_FS_H
+#define USER_MOUNT_FS_H
+
+#include "user/client/client.h"
+#include "user/config/config.h"
+#include "user/meta/meta.h"
+#include "user/mount/datapath.h"
+#include "user/mount/node.h"
+
+struct collector;
+struct fuse_session;
+
+struct fs {
+	const struct config *config;
+	struct meta *meta;
+	struct client *client;
+	struct client_store *stores; /* by index in the cluster */
+	struct datapath *path;
+	struct collector *collector;
+	struct fuse_session *session;
+	struct node_table nodes;
+	bool passthrough; /* the kernel agreed to it */
+	bool warn_on_stderr; /* since the log goes elsewhere */
+
+	_Atomic u64 daemon_read_bytes;
+	_Atomic u64 daemon_write_bytes;
+	_Atomic u64 slowpath_opens;
+};
+
+#endif

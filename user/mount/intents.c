@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An intent is made stable before a server acts on it. Otherwise a power cut
+ * could bring back a file whose data is gone.
+ */
+#include "user/mount/intents.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "user/util/clock.h"
+#include "user/util/log.h"
+
+#define ROUND_INTERVAL_MS 5000
+/* A pause after waking, so that a run of unlinks shares its commits. */
+#define GATHER_MS 50
+#define LAST_ROUND_MS 5000
+
+struct collector {
+	pthread_t thread;
+	struct client_cancel cancel;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	u64 due_ms;
+	bool stopping;
+};
+
+int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
+		      struct client_cancel *cancel)
+{
+	struct client_file file = {
+		.inode = inode->ino,
+		.generation = inode->generation + 1,
+		.layout = &inode->layout,
+	};
+	int ret = meta_sync(fs->meta) ?:
+			  client_truncate(fs->client, &file, inode->size,
+					  cancel);
+
+	if (ret)
+		return ret;
+	return meta_finish_cut(fs->meta, inode->ino, inode->generation, inode);
+}
+
+static int finish_cuts(struct fs *fs, u64 *inos, u32 nr)
+{
+	struct meta_inode inode;
+	int error = 0;
+
+	for (u32 i = 0; i < nr; i++) {
+		/* Read first: whoever cuts holds the inode before that. */
+		int ret = meta_get(fs->meta, inos[i], &inode);
+
+		if (!ret && inode.cutting && !meta_held(fs->meta, inos[i]))
+			ret = intent_finish_cut(fs, &inode,
+						&fs->collector->cancel);
+		if (ret && ret != -ESTALE)
+			error = ret;
+	}
+	return error;
+}
+
+static int delete_chunks(struct fs *fs, u64 ino)
+{
+	struct meta_inode inode;
+	struct client_file file = { .inode = ino, .layout = &inode.layout };
+	int ret = meta_get(fs->meta, ino, &inode);
+
+	if (ret == -ESTALE)
+		return 0;
+	if (ret || inode.nlink)
+		return ret ?: -EUCLEAN;
+	if (!S_ISREG(inode.mode))
+		return 0;
+	file.generation = inode.generation + 1;
+	return client_delete(fs->client, &file, &fs->collector->cancel);
+}
+
+static int finish_deletes(struct fs *fs, u64 *inos, u32 nr)
+{
+	u32 unheld = 0, done = 0;
+	int error;
+
+	for (u32 i = 0; i < nr; i++)
+		if (!meta_held(fs->meta, inos[i]))
+			inos[unheld++] = inos[i];
+	error = unheld ? meta_sync(fs->meta) : 0;
+	if (error)
+		return error;
+	for (u32 i = 0; i < unheld; i++) {
+		int ret = delete_chunks(fs, inos[i]);
+
+		if (ret)
+			error = ret;
+		else
+			inos[done++] = inos[i];
+	}
+	return meta_finish_deletes(fs->meta, inos, done) ?: error;
+}
+
+static void sweep(struct fs *fs, enum meta_intent intent,
+		  int (*finish)(struct fs *fs, u64 *inos, u32 nr))
+{
+	u64 inos[META_INTENT_BATCH], after = 0;
+	int nr;
+
+	do {
+		int ret;
+
+		nr = meta_list_intents(fs->meta, intent, after, inos);
+		if (nr > 0)
+			after = inos[nr - 1];
+		ret = nr > 0 ? finish(fs, inos, nr) : nr;
+		if (fs->collector->cancel.requested)
+			return;
+		if (ret)
+			log_warn_ratelimited(
+				"freeing the space of deleted or truncated files: %s; it will be tried again",
+				strerror(-ret));
+	} while (nr == META_INTENT_BATCH);
+}
+
+/* Returns false before the last round. */
+static bool await_round(struct collector *collector)
+{
+	bool more;
+
+	pthread_mutex_lock(&collector->lock);
+	while (!collector->stopping && clock_ms_until(collector->due_ms)) {
+		struct timespec due = clock_timespec(collector->due_ms);
+
+		pthread_cond_clockwait(&collector->changed, &collector->lock,
+				       CLOCK_MONOTONIC, &due);
+	}
+	collector->due_ms = clock_now_ms() + ROUND_INTERVAL_MS;
+	more = !collector->stopping;
+	pthread_mutex_unlock(&collector->lock);
+	return more;
+}
+
+static void *collect(void *arg)
+{
+	struct fs *fs = arg;
+	bool more;
+
+	do {
+		more = await_round(fs->collector);
+		sweep(fs, META_INTENT_DELETE, finish_deletes);
+		sweep(fs, META_INTENT_CUT, finish_cuts);
+	} while (more);
+	return NULL;
+}
+
+int collector_start(struct fs *fs)
+{
+	struct collector *collector = calloc(1, sizeof(*collector));
+	int ret;
+
+	if (!collector)
+		return -ENOMEM;
+	pthread_mutex_init(&collector->lock, NULL);
+	pthread_cond_init(&collector->changed, NULL);
+	fs->collector = collector;
+	ret = -pthread_create(&collector->thread, NULL, collect, fs);
+	if (ret) {
+		fs->collector = NULL;
+		free(collector);
+	}
+	return ret;
+}
+
+void collector_wake(struct fs *fs)
+{
+	struct collector *collector = fs->collector;
+	u64 due_ms = clock_now_ms() + GATHER_MS;
+
+	pthread_mutex_lock(&collector->lock);
+	if (due_ms < collector->due_ms) {
+		collector->due_ms = due_ms;
+		pthread_cond_signal(&collector->changed);
+	}
+	pthread_mutex_unlock(&collector->lock);
+}
+
+void collector_stop(struct fs *fs)
+{
+	struct timespec end = clock_timespec(clock_now_ms() + LAST_ROUND_MS);
+	struct collector *collector = fs->collector;
+
+	pthread_mutex_lock(&collector->lock);
+	collector->stopping = true;
+	pthread_cond_signal(&collector->changed);
+	pthread_mutex_unlock(&collector->lock);
+	if (pthread_clockjoin_np(collector->thread, NULL, CLOCK_MONOTONIC,
+				 &end)) {
+		client_cancel(fs->client, &collector->cancel);
+		pthread_join(collector->thread, NULL);
+	}
+	fs->collector = NULL;
+	free(collector);
+}

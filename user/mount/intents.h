@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Carrying out the metadata's intents on the servers. The collector is a thread
+ * that finishes those on inodes that no mount holds, whoever recorded them.
+ */
+#ifndef USER_MOUNT_INTENTS_H
+#define USER_MOUNT_INTENTS_H
+
+#include "user/mount/fs.h"
+
+/* @inode is cutting, and is read again afterwards. @cancel may be NULL. */
+int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
+		      struct client_cancel *cancel);
+
+int collector_start(struct fs *fs);
+void collector_wake(struct fs *fs);
+
+/* Gives it a few seconds for a last round; any mount can do the rest. */
+void collector_stop(struct fs *fs);
+
+#endif

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The FUSE requests. A node id is the inode number, and a file handle is a set
+ * of flags. The kernel has checked permissions. A request that has no handler
+ * gets ENOSYS, after which the kernel stops asking: that is the right answer
+ * for xattrs, copy_file_range, poll, lseek and locks.
+ */
+#ifndef USER_MOUNT_OPS_H
+#define USER_MOUNT_OPS_H
+
+#define FUSE_USE_VERSION 317
+#include <fuse_lowlevel.h>
+
+#include "user/mount/fs.h"
+
+/* Each fills in its share of the handlers. */
+void ops_add_inode(struct fuse_lowlevel_ops *ops);
+void ops_add_names(struct fuse_lowlevel_ops *ops);
+void ops_add_data(struct fuse_lowlevel_ops *ops);
+
+/*
+ * The node that a request names, or NULL after replying. The kernel keeps its
+ * reference until the reply, so the node may be used until then.
+ */
+struct node *request_node(fuse_req_t req, fuse_ino_t ino);
+
+/* Fills @entry, and counts the reference that it will give the kernel. */
+int entry_prepare(struct fs *fs, u64 ino, struct fuse_entry_param *entry);
+
+/* Takes references back: on FORGET, or when a reply did not arrive. */
+void entry_forget(struct fs *fs, u64 ino, u64 count);
+
+/* Makes an inode that the caller of @req owns, and prepares its entry. */
+int entry_create(fuse_req_t req, u64 dir, const char *name,
+		 struct meta_new *new, struct fuse_entry_param *entry);
+
+#endif

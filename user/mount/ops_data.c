@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Requests about open files. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "user/mount/file.h"
+#include "user/mount/ops.h"
+#include "user/util/clock.h"
+
+#define HANDLE_WRITABLE 1U
+#define HANDLE_DIRECT 2U /* FUSE leaves O_SYNC and set-id bits to us */
+
+#define STALE_PAUSE_US 2000
+
+static int open_handle(struct fs *fs, struct node *node,
+		       struct fuse_file_info *fi)
+{
+	struct file_staleness stale;
+	int ret = file_open(fs, node, &stale);
+
+	if (ret)
+		return ret;
+	if (stale.attributes)
+		fuse_lowlevel_notify_inval_inode(fs->session, node->ino, -1, 0);
+	fi->noflush = (fi->flags & O_ACCMODE) == O_RDONLY;
+	fi->fh = fi->noflush ? 0 : HANDLE_WRITABLE;
+	if (fs->path->fast) {
+		fi->backing_id = node->backing_id;
+		return 0;
+	}
+	fs->slowpath_opens++;
+	fi->keep_cache = !stale.pages;
+	if (fi->flags & O_DIRECT) {
+		fi->fh |= HANDLE_DIRECT;
+		fi->direct_io = 1;
+		fi->parallel_direct_writes = 1;
+	}
+	return 0;
+}
+
+/* The kernel may forget the inode as soon as a reply has failed. */
+static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = node_find(&fs->nodes, ino);
+	int ret = node ? open_handle(fs, node, fi) : -ESTALE;
+
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else if (fuse_reply_open(req, fi))
+		file_release(fs, node, false);
+	if (node)
+		node_put(&fs->nodes, node);
+}
+
+static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
+		      mode_t mode, struct fuse_file_info *fi)
+{
+	struct meta_new new = { .mode = S_IFREG | (mode & 07777) };
+	struct fs *fs = fuse_req_userdata(req);
+	struct fuse_entry_param entry;
+	struct node *node;
+	int ret = entry_create(req, dir, name, &new, &entry);
+
+	/* Another mount was first: ESTALE has the kernel look it up again. */
+	if (ret == -EEXIST && !(fi->flags & O_EXCL))
+		ret = -ESTALE;
+	if (ret) {
+		fuse_reply_err(req, -ret);
+		return;
+	}
+	node = node_find(&fs->nodes, entry.ino);
+	ret = open_handle(fs, node, fi);
+	if (ret) {
+		fuse_reply_err(req, -ret);
+	} else {
+		ret = fuse_reply_create(req, &entry, fi);
+		if (ret)
+			file_release(fs, node, false);
+	}
+	if (ret)
+		file_forget(fs, node, 1);
+	node_put(&fs->nodes, node);
+}
+
+static void sync_and_reply(fuse_req_t req, fuse_ino_t ino, enum data_sync how)
+{
+	struct node *node = request_node(req, ino);
+
+	if (node)
+		fuse_reply_err(req,
+			       -file_sync(fuse_req_userdata(req), node, how));
+}
+
+static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
+{
+	sync_and_reply(req, ino, DATA_WRITEBACK);
+}
+
+static void op_fsync(fuse_req_t req, fuse_ino_t ino, int datasync,
+		     struct fuse_file_info *fi)
+{
+	sync_and_reply(req, ino, DATA_STABLE);
+}
+
+static void op_release(fuse_req_t req, fuse_ino_t ino,
+		       struct fuse_file_info *fi)
+{
+	struct node *node = request_node(req, ino);
+
+	if (!node)
+		return;
+	file_release(fuse_req_userdata(req), node, fi->fh & HANDLE_WRITABLE);
+	fuse_reply_err(req, 0);
+}
+
+/* The servers never overwrite in place, so there is no space to set aside. */
+static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t pos,
+			 off_t len, struct fuse_file_info *fi)
+{
+	struct node *node = request_node(req, ino);
+	int ret = 0;
+
+	if (!node)
+		return;
+	if (!mode)
+		ret = file_allocate(fuse_req_userdata(req), node, pos, len);
+	else if (mode != FALLOC_FL_KEEP_SIZE)
+		ret = -EOPNOTSUPP;
+	fuse_reply_err(req, -ret);
+}
+
+/* The kernel marks every thread of a dying process with SIGKILL. */
+static bool is_dying(pid_t pid)
+{
+	unsigned long long pending = 0;
+	char text[256];
+	FILE *status;
+
+	snprintf(text, sizeof(text), "/proc/%d/status", pid);
+	status = fopen(text, "re");
+	if (!status)
+		return false;
+	while (fgets(text, sizeof(text), status))
+		if (sscanf(text, "SigPnd: %llx", &pending) == 1)
+			break;
+	fclose(status);
+	return pending & 1ULL << (SIGKILL - 1);
+}
+
+/* Programs do not expect EINTR from a file, so other signals are ignored. */
+static void on_interrupt(fuse_req_t req, void *cancel)
+{
+	struct fs *fs = fuse_req_userdata(req);
+
+	if (is_dying(fuse_req_ctx(req)->pid))
+		client_cancel(fs->client, cancel);
+}
+
+static ssize_t read_bytes(fuse_req_t req, struct node *node, void *buf,
+			  size_t len, u64 pos)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct client_cancel cancel = {};
+	ssize_t ret;
+
+	/* Readahead on FUSE's own cache. A short reply would shrink the file. */
+	if (!fs->path->ops->read)
+		return -EIO;
+	fuse_req_interrupt_func(req, on_interrupt, &cancel);
+	ret = fs->path->ops->read(fs->path, node, buf, len, pos, &cancel);
+	fuse_req_interrupt_func(req, NULL, NULL);
+	if (ret > 0)
+		fs->daemon_read_bytes += ret;
+	return ret;
+}
+
+static void op_read(fuse_req_t req, fuse_ino_t ino, size_t len, off_t pos,
+		    struct fuse_file_info *fi)
+{
+	struct node *node = request_node(req, ino);
+	ssize_t ret;
+	void *buf;
+
+	if (!node)
+		return;
+	buf = malloc(len);
+	ret = buf ? read_bytes(req, node, buf, len, pos) : -ENOMEM;
+	if (ret < 0)
+		fuse_reply_err(req, -ret);
+	else
+		fuse_reply_buf(req, buf, ret);
+	free(buf);
+}
+
+static int write_bytes(struct fs *fs, struct node *node, const void *buf,
+		       size_t len, u64 pos, struct client_cancel *cancel)
+{
+	u64 deadline = clock_now_ms() + fs->config->mount.timeout_ms;
+
+	for (u32 tries = 0;; tries++) {
+		int ret = fs->path->ops->write(fs->path, node, buf, len, pos,
+					       cancel);
+
+		if (ret != CLIENT_STALE)
+			return ret;
+		if (!clock_ms_until(deadline))
+			return -EIO;
+		/* A truncate of our own is still at work. */
+		if (tries)
+			usleep(STALE_PAUSE_US);
+		ret = file_refresh(fs, node);
+		if (ret)
+			return ret;
+	}
+}
+
+static int drop_setid(struct fs *fs, struct node *node)
+{
+	struct meta_change change = { .what = META_DROP_SETID };
+	struct meta_inode inode;
+	int ret = meta_get(fs->meta, node->ino, &inode);
+
+	if (ret || !(inode.mode & (S_ISUID | S_ISGID)))
+		return ret;
+	return file_setattr(fs, node, &change);
+}
+
+static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
+		     size_t len, off_t pos, struct fuse_file_info *fi)
+{
+	bool direct = fi->fh & HANDLE_DIRECT && !fi->writepage;
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = request_node(req, ino);
+	struct client_cancel cancel = {};
+	int ret = fs->path->ops->write ? 0 : -EIO;
+
+	if (!node)
+		return;
+	if (!ret && direct && fuse_req_ctx(req)->uid)
+		ret = drop_setid(fs, node);
+	if (!ret) {
+		fuse_req_interrupt_func(req, on_interrupt, &cancel);
+		ret = write_bytes(fs, node, buf, len, pos, &cancel);
+		fuse_req_interrupt_func(req, NULL, NULL);
+	}
+	if (!ret && direct && fi->flags & O_DSYNC)
+		ret = file_sync(fs, node, DATA_STABLE);
+	if (ret) {
+		fuse_reply_err(req, -ret);
+		return;
+	}
+	fs->daemon_write_bytes += len;
+	fuse_reply_write(req, len);
+}
+
+void ops_add_data(struct fuse_lowlevel_ops *ops)
+{
+	ops->open = op_open;
+	ops->create = op_create;
+	ops->flush = op_flush;
+	ops->fsync = op_fsync;
+	ops->release = op_release;
+	ops->fallocate = op_fallocate;
+	ops->read = op_read;
+	ops->write = op_write;
+}

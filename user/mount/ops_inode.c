@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Requests about an inode or the whole mount: references and attributes. */
+#include "user/mount/counters.h"
+#include "user/mount/file.h"
+#include "user/mount/ops.h"
+
+#define CACHE_SECONDS 1.0
+#define STAT_BLOCK 4096
+#define PREFERRED_IO_SIZE (128 << 10)
+
+struct node *request_node(fuse_req_t req, fuse_ino_t ino)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = node_find(&fs->nodes, ino);
+
+	if (node)
+		node_put(&fs->nodes, node);
+	else
+		fuse_reply_err(req, ESTALE);
+	return node;
+}
+
+static void fill_stat(const struct meta_inode *inode, struct stat *st)
+{
+	u64 size = S_ISDIR(inode->mode) ? STAT_BLOCK : inode->size;
+
+	*st = (struct stat){
+		.st_ino = inode->ino,
+		.st_mode = inode->mode,
+		.st_nlink = inode->nlink,
+		.st_uid = inode->uid,
+		.st_gid = inode->gid,
+		.st_rdev = inode->rdev,
+		.st_size = size,
+		.st_blksize = PREFERRED_IO_SIZE,
+		.st_blocks = DIV_ROUND_UP(size, STAT_BLOCK) *
+			     (STAT_BLOCK / 512),
+		.st_atim = inode->atime,
+		.st_mtim = inode->mtime,
+		.st_ctim = inode->ctime,
+	};
+}
+
+/*
+ * On the slow path FUSE appends at the size that it has cached, and OPEN cannot
+ * correct that. With no lifetime, the open's permission check fetches it.
+ */
+static double attr_lifetime(const struct fs *fs, const struct meta_inode *inode)
+{
+	return S_ISREG(inode->mode) && !fs->path->fast ? 0 : CACHE_SECONDS;
+}
+
+int entry_prepare(struct fs *fs, u64 ino, struct fuse_entry_param *entry)
+{
+	struct node *node = node_find_or_add(&fs->nodes, ino);
+	struct meta_inode inode;
+	int ret;
+
+	if (!node)
+		return -ENOMEM;
+	ret = file_getattr(fs, node, &inode);
+	if (!ret) {
+		node->lookups++;
+		*entry = (struct fuse_entry_param){
+			.ino = ino,
+			.attr_timeout = attr_lifetime(fs, &inode),
+			.entry_timeout = CACHE_SECONDS,
+		};
+		fill_stat(&inode, &entry->attr);
+	}
+	node_put(&fs->nodes, node);
+	return ret;
+}
+
+void entry_forget(struct fs *fs, u64 ino, u64 count)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+
+	if (!node)
+		return;
+	file_forget(fs, node, count);
+	node_put(&fs->nodes, node);
+}
+
+static void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count)
+{
+	entry_forget(fuse_req_userdata(req), ino, count);
+	fuse_reply_none(req);
+}
+
+static void reply_attr(fuse_req_t req, struct node *node)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct meta_inode inode;
+	struct stat st;
+	int ret = file_getattr(fs, node, &inode);
+
+	if (ret) {
+		fuse_reply_err(req, -ret);
+		return;
+	}
+	file_follow(fs, node, &inode);
+	fill_stat(&inode, &st);
+	fuse_reply_attr(req, &st, attr_lifetime(fs, &inode));
+}
+
+static void op_getattr(fuse_req_t req, fuse_ino_t ino,
+		       struct fuse_file_info *fi)
+{
+	struct node *node = request_node(req, ino);
+
+	if (node)
+		reply_attr(req, node);
+}
+
+static struct meta_change to_change(const struct stat *st, int valid)
+{
+	struct meta_change change = {
+		.mode = st->st_mode,
+		.uid = st->st_uid,
+		.gid = st->st_gid,
+		.atime = valid & FUSE_SET_ATTR_ATIME_NOW ? meta_now() :
+							   st->st_atim,
+		.mtime = valid & FUSE_SET_ATTR_MTIME_NOW ? meta_now() :
+							   st->st_mtim,
+	};
+
+	if (valid & FUSE_SET_ATTR_MODE)
+		change.what |= META_SET_MODE;
+	if (valid & FUSE_SET_ATTR_UID)
+		change.what |= META_SET_UID | META_DROP_SETID;
+	if (valid & FUSE_SET_ATTR_GID)
+		change.what |= META_SET_GID | META_DROP_SETID;
+	if (valid & FUSE_SET_ATTR_ATIME)
+		change.what |= META_SET_ATIME;
+	/* A truncate sets the time by itself, without a writeback. */
+	if (valid & FUSE_SET_ATTR_MTIME &&
+	    !(valid & FUSE_SET_ATTR_SIZE && valid & FUSE_SET_ATTR_MTIME_NOW))
+		change.what |= META_SET_MTIME;
+	/* An empty request comes before a write to a set-id file. */
+	if (!valid || valid & FUSE_SET_ATTR_KILL_SUID)
+		change.what |= META_DROP_SETID;
+	return change;
+}
+
+static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st,
+		       int valid, struct fuse_file_info *fi)
+{
+	struct meta_change change = to_change(st, valid);
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = request_node(req, ino);
+	int ret = 0;
+
+	if (!node)
+		return;
+	if (valid & FUSE_SET_ATTR_SIZE)
+		ret = file_truncate(fs, node, st->st_size);
+	if (!ret && change.what)
+		ret = file_setattr(fs, node, &change);
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else
+		reply_attr(req, node);
+}
+
+static void op_readlink(fuse_req_t req, fuse_ino_t ino)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	char target[META_TARGET_MAX + 1];
+	int ret = meta_readlink(fs->meta, ino, target);
+
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else
+		fuse_reply_readlink(req, target);
+}
+
+/* There is no fixed number of inodes, which zeros say. */
+static void op_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct client_usage usage;
+	struct statvfs st = {
+		.f_bsize = STAT_BLOCK,
+		.f_frsize = STAT_BLOCK,
+		.f_namemax = META_NAME_MAX,
+	};
+
+	/* umount asks too, and must work with every server down. */
+	if (!client_usage(fs->client, &usage)) {
+		st.f_blocks = usage.total_bytes / STAT_BLOCK;
+		st.f_bfree = usage.free_bytes / STAT_BLOCK;
+		st.f_bavail = st.f_bfree;
+	}
+	fuse_reply_statfs(req, &st);
+}
+
+static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned int cmd,
+		     void *arg, struct fuse_file_info *fi, unsigned int flags,
+		     const void *in, size_t in_size, size_t out_size)
+{
+	struct mount_counters counters;
+	int ret = -ENOTTY;
+
+	if (cmd == MOUNT_IOC_COUNTERS && out_size == sizeof(counters))
+		ret = counters_gather(fuse_req_userdata(req), &counters);
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else
+		fuse_reply_ioctl(req, 0, &counters, sizeof(counters));
+}
+
+void ops_add_inode(struct fuse_lowlevel_ops *ops)
+{
+	ops->forget = op_forget;
+	ops->getattr = op_getattr;
+	ops->setattr = op_setattr;
+	ops->readlink = op_readlink;
+	ops->statfs = op_statfs;
+	ops->ioctl = op_ioctl;
+}

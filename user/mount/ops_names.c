@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Requests about directories and the names in them. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "user/mount/file.h"
+#include "user/mount/ops.h"
+
+static void reply_entry(fuse_req_t req, int error,
+			const struct fuse_entry_param *entry)
+{
+	struct fs *fs = fuse_req_userdata(req);
+
+	if (error)
+		fuse_reply_err(req, -error);
+	else if (fuse_reply_entry(req, entry))
+		entry_forget(fs, entry->ino, 1);
+}
+
+/* A missing name is not cached: another mount may make it at any time. */
+static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct fuse_entry_param entry;
+	struct meta_inode inode;
+	int ret = meta_lookup(fs->meta, dir, name, &inode) ?:
+			  entry_prepare(fs, inode.ino, &entry);
+
+	reply_entry(req, ret, &entry);
+}
+
+int entry_create(fuse_req_t req, u64 dir, const char *name,
+		 struct meta_new *new, struct fuse_entry_param *entry)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct meta_inode inode;
+
+	new->uid = fuse_req_ctx(req)->uid;
+	new->gid = fuse_req_ctx(req)->gid;
+	return meta_create(fs->meta, dir, name, new, &inode) ?:
+		       entry_prepare(fs, inode.ino, entry);
+}
+
+static void make(fuse_req_t req, u64 dir, const char *name, struct meta_new new)
+{
+	struct fuse_entry_param entry;
+
+	reply_entry(req, entry_create(req, dir, name, &new, &entry), &entry);
+}
+
+static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name,
+		     mode_t mode, dev_t rdev)
+{
+	make(req, dir, name, (struct meta_new){ .mode = mode, .rdev = rdev });
+}
+
+static void op_mkdir(fuse_req_t req, fuse_ino_t dir, const char *name,
+		     mode_t mode)
+{
+	make(req, dir, name, (struct meta_new){ .mode = S_IFDIR | mode });
+}
+
+static void op_symlink(fuse_req_t req, const char *target, fuse_ino_t dir,
+		       const char *name)
+{
+	make(req, dir, name,
+	     (struct meta_new){ .mode = S_IFLNK | 0777, .target = target });
+}
+
+static void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t dir,
+		    const char *name)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct fuse_entry_param entry;
+	struct meta_inode inode;
+	int ret = meta_link(fs->meta, ino, dir, name, &inode) ?:
+			  entry_prepare(fs, ino, &entry);
+
+	reply_entry(req, ret, &entry);
+}
+
+static void reply_removal(fuse_req_t req, int error, u64 orphan)
+{
+	if (orphan)
+		file_adopt_orphan(fuse_req_userdata(req), orphan);
+	fuse_reply_err(req, -error);
+}
+
+static void op_unlink(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	u64 orphan;
+	int ret = meta_unlink(fs->meta, dir, name, &orphan);
+
+	reply_removal(req, ret, orphan);
+}
+
+static void op_rmdir(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	u64 orphan;
+	int ret = meta_rmdir(fs->meta, dir, name, &orphan);
+
+	reply_removal(req, ret, orphan);
+}
+
+static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name,
+		      fuse_ino_t new_dir, const char *new_name,
+		      unsigned int flags)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	int ret = -EINVAL;
+	u64 orphan = 0;
+
+	if (!(flags & ~RENAME_NOREPLACE))
+		ret = meta_rename(fs->meta, dir, name, new_dir, new_name,
+				  !flags, &orphan);
+	reply_removal(req, ret, orphan);
+}
+
+struct listing {
+	fuse_req_t req;
+	char *buf;
+	size_t size;
+	size_t used;
+};
+
+static bool take_entry(void *arg, const struct meta_entry *entry)
+{
+	struct stat st = { .st_ino = entry->ino, .st_mode = entry->type };
+	struct listing *listing = arg;
+	size_t room = listing->size - listing->used;
+	size_t len = fuse_add_direntry(listing->req,
+				       listing->buf + listing->used, room,
+				       entry->name, &st, entry->cookie);
+
+	if (len > room)
+		return false;
+	listing->used += len;
+	return true;
+}
+
+static void op_readdir(fuse_req_t req, fuse_ino_t dir, size_t size, off_t pos,
+		       struct fuse_file_info *fi)
+{
+	struct listing listing = { req, malloc(size), size, 0 };
+	struct fs *fs = fuse_req_userdata(req);
+	int ret = -ENOMEM;
+
+	if (listing.buf)
+		ret = meta_readdir(fs->meta, dir, pos, take_entry, &listing);
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else
+		fuse_reply_buf(req, listing.buf, listing.used);
+	free(listing.buf);
+}
+
+static void op_fsyncdir(fuse_req_t req, fuse_ino_t dir, int datasync,
+			struct fuse_file_info *fi)
+{
+	struct fs *fs = fuse_req_userdata(req);
+
+	fuse_reply_err(req, -meta_sync(fs->meta));
+}
+
+void ops_add_names(struct fuse_lowlevel_ops *ops)
+{
+	ops->lookup = op_lookup;
+	ops->mknod = op_mknod;
+	ops->mkdir = op_mkdir;
+	ops->symlink = op_symlink;
+	ops->link = op_link;
+	ops->unlink = op_unlink;
+	ops->rmdir = op_rmdir;
+	ops->rename = op_rename;
+	ops->readdir = op_readdir;
+	ops->fsyncdir = op_fsyncdir;
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/mount/roster.h"
+
+#include <uuid/uuid.h>
+
+#define NO_STORE (~0U)
+
+struct roster {
+	struct contact *contacts;
+	struct meta_store *stores;
+	u32 nr;
+	bool taken[LAYOUT_STORES_MAX];
+};
+
+static void assign(struct roster *roster, struct contact *contact, u32 store)
+{
+	contact->store = store;
+	roster->taken[store] = true;
+}
+
+static u32 store_by_uuid(const struct roster *roster, const u8 *uuid)
+{
+	for (u32 i = 0; i < roster->nr; i++)
+		if (!uuid_compare(roster->stores[i].uuid, uuid))
+			return i;
+	return NO_STORE;
+}
+
+static u32 store_by_address(const struct roster *roster,
+			    const struct addr *addr)
+{
+	const char *text = addr_str(addr);
+
+	for (u32 i = 0; i < roster->nr; i++)
+		if (!strcmp(roster->stores[i].address.text, text))
+			return i;
+	return NO_STORE;
+}
+
+static int refuse_twin(const struct roster *roster,
+		       const struct contact *contact, u32 store,
+		       struct error *err)
+{
+	const struct contact *twin = roster->contacts;
+
+	while (twin->store != store)
+		twin++;
+	return error_set(
+		err, -EINVAL,
+		"%s and %s serve the same store, or copies of it; list each server once, and give each its own directory",
+		addr_str(&twin->addr), addr_str(&contact->addr));
+}
+
+/* A store is known by its uuid, wherever it answers. */
+static int place_answer(struct roster *roster, struct contact *contact,
+			struct error *err)
+{
+	static const u8 unseen[META_UUID_SIZE];
+	u32 store = store_by_uuid(roster, contact->uuid);
+
+	if (store == NO_STORE)
+		store = store_by_uuid(roster, unseen);
+	if (store == NO_STORE) {
+		contact->error = error_set(
+			&contact->why, -ENXIO,
+			"%s: its store is none of this cluster's, so its directory was wiped or exchanged; start riofs csd there on the original directory",
+			addr_str(&contact->addr));
+		return 0;
+	}
+	if (roster->taken[store])
+		return refuse_twin(roster, contact, store, err);
+	uuid_copy(roster->stores[store].uuid, contact->uuid);
+	assign(roster, contact, store);
+	return 0;
+}
+
+/* A guess is safe: every connection insists on the store's uuid. */
+static int place_silent(struct roster *roster, struct error *err)
+{
+	struct contact *end = roster->contacts + roster->nr;
+	u32 spare = 0;
+
+	for (struct contact *c = roster->contacts; c < end; c++) {
+		u32 store;
+
+		if (!c->error)
+			continue;
+		store = store_by_address(roster, &c->addr);
+		if (store == NO_STORE)
+			return error_set(
+				err, c->error,
+				"%s (a server must answer the first time that its address is used)",
+				c->why.text);
+		if (!roster->taken[store])
+			assign(roster, c, store);
+	}
+	for (struct contact *c = roster->contacts; c < end; c++) {
+		if (c->store != NO_STORE)
+			continue;
+		while (roster->taken[spare])
+			spare++;
+		assign(roster, c, spare);
+	}
+	return 0;
+}
+
+int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
+		 struct error *err)
+{
+	struct roster roster = { contacts, stores, nr, {} };
+	u32 usable = 0;
+	int ret = 0;
+
+	for (u32 i = 0; i < nr; i++)
+		contacts[i].store = NO_STORE;
+	for (u32 i = 0; !ret && i < nr; i++) {
+		if (!contacts[i].error)
+			ret = place_answer(&roster, &contacts[i], err);
+		usable += !contacts[i].error;
+	}
+	if (ret)
+		return ret;
+	if (!usable)
+		return error_set(
+			err, contacts->error, "%s%s",
+			nr > 1 ? "no server can be used; the first is " : "",
+			contacts->why.text);
+	ret = place_silent(&roster, err);
+	for (u32 i = 0; !ret && i < nr; i++) {
+		struct addr_text *address = &stores[contacts[i].store].address;
+
+		memset(address, 0, sizeof(*address));
+		addr_format(&contacts[i].addr, address);
+	}
+	return ret;
+}

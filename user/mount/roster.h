@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which of the cluster's stores is behind which address. Does no I/O. */
+#ifndef USER_MOUNT_ROSTER_H
+#define USER_MOUNT_ROSTER_H
+
+#include "user/meta/meta.h"
+
+/* One configured server, and what greeting it gave. */
+struct contact {
+	struct addr addr;
+	int error; /* then @why has the cause and the remedy */
+	struct error why;
+	u8 uuid[META_UUID_SIZE];
+	u32 store; /* the result: an index into the stores */
+};
+
+/*
+ * Gives each of the @nr contacts its own store, and updates @stores. One that
+ * answered as the wrong store gets an error, and the store that belongs there.
+ * Fails if an address is unknown and of no use, or if no contact is of use.
+ */
+int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
+		 struct error *err);
+
+#endif
