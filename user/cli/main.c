@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "user/cli/commands.h"
+#include "user/util/log.h"
+#include "user/util/suggest.h"
+
+#define EXIT_USAGE 2
+
+static const struct command *const commands[] = {
+	&local_up_command, &local_down_command, &format_command,
+	&csd_command,	   &mount_command,	&stats_command,
+};
+
+static void print_overview(FILE *out)
+{
+	fputs("Usage: riofs COMMAND [ARGUMENT...]\n\n", out);
+	fputs("A cluster file system over RDMA.\n\nCommands:\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-12s %s\n", commands[i]->name,
+			commands[i]->summary);
+	fputs("\n\"riofs COMMAND --help\" describes one command, and\n", out);
+	fputs("\"riofs --version\" prints the version.\n", out);
+}
+
+static bool asks_for_help(const char *arg)
+{
+	return !strcmp(arg, "--help") || !strcmp(arg, "-h") ||
+	       !strcmp(arg, "help");
+}
+
+/* How many words of @argv spell @name, or 0. */
+static int words_matched(const char *name, char **argv)
+{
+	size_t len = strcspn(name, " ");
+
+	if (strlen(argv[0]) != len || strncmp(argv[0], name, len))
+		return 0;
+	if (!name[len])
+		return 1;
+	return argv[1] && !strcmp(argv[1], name + len + 1) ? 2 : 0;
+}
+
+static int unknown_command(char **argv)
+{
+	bool two_words = !strcmp(argv[0], "local") && argv[1];
+	char typed[80];
+	struct suggestion hint = { .word = typed };
+
+	if (two_words && asks_for_help(argv[1])) {
+		print_overview(stdout);
+		return EXIT_SUCCESS;
+	}
+	snprintf(typed, sizeof(typed), "%s%s%s", argv[0], two_words ? " " : "",
+		 two_words ? argv[1] : "");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		suggestion_offer(&hint, commands[i]->name);
+	log_error(
+		"unknown command \"%s\"; the nearest is \"%s\", and \"riofs --help\" lists all",
+		typed, hint.nearest);
+	return EXIT_USAGE;
+}
+
+static int run_command(const struct command *command, char **argv, bool help)
+{
+	struct error err = {};
+	struct args args;
+	int ret = help ? 0 : args_parse(&args, command, argv, &err);
+
+	if (!ret && (help || args.option[OPT_HELP])) {
+		args_print_help(command);
+	} else if (!ret) {
+		if (args.option[OPT_VERBOSE])
+			log_set_level(LOG_LEVEL_DEBUG);
+		ret = command->run(&args, &err);
+	}
+	if (ret == -EUSAGE) {
+		log_error("%s (see \"riofs %s --help\")", err.text,
+			  command->name);
+		return EXIT_USAGE;
+	}
+	if (ret)
+		log_error("%s", *err.text ? err.text : strerror(-ret));
+	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int dispatch(char **argv)
+{
+	bool help = *argv && asks_for_help(*argv);
+
+	argv += help;
+	if (!*argv) {
+		print_overview(help ? stdout : stderr);
+		return help ? EXIT_SUCCESS : EXIT_USAGE;
+	}
+	if (!strcmp(*argv, "--version") || !strcmp(*argv, "-V")) {
+		puts("riofs " RIOFS_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		int words = words_matched(commands[i]->name, argv);
+
+		if (words)
+			return run_command(commands[i], argv + words, help);
+	}
+	return unknown_command(argv);
+}
+
+/* Otherwise a store could be opened as descriptor 2, and be logged into. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (argc < 1)
+		return EXIT_USAGE;
+	fill_standard_descriptors();
+	log_set_timestamps(false);
+	status = dispatch(argv + 1);
+	if (fflush(stdout) || ferror(stdout)) {
+		log_error("cannot write the output: %m");
+		return EXIT_FAILURE;
+	}
+	return status;
+}
