@@ -161,6 +161,14 @@ static void submit_many(struct model_end *end, u32 count, u32 len)
 		model_submit(end, len);
 }
 
+static struct model_msg *handle(struct model_end *end, bool discard)
+{
+	struct model_msg *msg = model_handle(end, discard);
+
+	assert_non_null(msg);
+	return msg;
+}
+
 static u64 count_of(const struct model_end *end, enum rio_stat stat)
 {
 	return end->flow.stats.count[stat];
@@ -238,8 +246,8 @@ static void t1_an_unwanted_reply_is_acked_in_its_turn(void **state)
 
 	submit_many(a, 2, LARGE);
 	model_transfer(a);
-	wanted = model_handle(b, false);
-	late = model_handle(b, true);
+	wanted = handle(b, false);
+	late = handle(b, true);
 	assert_int_equal(model_transfer(b), 0);
 
 	model_finish_read(b, wanted);
@@ -260,12 +268,12 @@ static void t2_live_and_discarded_alternate_behind_a_slow_read(void **state)
 
 	submit_many(a, 5, LARGE);
 	model_transfer(a);
-	slow = model_handle(b, false);
+	slow = handle(b, false);
 	for (int i = 0; i < 2; i++) {
-		struct model_msg *live = model_handle(b, false);
+		struct model_msg *live = handle(b, false);
 
 		assert_int_equal(live->fate, MODEL_READING);
-		assert_int_equal(model_handle(b, true)->fate, MODEL_DISCARDED);
+		assert_int_equal(handle(b, true)->fate, MODEL_DISCARDED);
 		model_finish_read(b, live);
 	}
 	assert_int_equal(model_transfer(b), 0);
@@ -285,8 +293,8 @@ static void t3_an_empty_range_is_acked_in_order(void **state)
 	struct model_msg *empty = model_submit_split(a, SMALL, SMALL, true);
 
 	model_transfer(a);
-	model_handle(b, false);
-	assert_int_equal(model_handle(b, false)->fate, MODEL_DELIVERED);
+	handle(b, false);
+	assert_int_equal(handle(b, false)->fate, MODEL_DELIVERED);
 	assert_int_equal(model_transfer(b), 0);
 	model_finish_read(b, slow);
 	assert_int_equal(model_transfer(b), 2);
@@ -327,7 +335,7 @@ static void t4_held_frames_replay_oldest_first(void **state)
 	}
 	b->flow.throttled = false;
 	for (int i = 0; i < 6; i++)
-		assert_ptr_equal(model_handle(b, false), &a->msgs[i]);
+		assert_ptr_equal(handle(b, false), &a->msgs[i]);
 	model_settle(model);
 }
 
@@ -362,7 +370,7 @@ static void t10_acks_flow_with_no_credit_and_both_ends_throttled(void **state)
 	submit_many(b, 12, SMALL);
 	model_transfer(a);
 	model_transfer(b);
-	model_handle(b, false);
+	handle(b, false);
 	a->flow.throttled = true;
 	b->flow.throttled = true;
 	assert_int_equal(a->flow.credits.ours + b->flow.credits.ours, 0);

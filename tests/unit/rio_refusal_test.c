@@ -143,7 +143,7 @@ static void t17_bad_magic_version_or_type(void **state)
 
 static void t17_bad_size(void **state)
 {
-	compose_noop(0);
+	memset(&wire, 0, sizeof(wire));
 	received = 15;
 	expect_refused(RIO_BAD_TRUNCATED);
 	compose_immediate(100);
