@@ -14,7 +14,8 @@
 
 #define BASE "meta = m\nserver = 127.0.0.1\n"
 
-static char dir[] = "/tmp/riofs config.XXXXXX", path[64];
+static char dir[32] = "/tmp/riofs config.XXXXXX";
+static char path[64];
 static struct config config;
 static struct error err;
 
@@ -88,7 +89,7 @@ static void every_way_to_save_a_file_means_the_same(void **state)
 		"\xef\xbb\xbfmeta=/m\nserver=[::1]:9\nfastpath=off",
 		"\xef\xbb\xbf# it's = \"odd\nmeta=/m#\nserver=[::1]:9\nfastpath=off",
 		"META = /m\nServer = [::1]:9\nFastPath = OFF\n",
-		"\n \n\tmeta\t=\t/m\t\n\n  server = [::1]:9 # a=b\nfastpath=off\n\n",
+		"\n \t\n\tmeta\t=\t/m\t\n\n  server = [::1]:9 # a=b\nfastpath=off\n\n",
 		"meta\xc2\xa0=\xc2\xa0/m\nserver=[::1]:9\xe2\x80\x8b\nfastpath=off",
 		"meta = \"/m\" # \"x\"\nserver = '[::1]:9'\nfastpath = \"off\"\n",
 	};
@@ -318,7 +319,8 @@ static void any_text_is_accepted_or_explained(void **state)
 		char text[1000] = "";
 
 		for (u32 count = random_in(0, 12); count; count--)
-			strcat(text, words[random_in(0, ARRAY_SIZE(words) - 1)]);
+			strcat(text,
+			       words[random_in(0, ARRAY_SIZE(words) - 1)]);
 		put(text, strlen(text));
 		*err.text = '\0';
 		if (config_check(path, &err))

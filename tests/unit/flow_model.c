@@ -198,13 +198,15 @@ bool model_poll(struct model_end *end)
 					  recv->len),
 			 RIO_ACCEPTED);
 	end->credits_arrived -= in->frame.credits;
-	if (!rio_frame_has_msg(&in->frame))
+	if (rio_frame_has_msg(&in->frame))
+		end->peer->nr_polled++;
+	else
 		list_add_tail(&recv->link, &end->posted);
 
 	assert_int_equal(!!in->acked, in->frame.type == RIO_READ_ACK);
 	if (in->acked) {
-		struct model_msg *msg =
-			container_of(in->acked, struct model_msg, job);
+		struct model_msg *msg = container_of(in->acked,
+						     struct model_msg, job);
 
 		assert_true(msg->ack_sent);
 		assert_false(msg->completed);
@@ -221,9 +223,12 @@ struct model_msg *model_handle(struct model_end *end, bool discard)
 	struct model_msg *msg;
 	bool must_read;
 
+	/* Nothing but the throttle holds input back. */
+	assert_int_equal(!in,
+			 end->flow.throttled ||
+				 end->peer->nr_handled == end->peer->nr_polled);
 	if (!in)
 		return NULL;
-	assert_false(end->flow.throttled);
 	hdr = in->frame.head;
 	msg = &end->peer->msgs[le64_to_cpu(hdr->xid)];
 	assert_ptr_equal(msg, end->peer->sent[end->peer->nr_handled++]);

@@ -49,7 +49,7 @@ struct model_end {
 	struct model_msg msgs[MODEL_MSGS_MAX];
 	struct model_msg *sent[MODEL_MSGS_MAX], *lent[MODEL_MSGS_MAX];
 	u32 nr_msgs, nr_sent, nr_lent;
-	u32 nr_handled, nr_acked; /* of those, by the peer */
+	u32 nr_polled, nr_handled, nr_acked; /* of those, by the peer */
 };
 
 struct model {

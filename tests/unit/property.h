@@ -33,10 +33,10 @@ static inline bool one_in(u32 n)
 	return !random_in(0, n - 1);
 }
 
-#define assert_contains(text, part)                                       \
-	do {                                                              \
-		const char *__text = (text), *__part = (part);            \
-		if (!strstr(__text, __part))                              \
+#define assert_contains(text, part)                                      \
+	do {                                                             \
+		const char *__text = (text), *__part = (part);           \
+		if (!strstr(__text, __part))                             \
 			fail_msg("\"%s\" lacks \"%s\"", __text, __part); \
 	} while (0)
 

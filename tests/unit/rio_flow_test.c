@@ -56,9 +56,9 @@ static void act(struct model_end *end, enum action action)
 		break;
 	case CANCEL:
 		if (end->nr_msgs && one_in(4))
-			model_cancel(
-				end,
-				&end->msgs[random_edgy(0, end->nr_msgs - 1)]);
+			model_cancel(end,
+				     &end->msgs[random_edgy(0,
+							    end->nr_msgs - 1)]);
 		break;
 	case SEND:
 		model_send(end);
@@ -399,7 +399,8 @@ int main(void)
 		model_test(t3_failed_allocations_leak_no_slot_or_credit),
 		model_test(t4_held_frames_replay_oldest_first),
 		model_test(t5_no_ack_leaves_before_its_read_completes),
-		model_test(t10_acks_flow_with_no_credit_and_both_ends_throttled),
+		model_test(
+			t10_acks_flow_with_no_credit_and_both_ends_throttled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,24 +92,23 @@ static void the_captured_frames(void **state)
 		{ .type = RIO_READ_ACK, .credits = 1, .xid = 1 },
 	};
 
-	check_capture("4d617850 01000000 28000000 01000000 "
-		      "18000000 03000000 0a000000 00000000 01000000 00000000",
-		      &frames[0]);
+	check_capture(
+		"4d617850 01000000 28000000 01000000 18000000 03000000 0a000000 00000000 01000000 00000000",
+		&frames[0]);
 	check_capture("4d617850 01000100 10000000 04000000", &frames[1]);
-	check_capture("4d617850 01000200 40000000 00000000 "
-		      "01000000 00000000 d85a0480 1e7f0000 69060000 d9130000 "
-		      "f1130000 03000000 0a000000 00000000 04000000 00000000",
-		      &frames[2]);
-	check_capture("4d617850 01000300 20000000 01000000 "
-		      "01000000 00000000 00000000 00000000",
-		      &frames[3]);
+	check_capture(
+		"4d617850 01000200 40000000 00000000 01000000 00000000 d85a0480 1e7f0000 69060000 d9130000 f1130000 03000000 0a000000 00000000 04000000 00000000",
+		&frames[2]);
+	check_capture(
+		"4d617850 01000300 20000000 01000000 01000000 00000000 00000000 00000000",
+		&frames[3]);
 }
 
 static void what_the_protocol_leaves_open_is_ignored(void **state)
 {
 	struct bytes noop = from_hex("4d617850 01000100 00200000 04000000");
-	struct bytes ack = from_hex("4d617850 01000300 20000000 01000000 "
-				    "01000000 00000000 00000000 deadbeef");
+	struct bytes ack = from_hex(
+		"4d617850 01000300 20000000 01000000 01000000 00000000 00000000 deadbeef");
 	struct rio_frame frame;
 
 	assert_int_equal(rio_frame_parse(noop.at, RIO_FRAME_SIZE, &frame), 0);
@@ -149,8 +148,8 @@ static void random_frame(struct rio_frame *frame, struct bytes *bytes)
 		frame->xid = random_edgy(0, UINT64_MAX);
 	if (frame->type == RIO_READ_REQ) {
 		frame->head_len = random_edgy(24, 8152);
-		frame->remote.len =
-			random_edgy(0, RIO_MSG_MAX - frame->head_len);
+		frame->remote.len = random_edgy(0,
+						RIO_MSG_MAX - frame->head_len);
 		frame->remote.addr =
 			random_edgy(0, UINT64_MAX - frame->remote.len);
 		frame->remote.rkey = random_u64();
@@ -196,11 +195,12 @@ static void a_damaged_frame_is_refused_or_consistent(void **state)
 		memcpy(copy, bytes.at, bytes.len);
 		if (!rio_frame_parse(copy, bytes.len, &frame) &&
 		    rio_frame_has_msg(&frame)) {
-			assert_in_range((const u8 *)frame.head + frame.head_len -
-						copy,
+			assert_in_range((const u8 *)frame.head +
+						frame.head_len - copy,
 					16 + RIO_MSG_HDR_SIZE, bytes.len);
 			assert_int_equal(le32_to_cpu(*(__le32 *)frame.head),
-					 (u64)frame.head_len + frame.remote.len);
+					 (u64)frame.head_len +
+						 frame.remote.len);
 			assert_true(rio_frame_msg_len(&frame) <= RIO_MSG_MAX);
 			assert_true(frame.remote.addr + frame.remote.len >=
 				    frame.remote.addr);

@@ -71,9 +71,9 @@ static void expect_refused(enum rio_refusal reason)
 
 	memcpy(&expected, &flow, sizeof(flow));
 	expected.stats.count[RIO_STAT_FRAMES_REFUSED]++;
-	assert_string_equal(
-		rio_refusal_text(rio_flow_receive(&flow, &in, &wire, received)),
-		rio_refusal_text(reason));
+	assert_string_equal(rio_refusal_text(rio_flow_receive(&flow, &in, &wire,
+							      received)),
+			    rio_refusal_text(reason));
 	assert_memory_equal(&flow, &expected, sizeof(flow));
 	assert_null(in.acked);
 	refusals_seen |= 1U << reason;

@@ -128,10 +128,10 @@ static void t21_a_buffer_that_starts_mid_page_takes_a_page_more(void **state)
 
 static void t21_scattered_whole_pages_share_a_key(void **state)
 {
-	struct buffer buffer = {
-		{ { 9 * PAGE + 96, 4000 }, { 2 * PAGE, PAGE }, { 5 * PAGE, 1 } },
-		3
-	};
+	struct buffer buffer = { { { 9 * PAGE + 96, 4000 },
+				   { 2 * PAGE, PAGE },
+				   { 5 * PAGE, 1 } },
+				 3 };
 
 	assert_int_equal(cover(&buffer, PAGE, 3), 1);
 	assert_int_equal(cover(&buffer, 16 * PAGE, 3), 3);

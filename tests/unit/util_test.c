@@ -92,8 +92,8 @@ static void an_error_keeps_its_thing_and_its_remedy(void **state)
 	assert_int_equal(error_sys(&err, -ENOENT, "file %d", 1), -ENOENT);
 	assert_int_equal(error_prefix(&err, -EIO, "server %d", 2), -EIO);
 	error_set(&err, -EIO, "%s; retry", err.text);
-	assert_string_equal(err.text,
-			    "server 2: file 1: No such file or directory; retry");
+	assert_string_equal(
+		err.text, "server 2: file 1: No such file or directory; retry");
 	error_set(&err, -EIO, "thing %04000d remedy", 0);
 	assert_contains(err.text, "thing 000");
 	assert_contains(err.text, "000 remedy");
@@ -141,8 +141,7 @@ static void a_message_is_one_line_of_plain_text(void **state)
 	char *text = capture_log(log_controls);
 
 	assert_contains(
-		text,
-		"Z riofs: warning: a\\x0ab\\x1b[2J\\u009b \xc3\xa9 %n\n");
+		text, "Z riofs: warning: a\\x0ab\\x1b[2J\\u009b \xc3\xa9 %n\n");
 	assert_int_equal(count_lines(text), 2);
 	free(text);
 }

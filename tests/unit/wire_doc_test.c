@@ -42,9 +42,9 @@ static const char *check_row(const char *row, size_t offset, size_t size,
 }
 
 #define TABLE(page, name) table_of(page, "`struct rio_wire_" #name "`")
-#define ROW(row, name, field)                                  \
+#define ROW(row, name, field)                                   \
 	check_row(row, offsetof(struct rio_wire_##name, field), \
-		  sizeof((struct rio_wire_##name){}.field), #field)
+		  sizeof(((struct rio_wire_##name *)0)->field), #field)
 
 static void the_handshake_tables_match(void **page)
 {

@@ -91,9 +91,10 @@ static int find_option(const struct command *command, const char *arg,
 			return id;
 		suggestion_offer(&hint, options[id].name);
 	}
-	return error_set(err, -EUSAGE,
-			 "unknown option \"%.80s\"; the nearest valid one is %s",
-			 arg, hint.nearest);
+	return error_set(
+		err, -EUSAGE,
+		"unknown option \"%.80s\"; the nearest valid one is %s", arg,
+		hint.nearest);
 }
 
 static int add_mount_options(struct args *args, const char *value,

@@ -140,7 +140,8 @@ void local_close(struct local *local)
 /* An ordinary user needs libfuse's helper, which explains its own failures. */
 static int fusermount(const char *path, bool lazy)
 {
-	const char *argv[] = { "fusermount3", lazy ? "-uz" : "-u", path, NULL };
+	const char *const argv[] = { "fusermount3", lazy ? "-uz" : "-u", path,
+				     NULL };
 	int status;
 	pid_t pid;
 
@@ -228,7 +229,7 @@ int local_stop_servers(struct local *local, u64 which, struct error *err)
 	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
 		if (which & 1ULL << i)
 			ret = await_server_exit(local, i, deadline_ms, err) ?:
-				      ret;
+									      ret;
 	return ret;
 }
 
@@ -238,5 +239,5 @@ int local_stop(struct local *local, struct error *err)
 	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
 		process_signal(&local->servers[i], SIGCONT);
 	return local_unmount(local, err) ?:
-		       local_stop_servers(local, ~0ULL, err);
+					   local_stop_servers(local, ~0ULL, err);
 }

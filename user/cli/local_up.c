@@ -116,9 +116,9 @@ static bool same_host(const struct addr *a, const struct addr *b)
 
 static int needs_addr(const char *dir, struct error *err)
 {
-	return error_set(err, -EUSAGE,
-			 "%s holds no cluster yet, and a new one needs --addr IP",
-			 dir);
+	return error_set(
+		err, -EUSAGE,
+		"%s holds no cluster yet, and a new one needs --addr IP", dir);
 }
 
 static int create_cluster(struct up *up, struct error *err)
@@ -174,8 +174,8 @@ static int follow_host(struct up *up, struct error *err)
 	if (ret)
 		return ret;
 	for (u32 i = 0; i < up->nr_servers; i++)
-		up->servers[i] =
-			with_port(&up->host, addr_port(&up->servers[i]));
+		up->servers[i] = with_port(&up->host,
+					   addr_port(&up->servers[i]));
 	return save_servers(up, err);
 }
 
@@ -198,7 +198,7 @@ static int spawn_server(struct up *up, u32 index, int ready_fd,
 {
 	struct local *local = &up->local;
 	const char *log = local_server_path(local, index, ".log");
-	const char *argv[] = {
+	const char *const argv[] = {
 		"riofs",
 		"csd",
 		local->config.text,
@@ -355,8 +355,8 @@ static int run_step(const char *const *argv, struct error *err)
 
 static int format_cluster(struct up *up, struct error *err)
 {
-	const char *argv[] = { "riofs", "format", up->local.config.text,
-			       "--if-missing", NULL };
+	const char *const argv[] = { "riofs", "format", up->local.config.text,
+				     "--if-missing", NULL };
 	int ret = run_step(argv, err);
 
 	if (!ret)
@@ -379,7 +379,7 @@ static int make_mountpoint(const char *path, struct error *err)
 static int mount_cluster(struct up *up, struct error *err)
 {
 	struct local *local = &up->local;
-	const char *argv[] = {
+	const char *const argv[] = {
 		"riofs",
 		"mount",
 		local->config.text,

@@ -35,8 +35,10 @@ static int arrange_descriptors(posix_spawn_file_actions_t *actions, int out_fd,
 						       PROCESS_EXTRA_FD);
 	if (ret)
 		return ret;
-	return posix_spawn_file_actions_addclosefrom_np(
-		actions, PROCESS_EXTRA_FD + (extra_fd >= 0));
+	return posix_spawn_file_actions_addclosefrom_np(actions,
+							PROCESS_EXTRA_FD +
+								(extra_fd >=
+								 0));
 }
 
 static int spawn(pid_t *pid, const char *program, const char *const *argv,

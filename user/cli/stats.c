@@ -63,6 +63,7 @@ const struct command stats_command = {
 	.operands = { "MOUNTPOINT" },
 	.options = OPT(JSON),
 	.summary = "print a mount's counters",
-	.details = "Prints the counters of a mount, which start at 0 with it.\n",
+	.details =
+		"Prints the counters of a mount, which start at 0 with it.\n",
 	.run = run_stats,
 };

@@ -36,8 +36,8 @@ struct key {
 
 static int invalid(struct parser *parser, const char *value, const char *wanted)
 {
-	return error_set(parser->err, -EINVAL, "\"%.80s\" is not valid; give %s",
-			 value, wanted);
+	return error_set(parser->err, -EINVAL,
+			 "\"%.80s\" is not valid; give %s", value, wanted);
 }
 
 static int no_memory(struct parser *parser)
@@ -274,10 +274,11 @@ static int unknown_key(struct parser *parser,
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (!parser->mount_only || keys[i].flags & KEY_MOUNT)
 			suggestion_offer(&hint, keys[i].name);
-	return error_set(parser->err, -EINVAL,
-			 "unknown %s \"%.80s\"; the nearest valid one is \"%s\"",
-			 parser->mount_only ? "option" : "key", setting->key,
-			 hint.nearest);
+	return error_set(
+		parser->err, -EINVAL,
+		"unknown %s \"%.80s\"; the nearest valid one is \"%s\"",
+		parser->mount_only ? "option" : "key", setting->key,
+		hint.nearest);
 }
 
 static const struct key *find_key(const char *name)

@@ -89,7 +89,8 @@ static int rewrite(const char *path, struct config_text *text,
 		return draft_commit(&draft, path, err);
 	draft_discard(&draft);
 	return error_set(err, -ESTALE,
-			 "%s was edited meanwhile; run the command again", path);
+			 "%s was edited meanwhile; run the command again",
+			 path);
 }
 
 int config_move_servers(const char *path, const struct addr *servers, u32 nr,

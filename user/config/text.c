@@ -57,9 +57,10 @@ int config_setting_split(struct config_setting *setting, const char *source,
 	char *value_buf;
 
 	if (len > CONFIG_LINE_MAX)
-		return error_set(err, -EINVAL,
-				 "a setting is longer than %u bytes; shorten it",
-				 CONFIG_LINE_MAX);
+		return error_set(
+			err, -EINVAL,
+			"a setting is longer than %u bytes; shorten it",
+			CONFIG_LINE_MAX);
 	trim(&source, &key_end);
 	value_buf = copy_out(setting->buf, source, key_end);
 	setting->key = setting->buf;

@@ -94,7 +94,8 @@ static bool limit_admits(struct log_limit *limit, enum log_level level)
 				 limit->dropped);
 			emit(level, note);
 		}
-		*limit = (struct log_limit){ now + LOG_LIMIT_INTERVAL_MS, 0, 0 };
+		*limit = (struct log_limit){ now + LOG_LIMIT_INTERVAL_MS, 0,
+					     0 };
 	}
 	if (limit->written == LOG_LIMIT_BURST) {
 		limit->dropped++;

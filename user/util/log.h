@@ -43,9 +43,9 @@ void log_to_stderr(void);
 void log_detach(void);
 
 /* @limit may be NULL. */
-__attribute__((format(printf, 3, 4))) void
-log_write(struct log_limit *limit, enum log_level level, const char *format,
-	  ...);
+__attribute__((format(printf, 3, 4))) void log_write(struct log_limit *limit,
+						     enum log_level level,
+						     const char *format, ...);
 
 #define log_error(...) log_write(NULL, LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warn(...) log_write(NULL, LOG_LEVEL_WARN, __VA_ARGS__)
