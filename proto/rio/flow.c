@@ -29,7 +29,9 @@ void rio_flow_init(struct rio_flow *flow, u32 depth)
 
 static struct rio_job *rio_first_job(const struct list_head *queue)
 {
-	return list_first_entry_or_null(queue, struct rio_job, link);
+	if (list_empty(queue))
+		return NULL;
+	return list_entry(queue->next, struct rio_job, link);
 }
 
 static void rio_job_release(struct rio_job *job)

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0
+ifneq ($(KBUILD_EXTMOD),)
+CONFIG_RIOFS_RIO ?= m
+CONFIG_RIOFS_ECHO ?= m
+endif
+
+ccflags-y += -I$(src) -I$(src)/include
+
+obj-$(CONFIG_RIOFS_RIO) += rio.o
+rio-y := $(addprefix rio/, bounce.o chan.o flush.o listener.o main.o msg.o \
+	   rx.o tx.o) \
+	 $(addprefix rdma_core/, buffers.o cm.o listener.o pull.o qp.o sq.o \
+	   window.o) \
+	 $(addprefix proto/rio/, ack_ring.o flow.o frame.o handshake.o \
+	   refusal.o span.o)
+
+obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
+rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \
+		echo_server.o)

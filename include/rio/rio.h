@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * rio: messages over RDMA, for kernel clients. rio_echo in samples/ is the
+ * example. The symbols are in the RIOFS_RIO namespace.
+ */
+#ifndef RIO_RIO_H
+#define RIO_RIO_H
+
+#include <linux/bvec.h>
+#include <linux/socket.h>
+
+#include "proto/rio/flow.h"
+
+struct net;
+struct rcore_window;
+struct rio_bounce;
+struct rio_chan;
+struct rio_listener;
+
+/**
+ * struct rio_buf - bytes in pages
+ * @vec: the pieces, none of them empty; they may have any offset and length
+ * @iter: the part of @vec that is meant
+ */
+struct rio_buf {
+	const struct bio_vec *vec;
+	struct bvec_iter iter;
+};
+
+/**
+ * struct rio_msg - a message to send, or the place for one that arrives
+ * @head: to send: all upper-layer headers, at least %RIO_MSG_HDR_SIZE bytes.
+ *	Its first word is the length of the whole message, little-endian.
+ * @head_len: the size of @head, at most %RIO_INLINE_MAX. To receive: how many
+ *	bytes of the inline part the client has taken for itself.
+ * @body: the rest of the message
+ * @done: called exactly once, when neither the device nor the peer can touch
+ *	the message any more, with 0 or a negative errno. It must not sleep.
+ *
+ * The message and all that it points to are the transport's until then.
+ */
+struct rio_msg {
+	const void *head;
+	u32 head_len;
+	struct rio_buf body;
+	void (*done)(struct rio_msg *msg, int err);
+
+	/* private: */
+	struct rio_job job;
+	struct rcore_window *window;
+	struct rio_bounce *bounce;
+	unsigned long deadline;
+	int err;
+};
+
+/**
+ * struct rio_incoming - the start of a message that has arrived
+ * @head: its inline part, 8-byte aligned, valid during the callback only
+ * @head_len: the size of that, at least %RIO_MSG_HDR_SIZE
+ * @len: the size of the whole message, at most %RIO_MSG_MAX
+ * @msg: for %RIO_RECEIVE the client sets this. Its head_len is at most
+ *	@head_len, and its body has exactly the size of the rest.
+ */
+struct rio_incoming {
+	const void *head;
+	u32 head_len;
+	u32 len;
+	struct rio_msg *msg;
+};
+
+/**
+ * enum rio_verdict - a client's answer to a header
+ * @RIO_RECEIVE: put the rest into &rio_incoming.msg
+ * @RIO_DISCARD: drop it unread; it is still acked in its turn
+ * @RIO_HOLD: throttle the channel, and offer this message again first
+ * @RIO_REFUSE: it breaks the upper protocol; abort the channel
+ */
+enum rio_verdict {
+	RIO_RECEIVE,
+	RIO_DISCARD,
+	RIO_HOLD,
+	RIO_REFUSE,
+};
+
+/**
+ * struct rio_chan_ops - a client's callbacks
+ * @connected: optional, may sleep: messages now flow
+ * @incoming: must not sleep. Called one at a time, in order of arrival.
+ * @closed: may sleep. Called once, last, after every message has completed,
+ *	also if the channel never connected. @why is a constant string. The
+ *	client still has to call rio_chan_close(), from another context.
+ *
+ * Callbacks, &rio_msg.done included, never run inside a call to this API and
+ * with no lock of the transport held. They can come before rio_chan_connect()
+ * returns.
+ */
+struct rio_chan_ops {
+	void (*connected)(struct rio_chan *chan, void *priv);
+	enum rio_verdict (*incoming)(struct rio_chan *chan, void *priv,
+				     struct rio_incoming *in);
+	void (*closed)(struct rio_chan *chan, void *priv, int err,
+		       const char *why);
+};
+
+/**
+ * struct rio_chan_attr - how to run a channel; zero means the default
+ * @ops: the callbacks
+ * @priv: passed to them
+ * @connect_timeout_ms: until a connect is given up; 10 s
+ * @ack_timeout_ms: until a large message without an ack aborts it; 60 s
+ */
+struct rio_chan_attr {
+	const struct rio_chan_ops *ops;
+	void *priv;
+	u32 connect_timeout_ms;
+	u32 ack_timeout_ms;
+};
+
+/**
+ * struct rio_listener_attr - how to listen
+ * @accept: may sleep. To take @chan, fill in @attr and return 0; it is then
+ *	the client's to close, and can be used once this has returned.
+ *	Otherwise return an errno, and the peer is rejected.
+ * @priv: passed to @accept
+ */
+struct rio_listener_attr {
+	int (*accept)(struct rio_chan *chan, void *priv,
+		      struct rio_chan_attr *attr);
+	void *priv;
+};
+
+struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
+				  const struct rio_chan_attr *attr);
+int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg);
+int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg);
+void rio_chan_throttle(struct rio_chan *chan);
+void rio_chan_unthrottle(struct rio_chan *chan);
+int rio_chan_flush(struct rio_chan *chan, long timeout);
+long rio_chan_next_timeout(struct rio_chan *chan);
+void rio_chan_abort(struct rio_chan *chan, int err, const char *why);
+void rio_chan_close(struct rio_chan *chan);
+const struct sockaddr *rio_chan_peer(const struct rio_chan *chan);
+u32 rio_chan_max_pages(struct rio_chan *chan);
+void rio_chan_add_stats(struct rio_chan *chan, struct rio_stats *sum);
+
+struct rio_listener *rio_listener_create(struct net *net,
+					 const struct sockaddr *addr,
+					 const struct rio_listener_attr *attr);
+u64 rio_listener_refusals(const struct rio_listener *listener);
+void rio_listener_destroy(struct rio_listener *listener);
+
+int rio_msg_describe(struct rio_buf *buf, struct bio_vec *vec, u32 nr_vecs,
+		     void *addr, u32 len);
+u32 rio_msg_lendable(const struct rio_buf *buf, u32 max_pages);
+
+#endif

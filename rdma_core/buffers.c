@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * SEND and receive buffers, mapped once for the life of the link.
+ *
+ * A receive buffer is the owner's from ->received until rcore_recv_post(). A
+ * send buffer is the device's from rcore_send_stage() until it is retired.
+ */
+#include <linux/slab.h>
+
+#include "rdma_core/link.h"
+
+static int rcore_buffer_create(struct rcore_link *link,
+			       struct rcore_buffer *buffer,
+			       enum dma_data_direction dir)
+{
+	u32 size = link->attr.buffer_size;
+	void *data;
+
+	data = kzalloc_node(size, GFP_KERNEL, ibdev_to_node(link->device));
+	if (!data)
+		return -ENOMEM;
+
+	buffer->sge.addr = ib_dma_map_single(link->device, data, size, dir);
+	if (ib_dma_mapping_error(link->device, buffer->sge.addr)) {
+		kfree(data);
+		return -ENOMEM;
+	}
+	buffer->sge.length = size;
+	buffer->sge.lkey = link->pd->local_dma_lkey;
+	buffer->data = data;
+	return 0;
+}
+
+static void rcore_buffer_destroy(struct rcore_link *link,
+				 struct rcore_buffer *buffer,
+				 enum dma_data_direction dir)
+{
+	if (!buffer->data)
+		return;
+	ib_dma_unmap_single(link->device, buffer->sge.addr,
+			    link->attr.buffer_size, dir);
+	kfree(buffer->data);
+}
+
+static void rcore_recv_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rcore_link *link = cq->cq_context;
+	struct rcore_recv *recv;
+
+	if (rcore_wc_failed(link, wc))
+		return;
+
+	recv = container_of(wc->wr_cqe, struct rcore_recv, cqe);
+	if (wc->opcode != IB_WC_RECV || wc->wc_flags & IB_WC_WITH_INVALIDATE) {
+		rcore_link_fail(link, -EPROTO, "not a plain SEND");
+		return;
+	}
+	ib_dma_sync_single_for_cpu(link->device, recv->buffer.sge.addr,
+				   recv->buffer.sge.length, DMA_FROM_DEVICE);
+	link->attr.ops->received(link->attr.owner, recv - link->recvs,
+				 recv->buffer.data, wc->byte_len);
+}
+
+int rcore_recv_post(struct rcore_link *link, u32 index)
+{
+	struct rcore_recv *recv = &link->recvs[index];
+	struct ib_recv_wr wr = {
+		.wr_cqe = &recv->cqe,
+		.sg_list = &recv->buffer.sge,
+		.num_sge = 1,
+	};
+
+	ib_dma_sync_single_for_device(link->device, recv->buffer.sge.addr,
+				      recv->buffer.sge.length, DMA_FROM_DEVICE);
+	return ib_post_recv(link->qp, &wr, NULL);
+}
+
+void *rcore_send_buffer(struct rcore_link *link)
+{
+	struct rcore_send *send;
+
+	send = list_first_entry_or_null(&link->free_sends, struct rcore_send,
+					op.node);
+	if (!send)
+		return NULL;
+	ib_dma_sync_single_for_cpu(link->device, send->buffer.sge.addr,
+				   send->buffer.sge.length, DMA_TO_DEVICE);
+	return send->buffer.data;
+}
+
+void rcore_send_stage(struct rcore_link *link, u32 len)
+{
+	struct rcore_send *send;
+
+	send = list_first_entry(&link->free_sends, struct rcore_send, op.node);
+	send->buffer.sge.length = len;
+	ib_dma_sync_single_for_device(link->device, send->buffer.sge.addr, len,
+				      DMA_TO_DEVICE);
+	rcore_op_stage(link, &send->op, &send->wr, false);
+}
+
+int rcore_buffers_create(struct rcore_link *link)
+{
+	int err;
+
+	link->recvs = kvcalloc(link->attr.nr_recvs, sizeof(*link->recvs),
+			       GFP_KERNEL);
+	link->sends = kvcalloc(RCORE_NR_SENDS, sizeof(*link->sends),
+			       GFP_KERNEL);
+	if (!link->recvs || !link->sends)
+		return -ENOMEM;
+
+	for (u32 i = 0; i < link->attr.nr_recvs; i++) {
+		struct rcore_recv *recv = &link->recvs[i];
+
+		recv->cqe.done = rcore_recv_done;
+		err = rcore_buffer_create(link, &recv->buffer, DMA_FROM_DEVICE);
+		if (err)
+			return err;
+	}
+	for (u32 i = 0; i < RCORE_NR_SENDS; i++) {
+		struct rcore_send *send = &link->sends[i];
+
+		err = rcore_buffer_create(link, &send->buffer, DMA_TO_DEVICE);
+		if (err)
+			return err;
+		send->wr.opcode = IB_WR_SEND;
+		send->wr.sg_list = &send->buffer.sge;
+		send->wr.num_sge = 1;
+		rcore_op_init(&send->op, RCORE_OP_SEND);
+		list_add_tail(&send->op.node, &link->free_sends);
+	}
+	return 0;
+}
+
+void rcore_buffers_destroy(struct rcore_link *link)
+{
+	for (u32 i = 0; link->sends && i < RCORE_NR_SENDS; i++)
+		rcore_buffer_destroy(link, &link->sends[i].buffer,
+				     DMA_TO_DEVICE);
+	for (u32 i = 0; link->recvs && i < link->attr.nr_recvs; i++)
+		rcore_buffer_destroy(link, &link->recvs[i].buffer,
+				     DMA_FROM_DEVICE);
+	kvfree(link->sends);
+	kvfree(link->recvs);
+}

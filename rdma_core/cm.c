@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A link's life with the connection manager.
+ *
+ * Every failure only tells the owner, who then calls rcore_link_destroy(). The
+ * id goes last there, which is what a device's removal waits for.
+ */
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+#include <rdma/ib_cm.h>
+
+#include "rdma_core/link.h"
+
+/* RDMA READs in flight, in each direction. */
+#define RCORE_READ_DEPTH 32
+
+struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr)
+{
+	struct rcore_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+
+	if (!link)
+		return NULL;
+	link->attr = *attr;
+	mutex_init(&link->cm_mutex);
+	rcore_sq_init(link);
+	return link;
+}
+
+/* Creates the queue pair and fills in @param, or reports the failure. */
+static bool rcore_link_prepare(struct rcore_link *link,
+			       struct rdma_conn_param *param)
+{
+	const struct ib_device_attr *attrs = &link->id->device->attrs;
+	unsigned int noio;
+	int err;
+
+	/* Writeback may be waiting for this connection. */
+	noio = memalloc_noio_save();
+	err = rcore_qp_create(link);
+	memalloc_noio_restore(noio);
+	if (err == -EOPNOTSUPP)
+		rcore_link_fail(link, err,
+				"the device is iWARP, or has no fast registration");
+	else if (err)
+		rcore_link_fail(link, err, "cannot allocate a queue pair");
+
+	*param = (struct rdma_conn_param){
+		.responder_resources =
+			min(attrs->max_qp_rd_atom, RCORE_READ_DEPTH),
+		.initiator_depth =
+			min(attrs->max_qp_init_rd_atom, RCORE_READ_DEPTH),
+		.flow_control = 1,
+		.retry_count = link->attr.retry_count,
+		.rnr_retry_count = link->attr.rnr_retry_count,
+	};
+	return !err;
+}
+
+static void rcore_route_resolved(struct rcore_link *link)
+{
+	struct rdma_conn_param param;
+	int err;
+
+	if (!rcore_link_prepare(link, &param))
+		return;
+	param.private_data = link->private_data;
+	param.private_data_len = link->private_len;
+	err = rdma_connect_locked(link->id, &param);
+	if (err)
+		rcore_link_fail(link, err, "cannot send the connect request");
+}
+
+static void rcore_rejected(struct rcore_link *link, struct rdma_cm_event *event)
+{
+	const void *data;
+	u8 len;
+
+	data = rdma_consumer_reject_data(link->id, event, &len);
+	if (data)
+		link->attr.ops->rejected(link->attr.owner, data, len);
+	else if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
+		rcore_link_fail(link, -ECONNREFUSED, "nobody is listening");
+	else
+		rcore_link_fail(link, -ECONNREFUSED,
+				rdma_reject_msg(link->id, event->status));
+}
+
+static void rcore_handle_event(struct rcore_link *link,
+			       struct rdma_cm_event *event)
+{
+	int err;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		err = rdma_resolve_route(link->id, link->timeout_ms);
+		if (err)
+			rcore_link_fail(link, err, "no route over RDMA");
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		rcore_route_resolved(link);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		WRITE_ONCE(link->established, true);
+		link->attr.ops->established(link->attr.owner);
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		rcore_rejected(link, event);
+		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		rcore_link_fail(link, -EHOSTUNREACH,
+				"no RDMA device reaches that address");
+		break;
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		rcore_link_fail(link, -ENETUNREACH, "no route over RDMA");
+		break;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		rcore_link_fail(link, -EHOSTUNREACH, "the host does not answer");
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		rcore_link_fail(link, -ECONNRESET, "the peer disconnected");
+		break;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		rcore_link_fail(link, -ENODEV, "the RDMA device was removed");
+		break;
+	default:
+		rcore_link_fail(link, -ECONNRESET, rdma_event_msg(event->event));
+		break;
+	}
+}
+
+static int rcore_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rcore_link *link = id->context;
+
+	mutex_lock(&link->cm_mutex);
+	if (!link->closing)
+		rcore_handle_event(link, event);
+	mutex_unlock(&link->cm_mutex);
+	return 0;
+}
+
+void rcore_link_connect(struct rcore_link *link, struct net *net,
+			const struct sockaddr *peer, u32 timeout_ms,
+			const void *data, u8 len)
+{
+	struct rdma_cm_id *id;
+	int err;
+
+	link->timeout_ms = timeout_ms;
+	link->private_len = min_t(u8, len, sizeof(link->private_data));
+	memcpy(link->private_data, data, link->private_len);
+
+	id = rdma_create_id(net, rcore_link_event, link, RDMA_PS_TCP,
+			    IB_QPT_RC);
+	if (IS_ERR(id)) {
+		rcore_link_fail(link, PTR_ERR(id), "cannot create an RDMA id");
+		return;
+	}
+	link->id = id;
+
+	err = rdma_resolve_addr(id, NULL, peer, timeout_ms);
+	if (err)
+		rcore_link_fail(link, err, "cannot resolve the address");
+}
+
+/* The core holds the id's events back until the request's handler returns. */
+void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
+		       const void *reject, u8 len)
+{
+	const struct rdma_conn_param *offer = request->param;
+	struct rdma_conn_param param;
+	int err;
+
+	link->id = request->id;
+	link->id->context = link;
+	link->id->event_handler = rcore_link_event;
+	request->adopted = true;
+
+	if (!rcore_link_prepare(link, &param)) {
+		rcore_request_reject(request, reject, len);
+		return;
+	}
+	/* The offer is already turned to our point of view. */
+	param.responder_resources =
+		min(param.responder_resources, offer->responder_resources);
+	param.initiator_depth =
+		min(param.initiator_depth, offer->initiator_depth);
+
+	err = rdma_accept(link->id, &param);
+	if (err)
+		rcore_link_fail(link, err, "cannot accept the connection");
+}
+
+void rcore_link_destroy(struct rcore_link *link)
+{
+	mutex_lock(&link->cm_mutex);
+	link->closing = true;
+	mutex_unlock(&link->cm_mutex);
+
+	if (link->qp)
+		rdma_disconnect(link->id);
+	rcore_qp_destroy(link);
+	if (link->id)
+		rdma_destroy_id(link->id);
+	mutex_destroy(&link->cm_mutex);
+	kfree(link);
+}

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The inside of a link. Private to rdma_core/. */
+#ifndef RDMA_CORE_LINK_H
+#define RDMA_CORE_LINK_H
+
+#include <linux/mutex.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
+
+#include "rdma_core/rcore.h"
+
+#define RCORE_NR_SENDS 32
+#define RCORE_NR_SEGMENTS 64
+#define RCORE_SEGMENT_SGES 16
+
+/*
+ * One in this many work requests is signaled at least. The pools are larger,
+ * so one that ran empty always has a completion on the way to refill it.
+ */
+#define RCORE_SIGNAL_INTERVAL 16
+
+enum rcore_op_type {
+	RCORE_OP_SEND,
+	RCORE_OP_READ,
+	RCORE_OP_REGISTER,
+	RCORE_OP_INVALIDATE,
+	RCORE_OP_MARK,
+};
+
+/* A work request on the send queue. */
+struct rcore_op {
+	struct ib_cqe cqe;
+	struct list_head node; /* in its pool, or in link->posted */
+	enum rcore_op_type type;
+	bool posted;
+	void *cookie;
+};
+
+struct rcore_buffer {
+	void *data; /* NULL until allocated and mapped */
+	struct ib_sge sge;
+};
+
+struct rcore_recv {
+	struct ib_cqe cqe;
+	struct rcore_buffer buffer;
+};
+
+struct rcore_send {
+	struct rcore_op op;
+	struct ib_send_wr wr;
+	struct rcore_buffer buffer;
+};
+
+/* One RDMA READ of a pull. Only the last has the pull as its cookie. */
+struct rcore_segment {
+	struct rcore_op op;
+	struct ib_rdma_wr wr; /* num_sge counts the live DMA mappings */
+	struct ib_sge sge[RCORE_SEGMENT_SGES];
+};
+
+struct rcore_window {
+	struct list_head node;
+	struct rcore_op reg_op;
+	struct rcore_op inv_op;
+	struct ib_reg_wr reg_wr;
+	struct ib_send_wr inv_wr;
+	struct ib_mr *mr;
+	struct scatterlist *sg;
+	int nr_mapped;
+};
+
+struct rcore_link {
+	struct rcore_link_attr attr;
+	struct ib_device *device;
+	struct ib_pd *pd; /* our own, so no other peer can use our keys */
+	struct ib_cq *cq;
+	struct ib_qp *qp;
+	u32 max_sge;
+	u32 max_piece; /* bytes in one DMA mapping */
+	struct rcore_window_limits window_limits;
+
+	/* Serialised by the owner. */
+	struct list_head posted; /* staged ones too, oldest first */
+	struct ib_send_wr *chain;
+	struct ib_send_wr **chain_end;
+	u32 unsignaled;
+	struct list_head free_sends;
+	struct list_head free_segments;
+	struct list_head free_windows;
+	struct rcore_op mark_op;
+	struct ib_rdma_wr mark_wr;
+
+	struct rcore_recv *recvs;
+	struct rcore_send *sends;
+	struct rcore_segment *segments;
+	struct rcore_window *windows;
+
+	struct mutex cm_mutex; /* set-up steps against teardown */
+	bool closing;
+	bool established;
+	struct rdma_cm_id *id;
+	u32 timeout_ms;
+	u8 private_len;
+	u8 private_data[RCORE_PRIVATE_MAX];
+};
+
+struct rcore_request {
+	struct rdma_cm_id *id;
+	const struct rdma_conn_param *param;
+	bool adopted;
+};
+
+static inline void rcore_link_fail(struct rcore_link *link, int err,
+				   const char *why)
+{
+	link->attr.ops->failed(link->attr.owner, err, why);
+}
+
+/* Each destroy function also takes down what a failed create left. */
+int rcore_qp_create(struct rcore_link *link);
+void rcore_qp_destroy(struct rcore_link *link);
+int rcore_buffers_create(struct rcore_link *link);
+void rcore_buffers_destroy(struct rcore_link *link);
+int rcore_segments_create(struct rcore_link *link);
+void rcore_segments_destroy(struct rcore_link *link);
+int rcore_windows_create(struct rcore_link *link);
+void rcore_windows_destroy(struct rcore_link *link);
+
+void rcore_sq_init(struct rcore_link *link);
+void rcore_op_init(struct rcore_op *op, enum rcore_op_type type);
+void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
+		    struct ib_send_wr *wr, bool signal);
+/* If @wc failed, report that and return true. */
+bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc);
+
+void rcore_segment_put(struct rcore_link *link, struct rcore_segment *segment);
+void rcore_window_put(struct rcore_link *link, struct rcore_window *window);
+
+#endif

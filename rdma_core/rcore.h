@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A link: one reliable queue pair, with its buffers and memory keys.
+ *
+ * Work requests are staged, then posted as one chain by rcore_post(). Each
+ * comes from a pool that is filled at connect, and the send queue is as deep as
+ * the pools together, so whoever got one also has its slot.
+ *
+ * The data path takes no lock and never sleeps. The link's owner serialises
+ * those calls, makes none before its first callback, and none once it has
+ * decided to call rcore_link_destroy().
+ */
+#ifndef RDMA_CORE_RCORE_H
+#define RDMA_CORE_RCORE_H
+
+#include <linux/bvec.h>
+#include <linux/socket.h>
+
+struct net;
+struct rcore_link;
+struct rcore_listener;
+struct rcore_op;
+struct rcore_request;
+struct rcore_window;
+
+/* The most private data that a connect can carry on every fabric. */
+#define RCORE_PRIVATE_MAX 56
+
+struct rcore_link_ops {
+	/* Connection manager context: may sleep. */
+	void (*established)(void *owner);
+	/* The same; @data came from the peer's application. */
+	void (*rejected)(void *owner, const void *data, size_t len);
+	/* Any context, any number of times. @why is a constant string. */
+	void (*failed)(void *owner, int err, const char *why);
+	/* Completion context, one at a time: must not sleep. */
+	void (*received)(void *owner, u32 index, const void *data, u32 len);
+	/* The same. The owner calls rcore_retire() until it returns false. */
+	void (*completed)(void *owner, struct rcore_op *op);
+};
+
+struct rcore_link_attr {
+	const struct rcore_link_ops *ops;
+	void *owner;
+	u32 buffer_size;
+	u32 nr_recvs;
+	u32 nr_windows;
+	u8 retry_count;
+	u8 rnr_retry_count;
+};
+
+/* An RDMA READ into pages. The cursor advances as its segments are staged. */
+struct rcore_pull {
+	const struct bio_vec *vec;
+	struct bvec_iter iter;
+	u64 addr;
+	u32 rkey;
+};
+
+/* What one window can cover. */
+struct rcore_window_limits {
+	u32 max_pages;
+	u64 page_sizes;
+};
+
+struct rcore_event {
+	enum {
+		RCORE_PULLED, /* the cookie is the struct rcore_pull */
+		RCORE_WINDOW_CLOSED, /* it is rcore_window_close()'s */
+		RCORE_MARKED,
+	} type;
+	void *cookie;
+};
+
+/* cm.c: these may sleep. Failures after the allocation go to ->failed. */
+struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr);
+void rcore_link_connect(struct rcore_link *link, struct net *net,
+			const struct sockaddr *peer, u32 timeout_ms,
+			const void *data, u8 len);
+/*
+ * Not during the connect or accept call. Returns with the device and the peer
+ * cut off, and no callback running.
+ */
+void rcore_link_destroy(struct rcore_link *link);
+
+/*
+ * listener.c. @handler may sleep. It answers with rcore_link_accept() or
+ * rcore_request_reject().
+ */
+typedef void (*rcore_request_fn)(void *owner, struct rcore_request *request,
+				 const struct sockaddr *peer, const void *data,
+				 size_t len);
+struct rcore_listener *rcore_listen(struct net *net,
+				    const struct sockaddr *addr,
+				    rcore_request_fn handler, void *owner);
+void rcore_listener_destroy(struct rcore_listener *listener);
+void rcore_request_reject(struct rcore_request *request, const void *data,
+			  u8 len);
+/* Without resources, it rejects with @reject and reports to ->failed. */
+void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
+		       const void *reject, u8 len);
+
+/* buffers.c */
+int rcore_recv_post(struct rcore_link *link, u32 index);
+/* The buffer that the next rcore_send_stage() sends; NULL if none is free. */
+void *rcore_send_buffer(struct rcore_link *link);
+void rcore_send_stage(struct rcore_link *link, u32 len);
+
+/* pull.c: 0 when all is staged, -EAGAIN to continue after a completion. */
+int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull);
+
+/* window.c: a window lets the peer read one buffer, and nothing else. */
+const struct rcore_window_limits *rcore_window_limits(struct rcore_link *link);
+bool rcore_window_available(const struct rcore_link *link);
+/* Needs one available. -E2BIG if one key cannot cover the whole buffer. */
+struct rcore_window *rcore_window_open(struct rcore_link *link,
+				       const struct bio_vec *vec,
+				       struct bvec_iter iter, u32 page_size,
+				       u64 *addr, u32 *rkey);
+/* The pages are out of reach at the RCORE_WINDOW_CLOSED event. */
+void rcore_window_close(struct rcore_link *link, struct rcore_window *window,
+			void *cookie);
+
+/* sq.c */
+/* RCORE_MARKED tells that all staged so far has arrived. One at a time. */
+void rcore_mark_stage(struct rcore_link *link);
+/* An error is fatal to the link. */
+int rcore_post(struct rcore_link *link);
+/* Recycle work requests up to @op, stopping at each that has an event. */
+bool rcore_retire(struct rcore_link *link, struct rcore_op *op,
+		  struct rcore_event *event);
+
+#endif

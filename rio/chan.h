@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The inside of a channel: today one connection, over one verbs link.
+ *
+ * Callbacks come from the link's completion handler and from chan->work only,
+ * always outside chan->lock. Teardown runs in chan->work and destroys the link
+ * first, so nothing is called after ->closed.
+ */
+#ifndef RIO_CHAN_H
+#define RIO_CHAN_H
+
+#include <linux/completion.h>
+#include <linux/spinlock.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <rio/rio.h>
+
+#include "rdma_core/rcore.h"
+
+enum rio_chan_state {
+	RIO_CHAN_CONNECTING,
+	RIO_CHAN_OPEN,
+	RIO_CHAN_CLOSING,
+	RIO_CHAN_CLOSED,
+};
+
+/* A large message on its way in. There is one per slot of the ack ring. */
+struct rio_pull {
+	struct rcore_pull cursor;
+	struct list_head node; /* in chan->pulls, until all READs are staged */
+	struct rio_msg *msg;
+};
+
+struct rio_chan {
+	spinlock_t lock; /* bottom halves off; all down to the next comment */
+	enum rio_chan_state state;
+	struct rcore_link *link;
+	struct rio_input *inputs; /* one per receive buffer */
+	struct rio_pull *slots;
+	struct list_head pulls;
+	struct list_head unmappable; /* large sends that wait for a copy */
+	struct list_head acked; /* large sends whose window is closing */
+	bool delivering; /* somebody is in ->incoming */
+	bool resumed; /* unthrottled during that call */
+	u64 marks_posted;
+	u64 marks_done;
+	wait_queue_head_t flush_wait;
+	struct rio_flow flow;
+
+	/* Set once, from any context; nothing is posted after it. */
+	spinlock_t abort_lock; /* interrupts off */
+	int err;
+	const char *why;
+
+	bool established;
+	struct rio_chan_attr attr;
+	struct sockaddr_storage peer;
+	struct work_struct work;
+	struct delayed_work watchdog;
+	bool started; /* the link is the worker's to destroy */
+	struct completion closed;
+};
+
+extern struct workqueue_struct *rio_wq;
+extern atomic_t rio_live_objects;
+
+static inline bool rio_chan_aborted(const struct rio_chan *chan)
+{
+	return READ_ONCE(chan->err);
+}
+
+static inline bool rio_chan_usable(const struct rio_chan *chan)
+{
+	return chan->state == RIO_CHAN_OPEN && !rio_chan_aborted(chan);
+}
+
+static inline struct rio_msg *rio_job_msg(struct rio_job *job)
+{
+	return container_of(job, struct rio_msg, job);
+}
+
+/* chan.c */
+struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth);
+void rio_chan_set_attr(struct rio_chan *chan, const struct rio_chan_attr *attr);
+void rio_chan_start(struct rio_chan *chan);
+void rio_chan_free_unstarted(struct rio_chan *chan);
+/* Deliver, post, drop the lock, then complete @done and what joined it. */
+void rio_chan_run_unlock(struct rio_chan *chan, struct list_head *done)
+	__releases(&chan->lock);
+
+/* rx.c; the first is the link's callback, the others need the lock. */
+void rio_rx_frame(void *owner, u32 index, const void *data, u32 len);
+void rio_rx_deliver(struct rio_chan *chan, struct list_head *done);
+void rio_rx_stage_pulls(struct rio_chan *chan);
+void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
+		   struct list_head *done);
+
+/* tx.c; all need the lock. */
+void rio_tx_post(struct rio_chan *chan);
+void rio_tx_drain(struct rio_chan *chan, struct list_head *done);
+void rio_tx_acked(struct rio_chan *chan, struct rio_msg *msg);
+
+/* bounce.c */
+void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done);
+const struct rio_buf *rio_bounce_buf(const struct rio_bounce *bounce);
+u32 rio_bounce_page_size(const struct rio_bounce *bounce);
+void rio_bounce_free(struct rio_bounce *bounce);
+
+/* msg.c. The copies advance @buf; a message may be on a list when it ends. */
+void rio_buf_read(struct rio_buf *buf, void *to, u32 len);
+void rio_buf_write(struct rio_buf *buf, const void *from, u32 len);
+void rio_msg_init_private(struct rio_msg *msg);
+void rio_msg_end(struct rio_msg *msg, int err, struct list_head *done);
+void rio_msg_complete_all(struct list_head *done);
+
+static inline u32 rio_msg_len(const struct rio_msg *msg)
+{
+	return msg->head_len + msg->body.iter.bi_size;
+}
+
+#endif

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The passive side of the handshake. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/export.h>
+#include <linux/slab.h>
+
+#include "proto/rio/handshake.h"
+#include "rio/chan.h"
+
+struct rio_listener {
+	struct rcore_listener *core;
+	struct rio_listener_attr attr;
+	atomic64_t refusals;
+};
+
+static bool rio_listener_admit(struct rio_listener *listener,
+			       struct rcore_request *request,
+			       const struct sockaddr *peer, u32 depth,
+			       const struct rio_wire_reject *reject)
+{
+	struct rio_chan_attr attr = {};
+	struct rio_chan *chan;
+
+	chan = rio_chan_alloc(peer, depth);
+	if (!chan)
+		return false;
+	if (listener->attr.accept(chan, listener->attr.priv, &attr)) {
+		rio_chan_free_unstarted(chan);
+		return false;
+	}
+	rio_chan_set_attr(chan, &attr);
+	rcore_link_accept(chan->link, request, reject, sizeof(*reject));
+	rio_chan_start(chan);
+	return true;
+}
+
+static void rio_listener_request(void *owner, struct rcore_request *request,
+				 const struct sockaddr *peer, const void *data,
+				 size_t len)
+{
+	struct rio_listener *listener = owner;
+	struct rio_wire_reject reject;
+	enum rio_refusal refusal;
+	u32 depth;
+
+	refusal = rio_connect_parse(data, len, &depth);
+	rio_reject_encode(&reject, refusal ? RIO_REJECT_INVALID :
+					     RIO_REJECT_NO_RESOURCES);
+	if (!refusal &&
+	    rio_listener_admit(listener, request, peer, depth, &reject))
+		return;
+
+	atomic64_inc(&listener->refusals);
+	pr_warn_ratelimited("refused a connection from %pISpc: %s\n", peer,
+			    refusal ? rio_refusal_text(refusal) : "no room");
+	rcore_request_reject(request, &reject, sizeof(reject));
+}
+
+/**
+ * rio_listener_create() - accept connections
+ * @net: the network namespace of @addr
+ * @addr: an IPv4 or IPv6 address, with its port
+ * @attr: the callback, which also decides how many channels there may be
+ *
+ * Context: Process.
+ * Return: A listener, or an ERR_PTR(): %-EADDRINUSE, or %-ENODEV or
+ * %-EADDRNOTAVAIL if no RDMA device has that address.
+ */
+struct rio_listener *rio_listener_create(struct net *net,
+					 const struct sockaddr *addr,
+					 const struct rio_listener_attr *attr)
+{
+	struct rio_listener *listener;
+	struct rcore_listener *core;
+
+	if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6)
+		return ERR_PTR(-EAFNOSUPPORT);
+	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
+	if (!listener)
+		return ERR_PTR(-ENOMEM);
+	listener->attr = *attr;
+
+	core = rcore_listen(net, addr, rio_listener_request, listener);
+	if (IS_ERR(core)) {
+		kfree(listener);
+		return ERR_CAST(core);
+	}
+	listener->core = core;
+	atomic_inc(&rio_live_objects);
+	return listener;
+}
+EXPORT_SYMBOL_NS_GPL(rio_listener_create, RIOFS_RIO);
+
+/**
+ * rio_listener_refusals() - how many connects were rejected
+ * @listener: the listener
+ *
+ * Context: Any.
+ * Return: The count since @listener was created.
+ */
+u64 rio_listener_refusals(const struct rio_listener *listener)
+{
+	return atomic64_read(&listener->refusals);
+}
+EXPORT_SYMBOL_NS_GPL(rio_listener_refusals, RIOFS_RIO);
+
+/**
+ * rio_listener_destroy() - stop accepting
+ * @listener: the listener; the channels that it accepted live on
+ *
+ * Context: Process. No &rio_listener_attr.accept runs once this has returned.
+ */
+void rio_listener_destroy(struct rio_listener *listener)
+{
+	might_sleep();
+	rcore_listener_destroy(listener->core);
+	kfree(listener);
+	atomic_dec(&rio_live_objects);
+}
+EXPORT_SYMBOL_NS_GPL(rio_listener_destroy, RIOFS_RIO);

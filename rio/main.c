@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "rio/chan.h"
+
+#define CREATE_TRACE_POINTS
+#include "rio/trace.h"
+
+struct workqueue_struct *rio_wq;
+atomic_t rio_live_objects;
+
+static int __init rio_module_init(void)
+{
+	rio_wq = alloc_workqueue("rio", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	return rio_wq ? 0 : -ENOMEM;
+}
+
+static void __exit rio_module_exit(void)
+{
+	destroy_workqueue(rio_wq);
+	WARN(atomic_read(&rio_live_objects),
+	     "rio: %d channels, listeners or copies were never freed\n",
+	     atomic_read(&rio_live_objects));
+}
+
+module_init(rio_module_init);
+module_exit(rio_module_exit);
+
+MODULE_DESCRIPTION("riofs message transport over RDMA");
+MODULE_LICENSE("GPL");

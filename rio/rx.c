@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Receiving: frames in, the client's verdict, and the READs of large bodies.
+ *
+ * A receive buffer is reposted as soon as its inline part is copied out, and
+ * only then is its credit owed. A large message completes when its last READ
+ * has; its ack leaves through the flow's ring, in its turn.
+ */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/export.h>
+
+#include "rio/chan.h"
+#include "rio/trace.h"
+
+static bool rio_rx_repost(struct rio_chan *chan, struct rio_input *input)
+{
+	int err;
+
+	if (rio_chan_aborted(chan))
+		return false;
+	err = rcore_recv_post(chan->link, input - chan->inputs);
+	if (err)
+		rio_chan_abort(chan, err, "cannot post a receive");
+	return !err;
+}
+
+static void rio_rx_account(struct rio_chan *chan, struct rio_input *input,
+			   const void *data, u32 len)
+{
+	enum rio_refusal refusal;
+
+	refusal = rio_flow_receive(&chan->flow, input, data, len);
+	if (refusal) {
+		pr_warn_ratelimited("refused a frame from %pISpc: %s\n",
+				    &chan->peer, rio_refusal_text(refusal));
+		rio_chan_abort(chan, -EPROTO, rio_refusal_text(refusal));
+		return;
+	}
+	trace_rio_frame_receive(chan, data);
+
+	if (input->acked)
+		rio_tx_acked(chan, rio_job_msg(input->acked));
+	if (!rio_frame_has_msg(&input->frame))
+		rio_rx_repost(chan, input);
+}
+
+void rio_rx_frame(void *owner, u32 index, const void *data, u32 len)
+{
+	struct rio_chan *chan = owner;
+	LIST_HEAD(done);
+
+	spin_lock_bh(&chan->lock);
+	if (!rio_chan_aborted(chan))
+		rio_rx_account(chan, &chan->inputs[index], data, len);
+	rio_chan_run_unlock(chan, &done);
+}
+
+/*
+ * Runs unlocked. Returns the verdict, with @in->msg set if there is a message
+ * to complete, and @rest where its remote part goes.
+ */
+static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
+				   struct rio_incoming *in,
+				   struct rio_buf *rest)
+{
+	enum rio_verdict verdict;
+	struct rio_msg *msg;
+
+	verdict = chan->attr.ops->incoming(chan, chan->attr.priv, in);
+	trace_rio_msg_incoming(chan, in, verdict);
+	if (verdict != RIO_RECEIVE) {
+		in->msg = NULL;
+		return verdict;
+	}
+
+	msg = in->msg;
+	rio_msg_init_private(msg);
+	if (msg->head_len > in->head_len || rio_msg_len(msg) != in->len) {
+		msg->err = -EINVAL;
+		return RIO_DISCARD;
+	}
+	*rest = msg->body;
+	rio_buf_write(rest, in->head + msg->head_len,
+		      in->head_len - msg->head_len);
+	return RIO_RECEIVE;
+}
+
+static void rio_rx_queue_pull(struct rio_chan *chan, struct rio_input *input,
+			      struct rio_msg *msg, const struct rio_buf *rest)
+{
+	struct rio_pull *pull = &chan->slots[input->slot];
+
+	pull->msg = msg;
+	pull->cursor = (struct rcore_pull){
+		.vec = rest->vec,
+		.iter = rest->iter,
+		.addr = input->frame.remote.addr,
+		.rkey = input->frame.remote.rkey,
+	};
+	list_add_tail(&pull->node, &chan->pulls);
+}
+
+static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
+			       struct list_head *done)
+{
+	struct rio_incoming in = {
+		.head = input->frame.head,
+		.head_len = input->frame.head_len,
+		.len = rio_frame_msg_len(&input->frame),
+	};
+	enum rio_verdict verdict;
+	struct rio_buf rest;
+
+	chan->resumed = false;
+	spin_unlock_bh(&chan->lock);
+	verdict = rio_rx_ask(chan, &in, &rest);
+	spin_lock_bh(&chan->lock);
+
+	if (verdict == RIO_HOLD) {
+		/* An unthrottle that raced with the verdict must not be lost. */
+		if (!chan->resumed)
+			chan->flow.throttled = true;
+		return;
+	}
+	if (verdict == RIO_REFUSE)
+		rio_chan_abort(chan, -EPROTO, "the peer sent a bad message");
+
+	if (rio_flow_consume(&chan->flow, input, verdict != RIO_RECEIVE))
+		rio_rx_queue_pull(chan, input, in.msg, &rest);
+	else if (in.msg)
+		rio_msg_end(in.msg, in.msg->err, done);
+
+	if (rio_rx_repost(chan, input))
+		rio_flow_reposted(&chan->flow);
+}
+
+/* Drops the lock around each callback. */
+void rio_rx_deliver(struct rio_chan *chan, struct list_head *done)
+{
+	struct rio_input *input;
+
+	lockdep_assert_held(&chan->lock);
+
+	if (chan->delivering)
+		return;
+	chan->delivering = true;
+	while (rio_chan_usable(chan) &&
+	       (input = rio_flow_next_input(&chan->flow)))
+		rio_rx_deliver_one(chan, input, done);
+	chan->delivering = false;
+}
+
+void rio_rx_stage_pulls(struct rio_chan *chan)
+{
+	struct rio_pull *pull, *next;
+
+	if (!rio_chan_usable(chan))
+		return;
+
+	list_for_each_entry_safe(pull, next, &chan->pulls, node) {
+		int err = rcore_pull_stage(chan->link, &pull->cursor);
+
+		if (err && err != -EAGAIN)
+			rio_chan_abort(chan, err, "cannot map pages for DMA");
+		if (err)
+			break;
+		list_del(&pull->node);
+	}
+}
+
+void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
+		   struct list_head *done)
+{
+	struct rio_pull *pull = container_of(cursor, struct rio_pull, cursor);
+
+	rio_flow_read_done(&chan->flow, pull - chan->slots);
+	rio_msg_end(pull->msg, 0, done);
+	pull->msg = NULL;
+}
+
+/**
+ * rio_chan_throttle() - stop offering incoming messages
+ * @chan: the channel
+ *
+ * Messages wait with their credits, which stops the peer. Acks, credits and our
+ * own sends go on. A call of &rio_chan_ops.incoming may still be under way.
+ *
+ * Context: Process or softirq.
+ */
+void rio_chan_throttle(struct rio_chan *chan)
+{
+	spin_lock_bh(&chan->lock);
+	chan->flow.throttled = true;
+	spin_unlock_bh(&chan->lock);
+}
+EXPORT_SYMBOL_NS_GPL(rio_chan_throttle, RIOFS_RIO);
+
+/**
+ * rio_chan_unthrottle() - offer the waiting messages, oldest first
+ * @chan: the channel; nothing happens unless it is throttled
+ *
+ * Context: Process or softirq. Calls no callback.
+ */
+void rio_chan_unthrottle(struct rio_chan *chan)
+{
+	spin_lock_bh(&chan->lock);
+	chan->resumed = true;
+	if (chan->flow.throttled && !rio_chan_aborted(chan))
+		queue_work(rio_wq, &chan->work);
+	chan->flow.throttled = false;
+	spin_unlock_bh(&chan->lock);
+}
+EXPORT_SYMBOL_NS_GPL(rio_chan_unthrottle, RIOFS_RIO);
