@@ -80,8 +80,9 @@ static void a_torn_record_is_dropped_at_any_length(void **state)
 	write_flushed_then_unflushed();
 	for (u32 len = 1; len < ONE_BLOCK_RECORD; len++) {
 		fx_kill();
-		assert_int_equal(
-			truncate(fx_journal_path(), ONE_BLOCK_RECORD + len), 0);
+		assert_int_equal(truncate(fx_journal_path(),
+					  ONE_BLOCK_RECORD + len),
+				 0);
 		fx_open();
 		assert_true(fx_holds(0, DISK_BLOCK, 'a'));
 		assert_int_equal(store_loss_epoch(fx.store), 1);

@@ -217,8 +217,9 @@ const char *fx_journal_path(void)
 	const char *path;
 	glob_t found;
 
-	assert_int_equal(
-		glob(fx_path(DISK_JOURNAL_PREFIX "*"), 0, NULL, &found), 0);
+	assert_int_equal(glob(fx_path(DISK_JOURNAL_PREFIX "*"), 0, NULL,
+			      &found),
+			 0);
 	path = fx_path(basename(found.gl_pathv[found.gl_pathc - 1]));
 	globfree(&found);
 	return path;
