@@ -104,8 +104,7 @@ struct request {
 
 	/* Set by the call. */
 	u32 type;
-	union request_wire
-		wire; /* but for header, chain version and mutation */
+	union request_wire wire; /* an attempt fills in the rest */
 	bool by_chain; /* otherwise the call sets @peer */
 	u32 stripe;
 	u8 *data; /* of a read or write */

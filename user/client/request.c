@@ -113,10 +113,9 @@ static struct peer *request_route(const struct request *request)
 void request_start(struct request *request)
 {
 	struct call *call = request->call;
+	u32 ms = call->ops->timeout_ms ?: call->client->config.timeout_ms;
 
-	request->deadline_ms = clock_now_ms() +
-			       (call->ops->timeout_ms ?:
-					call->client->config.timeout_ms);
+	request->deadline_ms = clock_now_ms() + ms;
 	request->timer.fire = request_timer;
 	request_wait(request, UINT_MAX);
 	peer_add(request_route(request), request);
