@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 ifneq ($(KBUILD_EXTMOD),)
 CONFIG_RIOFS_RIO ?= m
+CONFIG_RIOFS_KIO ?= m
 CONFIG_RIOFS_ECHO ?= m
 endif
 
@@ -13,6 +14,13 @@ rio-y := $(addprefix rio/, bounce.o chan.o flush.o listener.o main.o msg.o \
 	   window.o) \
 	 $(addprefix proto/rio/, ack_ring.o flow.o frame.o handshake.o \
 	   refusal.o span.o)
+
+obj-$(CONFIG_RIOFS_KIO) += kio.o
+kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
+	 $(addprefix kio/file/, cache.o direct.o file.o inode.o super.o) \
+	 $(addprefix kio/rpc/, call.o checksum.o cluster.o flush.o io.o \
+	   peer.o) \
+	 proto/layout/layout.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
 rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \

@@ -28,17 +28,17 @@ typedef __s64 s64;
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP(n, d) (((n) + (d) - 1) / (d))
 
-#define min_t(type, a, b)                     \
-	({                                    \
-		type __mina = (a);            \
-		type __minb = (b);            \
+#define min_t(type, a, b)                          \
+	({                                         \
+		type __mina = (a);                 \
+		type __minb = (b);                 \
 		__mina < __minb ? __mina : __minb; \
 	})
 
-#define max_t(type, a, b)                     \
-	({                                    \
-		type __maxa = (a);            \
-		type __maxb = (b);            \
+#define max_t(type, a, b)                          \
+	({                                         \
+		type __maxa = (a);                 \
+		type __maxb = (b);                 \
 		__maxa > __maxb ? __maxa : __maxb; \
 	})
 
@@ -96,12 +96,12 @@ static inline void list_move_tail(struct list_head *node,
 #define __list_at(node, head, pos, member) \
 	((node) == (head) ? NULL : list_entry(node, typeof(*(pos)), member))
 
-#define list_for_each_entry(pos, head, member)                 \
+#define list_for_each_entry(pos, head, member)                      \
 	for (pos = __list_at((head)->next, head, pos, member); pos; \
 	     pos = __list_at(pos->member.next, head, pos, member))
 
-#define list_for_each_entry_safe(pos, tmp, head, member)                  \
-	for (pos = __list_at((head)->next, head, pos, member);            \
+#define list_for_each_entry_safe(pos, tmp, head, member)                       \
+	for (pos = __list_at((head)->next, head, pos, member);                 \
 	     pos && (tmp = __list_at(pos->member.next, head, pos, member), 1); \
 	     pos = tmp)
 

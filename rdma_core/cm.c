@@ -39,16 +39,17 @@ static bool rcore_link_prepare(struct rcore_link *link,
 	err = rcore_qp_create(link);
 	memalloc_noio_restore(noio);
 	if (err == -EOPNOTSUPP)
-		rcore_link_fail(link, err,
-				"the device is iWARP, or has no fast registration");
+		rcore_link_fail(
+			link, err,
+			"the device is iWARP, or has no fast registration");
 	else if (err)
 		rcore_link_fail(link, err, "cannot allocate a queue pair");
 
 	*param = (struct rdma_conn_param){
-		.responder_resources =
-			min(attrs->max_qp_rd_atom, RCORE_READ_DEPTH),
-		.initiator_depth =
-			min(attrs->max_qp_init_rd_atom, RCORE_READ_DEPTH),
+		.responder_resources = min(attrs->max_qp_rd_atom,
+					   RCORE_READ_DEPTH),
+		.initiator_depth = min(attrs->max_qp_init_rd_atom,
+				       RCORE_READ_DEPTH),
 		.flow_control = 1,
 		.retry_count = link->attr.retry_count,
 		.rnr_retry_count = link->attr.rnr_retry_count,
@@ -114,7 +115,8 @@ static void rcore_handle_event(struct rcore_link *link,
 		rcore_link_fail(link, -ENETUNREACH, "no route over RDMA");
 		break;
 	case RDMA_CM_EVENT_UNREACHABLE:
-		rcore_link_fail(link, -EHOSTUNREACH, "the host does not answer");
+		rcore_link_fail(link, -EHOSTUNREACH,
+				"the host does not answer");
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		rcore_link_fail(link, -ECONNRESET, "the peer disconnected");
@@ -123,7 +125,8 @@ static void rcore_handle_event(struct rcore_link *link,
 		rcore_link_fail(link, -ENODEV, "the RDMA device was removed");
 		break;
 	default:
-		rcore_link_fail(link, -ECONNRESET, rdma_event_msg(event->event));
+		rcore_link_fail(link, -ECONNRESET,
+				rdma_event_msg(event->event));
 		break;
 	}
 }
@@ -181,10 +184,10 @@ void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
 		return;
 	}
 	/* The offer is already turned to our point of view. */
-	param.responder_resources =
-		min(param.responder_resources, offer->responder_resources);
-	param.initiator_depth =
-		min(param.initiator_depth, offer->initiator_depth);
+	param.responder_resources = min(param.responder_resources,
+					offer->responder_resources);
+	param.initiator_depth = min(param.initiator_depth,
+				    offer->initiator_depth);
 
 	err = rdma_accept(link->id, &param);
 	if (err)

@@ -10,18 +10,21 @@
 
 static unsigned int max_reg_pages;
 module_param(max_reg_pages, uint, 0644);
-MODULE_PARM_DESC(max_reg_pages,
-		 "Pages per registration on new connections (0: the device's limit)");
+MODULE_PARM_DESC(
+	max_reg_pages,
+	"Pages per registration on new connections (0: the device's limit)");
 
 static unsigned int max_sge;
 module_param(max_sge, uint, 0644);
-MODULE_PARM_DESC(max_sge,
-		 "Pieces per RDMA READ on new connections (0: the device's limit)");
+MODULE_PARM_DESC(
+	max_sge,
+	"Pieces per RDMA READ on new connections (0: the device's limit)");
 
 static bool poll_softirq = true;
 module_param(poll_softirq, bool, 0644);
-MODULE_PARM_DESC(poll_softirq,
-		 "Handle completions in softirq context (default), not in a worker");
+MODULE_PARM_DESC(
+	poll_softirq,
+	"Handle completions in softirq context (default), not in a worker");
 
 static u32 rcore_sq_depth(const struct rcore_link *link)
 {
@@ -54,8 +57,8 @@ static int rcore_derive_limits(struct rcore_link *link)
 	if (!ib_uses_virt_dma(link->device))
 		max_piece = min(max_piece,
 				dma_max_mapping_size(link->device->dma_device));
-	link->max_piece = rounddown_pow_of_two(
-		clamp_t(size_t, max_piece, PAGE_SIZE, SZ_1G));
+	link->max_piece = rounddown_pow_of_two(clamp_t(size_t, max_piece,
+						       PAGE_SIZE, SZ_1G));
 
 	link->max_sge = min3(attrs->max_send_sge, attrs->max_sge_rd,
 			     RCORE_SEGMENT_SGES);
@@ -63,8 +66,8 @@ static int rcore_derive_limits(struct rcore_link *link)
 
 	window->max_pages = min_t(u32, attrs->max_fast_reg_page_list_len,
 				  RCORE_WINDOW_PAGES);
-	window->max_pages =
-		min_not_zero(window->max_pages, READ_ONCE(max_reg_pages));
+	window->max_pages = min_not_zero(window->max_pages,
+					 READ_ONCE(max_reg_pages));
 	window->page_sizes = (attrs->page_size_cap | PAGE_SIZE) &
 			     GENMASK_ULL(ilog2(link->max_piece), PAGE_SHIFT);
 

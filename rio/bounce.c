@@ -91,8 +91,8 @@ void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done)
 			err = msg->err == -E2BIG ? -EMSGSIZE : msg->err;
 		} else {
 			spin_unlock_bh(&chan->lock);
-			err = rio_bounce_create(msg,
-						rcore_window_limits(chan->link));
+			err = rio_bounce_create(
+				msg, rcore_window_limits(chan->link));
 			spin_lock_bh(&chan->lock);
 		}
 

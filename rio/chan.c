@@ -80,7 +80,8 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 	LIST_HEAD(done);
 
 	spin_lock_bh(&chan->lock);
-	while (!rio_chan_aborted(chan) && rcore_retire(chan->link, op, &event)) {
+	while (!rio_chan_aborted(chan) &&
+	       rcore_retire(chan->link, op, &event)) {
 		switch (event.type) {
 		case RCORE_PULLED:
 			rio_rx_pulled(chan, event.cookie, &done);

@@ -49,7 +49,8 @@ int rio_chan_flush(struct rio_chan *chan, long timeout)
 	long left;
 
 	left = wait_event_killable_timeout(chan->flush_wait,
-					   rio_flush_step(chan, &mark) != -EAGAIN,
+					   rio_flush_step(chan, &mark) !=
+						   -EAGAIN,
 					   timeout);
 	if (left <= 0)
 		return left ?: -ETIMEDOUT;

@@ -60,9 +60,8 @@ void rio_rx_frame(void *owner, u32 index, const void *data, u32 len)
  * Runs unlocked. Returns the verdict, with @in->msg set if there is a message
  * to complete, and @rest where its remote part goes.
  */
-static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
-				   struct rio_incoming *in,
-				   struct rio_buf *rest)
+static enum rio_verdict
+rio_rx_ask(struct rio_chan *chan, struct rio_incoming *in, struct rio_buf *rest)
 {
 	enum rio_verdict verdict;
 	struct rio_msg *msg;

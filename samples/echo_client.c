@@ -70,7 +70,8 @@ static enum rio_verdict echo_incoming(struct rio_chan *chan, void *priv,
 	struct echo_client *client = priv;
 	struct echo_exchange *ex;
 
-	ex = &client->exchanges[(u32)le64_to_cpu(hdr->xid) % client->run->depth];
+	ex = &client->exchanges[(u32)le64_to_cpu(hdr->xid) %
+				client->run->depth];
 	if (!test_and_clear_bit(ECHO_AWAITED, &ex->flags) ||
 	    le32_to_cpu(hdr->type) != (RPC_ECHO | RPC_RESPONSE) ||
 	    hdr->len != ex->hdr.len || hdr->origin != ex->hdr.origin ||
@@ -119,7 +120,8 @@ static bool echo_matches(const struct echo_exchange *ex)
 	struct bvec_iter iter;
 	struct bio_vec ours;
 
-	for_each_bvec(ours, sent->vec, iter, sent->iter) {
+	for_each_bvec(ours, sent->vec, iter, sent->iter)
+	{
 		struct bio_vec theirs = bvec_iter_bvec(ex->received.vec, iter);
 
 		if (memcmp(bvec_virt(&ours), bvec_virt(&theirs), ours.bv_len))
@@ -170,9 +172,10 @@ static int echo_finish(struct echo_exchange *ex)
 	struct echo_client *client = ex->client;
 	long left;
 
-	left = wait_event_killable_timeout(
-		client->wait, echo_over(ex) || READ_ONCE(client->err),
-		ECHO_TIMEOUT);
+	left = wait_event_killable_timeout(client->wait,
+					   echo_over(ex) ||
+						   READ_ONCE(client->err),
+					   ECHO_TIMEOUT);
 	if (!left)
 		rio_chan_abort(client->chan, -ETIMEDOUT, "no echo within 60 s");
 	if (left < 0)
@@ -197,7 +200,8 @@ static int echo_exchange_all(struct echo_client *client)
 	int err = 0;
 
 	for (u32 i = 0; !err && i < total + run->depth; i++) {
-		struct echo_exchange *ex = &client->exchanges[(i + 1) % run->depth];
+		struct echo_exchange *ex =
+			&client->exchanges[(i + 1) % run->depth];
 
 		err = echo_finish(ex);
 		if (!err && i < total)

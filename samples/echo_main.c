@@ -23,7 +23,8 @@ MODULE_PARM_DESC(connect, "Check echoes from IP:PORT or [IPv6]:PORT");
 static char *size[ECHO_SIZES_MAX] = { "4096" };
 static unsigned int nr_sizes = 1;
 module_param_array(size, charp, &nr_sizes, 0444);
-MODULE_PARM_DESC(size, "Bytes per message, header included: 24 to 8M; or a list");
+MODULE_PARM_DESC(size,
+		 "Bytes per message, header included: 24 to 8M; or a list");
 
 static unsigned int count = 1;
 module_param(count, uint, 0444);

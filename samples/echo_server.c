@@ -241,7 +241,8 @@ void echo_server_stop(void)
 
 	mutex_lock(&echo_mutex);
 	list_for_each_entry(conn, &echo_conns, node)
-		rio_chan_abort(conn->chan, -ESHUTDOWN, "the module is unloading");
+		rio_chan_abort(conn->chan, -ESHUTDOWN,
+			       "the module is unloading");
 	mutex_unlock(&echo_mutex);
 
 	/* An abort waits for the local device only. */

@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * /dev/kio: copies each ioctl's argument in, checks it, and hands it on.
+ *
+ * A descriptor's private data is its internal mount, set once by the attach.
+ */
+#include <linux/file.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/mount.h>
+#include <linux/poll.h>
+
+#include "kio/ctl/dev.h"
+#include "kio/file/inode.h"
+
+union kio_args {
+	struct kio_attach attach;
+	struct kio_table table;
+	struct kio_open open;
+	struct kio_refresh refresh;
+	struct kio_cut cut;
+	struct kio_stat stat;
+	struct kio_upcall upcall;
+	struct kio_counters counters;
+};
+
+static struct vfsmount *kio_dev_mount(struct file *file)
+{
+	/* Pairs with the cmpxchg() in kio_ioctl_attach(). */
+	return smp_load_acquire(&file->private_data);
+}
+
+static struct kio_cluster *kio_mount_cluster(struct vfsmount *mnt)
+{
+	return KIO_SB(mnt->mnt_sb)->cluster;
+}
+
+static bool kio_timeout_valid(u32 ms)
+{
+	return ms >= KIO_TIMEOUT_MIN_MS && ms <= KIO_TIMEOUT_MAX_MS;
+}
+
+static int kio_ioctl_attach(struct file *file, const struct kio_attach *attach)
+{
+	struct vfsmount *mnt;
+
+	if (attach->version != KIO_API_VERSION)
+		return -EPROTONOSUPPORT;
+	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
+	    memchr_inv(attach->reserved, 0, sizeof(attach->reserved)) ||
+	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
+	    !kio_timeout_valid(attach->timeout_ms))
+		return -EINVAL;
+
+	mnt = kio_mount_create(attach);
+	if (IS_ERR(mnt))
+		return PTR_ERR(mnt);
+	if (cmpxchg(&file->private_data, NULL, mnt)) {
+		mntput(mnt);
+		return -EBUSY;
+	}
+	return 0;
+}
+
+static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
+{
+	const struct kio_table *table = &args->table;
+	struct kio_store *stores;
+	struct kio_chain *chains;
+	int err;
+
+	if (!table->nr_stores || !table->nr_chains)
+		return -EINVAL;
+	if (table->nr_stores > LAYOUT_STORES_MAX ||
+	    table->nr_chains > LAYOUT_CHAINS_MAX)
+		return -E2BIG;
+
+	stores = vmemdup_array_user(u64_to_user_ptr(table->stores),
+				    table->nr_stores, sizeof(*stores));
+	if (IS_ERR(stores))
+		return PTR_ERR(stores);
+	chains = vmemdup_array_user(u64_to_user_ptr(table->chains),
+				    table->nr_chains, sizeof(*chains));
+	err = PTR_ERR_OR_ZERO(chains);
+	if (!err) {
+		err = kio_cluster_set_table(kio_mount_cluster(mnt), stores,
+					    table->nr_stores, chains,
+					    table->nr_chains);
+		kvfree(chains);
+	}
+	kvfree(stores);
+	return err;
+}
+
+static int kio_refresh_check(const struct kio_refresh *refresh)
+{
+	if (!refresh->inode || refresh->reserved ||
+	    refresh->flags & ~KIO_REFRESH_INVALIDATE)
+		return -EINVAL;
+	return refresh->size > LAYOUT_FILE_SIZE_MAX ? -EFBIG : 0;
+}
+
+static int kio_ioctl_open(struct vfsmount *mnt, union kio_args *args)
+{
+	struct file *file;
+	int err, fd;
+
+	err = kio_refresh_check(&args->open.file);
+	if (err)
+		return err;
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	file = kio_inode_open(mnt, &args->open);
+	if (IS_ERR(file)) {
+		put_unused_fd(fd);
+		return PTR_ERR(file);
+	}
+	fd_install(fd, file);
+	return fd;
+}
+
+static int kio_ioctl_refresh(struct vfsmount *mnt, union kio_args *args)
+{
+	struct inode *inode;
+	int err;
+
+	err = kio_refresh_check(&args->refresh);
+	if (err)
+		return err;
+	inode = ilookup(mnt->mnt_sb, args->refresh.inode);
+	if (!inode)
+		return -ENOENT;
+	err = kio_inode_refresh(inode, &args->refresh);
+	iput(inode);
+	return err;
+}
+
+static int kio_ioctl_cut(struct vfsmount *mnt, union kio_args *args)
+{
+	struct inode *inode;
+	int err;
+
+	if (args->cut.size > LAYOUT_FILE_SIZE_MAX)
+		return -EFBIG;
+	inode = ilookup(mnt->mnt_sb, args->cut.inode);
+	if (!inode)
+		return -ENOENT;
+	err = kio_inode_cut(inode, args->cut.size);
+	iput(inode);
+	return err;
+}
+
+static int kio_ioctl_stat(struct vfsmount *mnt, union kio_args *args)
+{
+	struct inode *inode;
+
+	if (args->stat.flags & ~(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH))
+		return -EINVAL;
+	inode = ilookup(mnt->mnt_sb, args->stat.inode);
+	if (!inode)
+		return -ENOENT;
+	kio_inode_stat(inode, &args->stat);
+	iput(inode);
+	return 0;
+}
+
+static int kio_ioctl_upcall_next(struct vfsmount *mnt, union kio_args *args)
+{
+	return kio_upcall_next(&kio_mount_cluster(mnt)->upcalls, &args->upcall);
+}
+
+static int kio_ioctl_upcall_done(struct vfsmount *mnt, union kio_args *args)
+{
+	int err = args->upcall.error;
+
+	/* From ERESTARTSYS on, the values are the kernel's own. */
+	if (err > 0 || err <= -ERESTARTSYS)
+		return -EINVAL;
+	return kio_upcall_done(&kio_mount_cluster(mnt)->upcalls,
+			       args->upcall.id, err);
+}
+
+static int kio_ioctl_counters(struct vfsmount *mnt, union kio_args *args)
+{
+	u32 nr = min_t(u32, args->counters.nr, KIO_NR_COUNTERS);
+	struct kio_counter *counters;
+	int err = 0;
+
+	if (args->counters.reserved)
+		return -EINVAL;
+	counters = kcalloc(KIO_NR_COUNTERS, sizeof(*counters), GFP_KERNEL);
+	if (!counters)
+		return -ENOMEM;
+	kio_cluster_counters(kio_mount_cluster(mnt), counters);
+	if (copy_to_user(u64_to_user_ptr(args->counters.counters), counters,
+			 nr * sizeof(*counters)))
+		err = -EFAULT;
+	kfree(counters);
+	args->counters.nr = KIO_NR_COUNTERS;
+	return err;
+}
+
+static const struct kio_ioctl {
+	unsigned int cmd;
+	int (*handler)(struct vfsmount *mnt, union kio_args *args);
+} kio_ioctls[] = {
+	{ KIO_IOC_ATTACH },
+	{ KIO_IOC_SET_TABLE, kio_ioctl_set_table },
+	{ KIO_IOC_OPEN, kio_ioctl_open },
+	{ KIO_IOC_REFRESH, kio_ioctl_refresh },
+	{ KIO_IOC_CUT, kio_ioctl_cut },
+	{ KIO_IOC_STAT, kio_ioctl_stat },
+	{ KIO_IOC_UPCALL_NEXT, kio_ioctl_upcall_next },
+	{ KIO_IOC_UPCALL_DONE, kio_ioctl_upcall_done },
+	{ KIO_IOC_COUNTERS, kio_ioctl_counters },
+};
+
+static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kio_ioctls); i++)
+		if (kio_ioctls[i].cmd == cmd)
+			return &kio_ioctls[i];
+	return NULL;
+}
+
+static long kio_dev_ioctl(struct file *file, unsigned int cmd,
+			  unsigned long arg)
+{
+	const struct kio_ioctl *ioctl = kio_ioctl_find(cmd);
+	struct vfsmount *mnt = kio_dev_mount(file);
+	void __user *user = (void __user *)arg;
+	union kio_args args;
+	int ret;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (!ioctl)
+		return -ENOTTY;
+
+	memset(&args, 0, sizeof(args));
+	if (_IOC_DIR(cmd) & _IOC_WRITE &&
+	    copy_from_user(&args, user, _IOC_SIZE(cmd)))
+		return -EFAULT;
+
+	if (cmd == KIO_IOC_ATTACH)
+		return kio_ioctl_attach(file, &args.attach);
+	if (!mnt)
+		return -ENOTCONN;
+	ret = ioctl->handler(mnt, &args);
+
+	if (!ret && _IOC_DIR(cmd) & _IOC_READ &&
+	    copy_to_user(user, &args, _IOC_SIZE(cmd)))
+		return -EFAULT;
+	return ret;
+}
+
+static __poll_t kio_dev_poll(struct file *file, poll_table *wait)
+{
+	struct vfsmount *mnt = kio_dev_mount(file);
+	struct kio_upcalls *upcalls;
+
+	if (!mnt)
+		return EPOLLERR;
+	upcalls = &kio_mount_cluster(mnt)->upcalls;
+	poll_wait(file, &upcalls->readable, wait);
+	return kio_upcall_waiting(upcalls) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+static int kio_dev_open(struct inode *inode, struct file *file)
+{
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	file->private_data = NULL;
+	return nonseekable_open(inode, file);
+}
+
+/* Open backing files keep the mount, and their I/O goes on. */
+static int kio_dev_release(struct inode *inode, struct file *file)
+{
+	struct vfsmount *mnt = file->private_data;
+
+	if (mnt) {
+		kio_upcalls_shutdown(&kio_mount_cluster(mnt)->upcalls);
+		mntput(mnt);
+	}
+	return 0;
+}
+
+static const struct file_operations kio_dev_ops = {
+	.owner = THIS_MODULE,
+	.open = kio_dev_open,
+	.release = kio_dev_release,
+	.poll = kio_dev_poll,
+	.unlocked_ioctl = kio_dev_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice kio_dev = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "kio",
+	.fops = &kio_dev_ops,
+	.mode = 0600,
+};
+
+int __init kio_dev_init(void)
+{
+	return misc_register(&kio_dev);
+}
+
+void kio_dev_exit(void)
+{
+	misc_deregister(&kio_dev);
+}

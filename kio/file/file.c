@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What FUSE passthrough calls. Every open makes a new file on the one inode. */
+#include <linux/module.h>
+#include <linux/pagemap.h>
+#include <linux/uio.h>
+
+#include "kio/file/inode.h"
+
+static int kio_file_open(struct inode *inode, struct file *file)
+{
+	file->f_mode |= FMODE_CAN_ODIRECT | FMODE_NOWAIT;
+	return generic_file_open(inode, file);
+}
+
+static ssize_t kio_file_read_iter(struct kiocb *iocb, struct iov_iter *iter)
+{
+	if (iocb->ki_flags & IOCB_DIRECT)
+		return kio_direct_read(iocb, iter);
+	return filemap_read(iocb, iter, 0);
+}
+
+static ssize_t kio_file_write_locked(struct kiocb *iocb, struct iov_iter *iter)
+{
+	struct inode *inode = file_inode(iocb->ki_filp);
+	struct timespec64 now;
+	ssize_t ret;
+
+	/* The end of the file is known only once earlier writes are in. */
+	if (iocb->ki_flags & IOCB_APPEND && atomic_read(&inode->i_dio_count)) {
+		if (iocb->ki_flags & IOCB_NOWAIT)
+			return -EAGAIN;
+		inode_dio_wait(inode);
+	}
+	ret = generic_write_checks(iocb, iter);
+	if (ret <= 0)
+		return ret;
+
+	/* Not the coarse clock: the daemon orders this against its own times. */
+	ktime_get_real_ts64(&now);
+	inode_set_mtime_to_ts(inode, now);
+
+	if (iocb->ki_flags & IOCB_DIRECT)
+		return kio_direct_write(iocb, iter);
+	return generic_perform_write(iocb, iter);
+}
+
+static ssize_t kio_file_write_iter(struct kiocb *iocb, struct iov_iter *iter)
+{
+	struct inode *inode = file_inode(iocb->ki_filp);
+	ssize_t ret;
+
+	if (iocb->ki_flags & IOCB_NOWAIT) {
+		if (!inode_trylock(inode))
+			return -EAGAIN;
+	} else if (down_write_killable(&inode->i_rwsem)) {
+		return -EINTR;
+	}
+	ret = kio_file_write_locked(iocb, iter);
+	inode_unlock(inode);
+
+	return ret > 0 ? generic_write_sync(iocb, ret) : ret;
+}
+
+/* Only O_SYNC and msync come here; fsync goes to the daemon. */
+static int kio_file_fsync(struct file *file, loff_t start, loff_t end,
+			  int datasync)
+{
+	return file_write_and_wait_range(file, start, end) ?:
+		       kio_inode_sync(file_inode(file), datasync);
+}
+
+const struct file_operations kio_file_ops = {
+	.owner = THIS_MODULE,
+	.open = kio_file_open,
+	.llseek = generic_file_llseek,
+	.read_iter = kio_file_read_iter,
+	.write_iter = kio_file_write_iter,
+	.mmap = generic_file_mmap,
+	.fsync = kio_file_fsync,
+	.splice_read = filemap_splice_read,
+	.splice_write = iter_file_splice_write,
+};

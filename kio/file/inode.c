@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A backing inode's size and generation, kept in step with the daemon's. */
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/pagemap.h>
+
+#include "kio/file/inode.h"
+
+static_assert(KIO_STRIPES_MAX == LAYOUT_STRIPES_MAX);
+
+static void kio_size_raise(struct inode *inode, u64 size)
+{
+	lockdep_assert_held(&KIO_I(inode)->object.lock);
+	if (size > inode->i_size)
+		i_size_write(inode, size);
+}
+
+void kio_inode_extend(struct inode *inode, u64 size)
+{
+	struct kio_object *object = &KIO_I(inode)->object;
+
+	spin_lock_bh(&object->lock);
+	kio_size_raise(inode, size);
+	spin_unlock_bh(&object->lock);
+}
+
+void kio_inode_extend_to_written(struct inode *inode)
+{
+	struct kio_object *object = &KIO_I(inode)->object;
+
+	spin_lock_bh(&object->lock);
+	kio_size_raise(inode, object->written_end);
+	spin_unlock_bh(&object->lock);
+}
+
+static u64 kio_generation_size(const struct kio_inode *ki)
+{
+	return max(ki->meta_size, ki->object.written_end);
+}
+
+/*
+ * The file was truncated, perhaps by another mount. Our dirty pages count as
+ * written after that, so send them first and see how far they reach.
+ */
+static int kio_inode_resize(struct inode *inode)
+{
+	struct address_space *mapping = inode->i_mapping;
+	struct kio_inode *ki = KIO_I(inode);
+
+	if (down_write_killable(&inode->i_rwsem))
+		return -EINTR;
+	inode_dio_wait(inode);
+	filemap_write_and_wait(mapping);
+	filemap_invalidate_lock(mapping);
+
+	spin_lock_bh(&ki->object.lock);
+	if (ki->size_stale)
+		i_size_write(inode, kio_generation_size(ki));
+	ki->size_stale = false;
+	spin_unlock_bh(&ki->object.lock);
+	truncate_pagecache(inode, i_size_read(inode));
+
+	filemap_invalidate_unlock(mapping);
+	inode_unlock(inode);
+	return 0;
+}
+
+int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
+{
+	struct kio_inode *ki = KIO_I(inode);
+	struct kio_object *object = &ki->object;
+	bool size_stale;
+	int err = 0;
+
+	/* No sleeping lock yet: its holder may be waiting for this generation. */
+	spin_lock_bh(&object->lock);
+	if (args->generation > object->generation) {
+		WRITE_ONCE(object->generation, args->generation);
+		object->written_end = 0;
+		ki->meta_size = 0;
+		ki->committed_end = 0;
+		ki->size_stale = true;
+	}
+	if (args->generation == object->generation) {
+		ki->meta_size = max(ki->meta_size, args->size);
+		kio_size_raise(inode, args->size);
+	}
+	size_stale = ki->size_stale;
+	spin_unlock_bh(&object->lock);
+
+	if (size_stale)
+		err = kio_inode_resize(inode);
+	if (!err && args->flags & KIO_REFRESH_INVALIDATE) {
+		/* Write errors wait in the mapping; busy pages are dirty anew. */
+		filemap_write_and_wait(inode->i_mapping);
+		invalidate_inode_pages2(inode->i_mapping);
+	}
+	return err;
+}
+
+int kio_inode_cut(struct inode *inode, u64 size)
+{
+	struct address_space *mapping = inode->i_mapping;
+	struct kio_inode *ki = KIO_I(inode);
+
+	if (down_write_killable(&inode->i_rwsem))
+		return -EINTR;
+	inode_dio_wait(inode);
+	filemap_invalidate_lock(mapping);
+
+	spin_lock_bh(&ki->object.lock);
+	i_size_write(inode, size);
+	spin_unlock_bh(&ki->object.lock);
+	truncate_pagecache(inode, size);
+	/* What stays goes out now, so that no write meets the old generation. */
+	filemap_write_and_wait(mapping);
+
+	spin_lock_bh(&ki->object.lock);
+	ki->object.written_end = min(ki->object.written_end, size);
+	ki->meta_size = min(ki->meta_size, size);
+	ki->committed_end = min(ki->committed_end, size);
+	spin_unlock_bh(&ki->object.lock);
+
+	filemap_invalidate_unlock(mapping);
+	inode_unlock(inode);
+	return 0;
+}
+
+static int kio_inode_flush(struct inode *inode)
+{
+	struct kio_inode *ki = KIO_I(inode);
+	int err;
+
+	if (mutex_lock_killable(&ki->flush_mutex))
+		return -EINTR;
+	err = kio_object_flush(&ki->object, i_size_read(inode));
+	mutex_unlock(&ki->flush_mutex);
+	return err;
+}
+
+void kio_inode_stat(struct inode *inode, struct kio_stat *stat)
+{
+	struct address_space *mapping = inode->i_mapping;
+	struct kio_inode *ki = KIO_I(inode);
+	struct timespec64 mtime;
+	int err = 0;
+
+	if (stat->flags)
+		filemap_write_and_wait(mapping);
+	if (stat->flags & KIO_STAT_FLUSH)
+		err = kio_inode_flush(inode);
+
+	spin_lock_bh(&ki->object.lock);
+	if (stat->flags)
+		err = errseq_check_and_advance(&mapping->wb_err, &ki->reported) ?:
+			      err;
+	stat->generation = ki->object.generation;
+	stat->size = ki->size_stale ? kio_generation_size(ki) : inode->i_size;
+	stat->written_end = ki->object.written_end;
+	stat->writes = ki->object.writes;
+	spin_unlock_bh(&ki->object.lock);
+
+	mtime = inode_get_mtime(inode);
+	stat->mtime_ns = timespec64_to_ns(&mtime);
+	stat->error = err;
+}
+
+/* What O_SYNC and msync need after their writeback. */
+int kio_inode_sync(struct inode *inode, bool datasync)
+{
+	struct kio_inode *ki = KIO_I(inode);
+	struct kio_object *object = &ki->object;
+	u64 generation, end;
+	bool committed;
+	int err;
+
+	spin_lock_bh(&object->lock);
+	generation = object->generation;
+	end = object->written_end;
+	committed = end <= ki->committed_end;
+	spin_unlock_bh(&object->lock);
+
+	err = kio_inode_flush(inode);
+	if (err || (datasync && committed))
+		return err;
+	err = kio_upcall_commit(&object->cluster->upcalls, object->inode,
+				object->cluster->timeout);
+
+	spin_lock_bh(&object->lock);
+	if (!err && generation == object->generation)
+		ki->committed_end = max(ki->committed_end, end);
+	spin_unlock_bh(&object->lock);
+	return err;
+}
+
+static void kio_inode_init(struct inode *inode, const struct kio_refresh *file,
+			   const struct layout *layout)
+{
+	struct kio_inode *ki = KIO_I(inode);
+
+	ki->object.cluster = KIO_SB(inode->i_sb)->cluster;
+	ki->object.inode = file->inode;
+	ki->object.layout = *layout;
+	ki->object.generation = file->generation;
+	ki->meta_size = file->size;
+
+	inode->i_mode = S_IFREG | 0600;
+	inode->i_flags |= S_PRIVATE | S_NOATIME;
+	inode->i_size = file->size;
+	inode_set_mtime(inode, 0, 0);
+	inode->i_fop = &kio_file_ops;
+	inode->i_mapping->a_ops = &kio_aops;
+	if (ki->object.cluster->checksum)
+		mapping_set_stable_writes(inode->i_mapping);
+}
+
+struct file *kio_inode_open(struct vfsmount *mnt, const struct kio_open *args)
+{
+	struct kio_cluster *cluster = KIO_SB(mnt->mnt_sb)->cluster;
+	struct layout layout = {
+		.chunk_shift = args->chunk_shift,
+		.nr_stripes = args->nr_stripes,
+	};
+	struct inode *inode;
+	struct file *file;
+	int err = 0;
+
+	memcpy(layout.chains, args->chains,
+	       min(layout.nr_stripes, LAYOUT_STRIPES_MAX) * sizeof(u32));
+	if (!layout_valid(&layout, kio_cluster_nr_chains(cluster)))
+		return ERR_PTR(-EINVAL);
+
+	inode = iget_locked(mnt->mnt_sb, args->file.inode);
+	if (!inode)
+		return ERR_PTR(-ENOMEM);
+	if (inode->i_state & I_NEW) {
+		kio_inode_init(inode, &args->file, &layout);
+		unlock_new_inode(inode);
+	} else if (memcmp(&KIO_I(inode)->object.layout, &layout,
+			  sizeof(layout))) {
+		err = -EINVAL;
+	} else {
+		err = kio_inode_refresh(inode, &args->file);
+	}
+
+	file = err ? ERR_PTR(err) :
+		     alloc_file_pseudo(inode, mnt, "[kio]",
+				       O_RDWR | O_LARGEFILE, &kio_file_ops);
+	if (IS_ERR(file))
+		iput(inode);
+	return file;
+}

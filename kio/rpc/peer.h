@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One chunk server: the channel to it (peer.c) and the calls on it (call.c).
+ *
+ * Lock order: peer->lock, then the transport's.
+ */
+#ifndef KIO_RPC_PEER_H
+#define KIO_RPC_PEER_H
+
+#include <linux/bitmap.h>
+#include <rio/rio.h>
+
+#include "kio/rpc/cluster.h"
+#include "proto/rpc/rpc.h"
+
+enum kio_peer_state {
+	KIO_PEER_IDLE, /* no channel */
+	KIO_PEER_CONNECTING,
+	KIO_PEER_GREETING,
+	KIO_PEER_READY,
+};
+
+enum kio_call_state {
+	KIO_CALL_BACKLOG, /* waits for a slot */
+	KIO_CALL_UNSENT, /* waits for a channel, or to be sent again */
+	KIO_CALL_SENT,
+	KIO_CALL_RECEIVING, /* the transport has the reply's pages */
+	KIO_CALL_OVER, /* done, once the transport lets go of the request */
+};
+
+struct kio_call {
+	/* The caller fills these in. Origin, xid and mutation are ours. */
+	struct rpc_hdr *request;
+	u32 request_len; /* without the data */
+	struct rpc_mutation *mutation; /* within @request, or NULL */
+	struct rio_buf data; /* a mutation sends it; others receive into it */
+	struct rpc_response *response; /* room for all but the data */
+	unsigned long expires;
+	/* If not NULL: becomes the time at which the caller was killed. */
+	const unsigned long *abandoned;
+	/* No lock held, must not sleep. With 0, @response is checked. */
+	void (*done)(struct kio_call *call, int err);
+
+	/* Under peer->lock. */
+	struct kio_peer *peer;
+	struct list_head node;
+	enum kio_call_state state;
+	bool sending; /* the transport has @tx */
+	bool in_doubt; /* an attempt may yet reach the server */
+	u32 slot;
+	int err;
+	unsigned long resend_at;
+	struct rio_msg tx;
+	struct rio_msg rx;
+};
+
+struct kio_peer {
+	struct kio_cluster *cluster;
+	struct list_head node;
+	u8 uuid[KIO_UUID_SIZE];
+
+	spinlock_t lock; /* bottom halves off; all down to the next comment */
+	enum kio_peer_state state;
+	struct rio_chan *chan; /* only the worker changes it */
+	struct sockaddr_storage addr;
+	bool connected; /* news from the channel, for the worker */
+	const char *closed_why;
+	bool ticking;
+	bool dying;
+	bool greeted; /* at least once */
+	u32 failures;
+	u64 last_xid;
+	u64 last_sequence;
+	unsigned long heard_at;
+	unsigned long gave_up_at; /* on a silent server; 0 once it speaks */
+	u32 nr_calls; /* with the backlog */
+	struct list_head backlog;
+	DECLARE_BITMAP(slots_used, RPC_SLOTS);
+	struct kio_call *slots[RPC_SLOTS];
+	struct rio_stats closed_stats;
+
+	/* The worker's. */
+	struct delayed_work work;
+	unsigned long next_step_at; /* to connect, or to give the greeting up */
+	const char *logged_why;
+	struct rpc_hello hello;
+	struct rio_msg hello_tx;
+	struct rio_msg hello_rx;
+};
+
+/* peer.c */
+struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid);
+void kio_peer_destroy(struct kio_peer *peer);
+void kio_peer_set_addr(struct kio_peer *peer,
+		       const struct sockaddr_storage *addr);
+void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum);
+/* Locked: there are calls, so connect and watch their deadlines. */
+void kio_peer_wake(struct kio_peer *peer);
+
+/* call.c. Submitting works in softirq context too, and ends in ->done. */
+void kio_call_submit(struct kio_peer *peer, struct kio_call *call);
+enum rio_verdict kio_call_incoming(struct kio_peer *peer,
+				   struct rio_incoming *in);
+/* These two need the lock; the last must be called without. */
+void kio_calls_unsend(struct kio_peer *peer);
+void kio_calls_review(struct kio_peer *peer, struct list_head *done);
+void kio_calls_complete(struct list_head *done);
+
+#endif
