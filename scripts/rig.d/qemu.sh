@@ -78,7 +78,7 @@ describe_link() {
 		((rank > 0)) || end=server=on
 		rank=0
 	fi
-	LINK=(-netdev "stream,id=link,$end,$(socket_of $rank)"
+	LINK=(-netdev "stream,id=link,$end,$(socket_of "$rank")"
 		-global migration.announce-rounds=0)
 }
 

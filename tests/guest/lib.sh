@@ -4,6 +4,7 @@
 # What every shell test can use.  docs/testing.md says how to write one.
 
 KiB=1024
+# shellcheck disable=SC2034
 MiB=$((1024 * KiB))
 
 # Ending a test
@@ -131,8 +132,8 @@ unload_modules() {
 
 	for module in rio_echo kio rio; do
 		[[ -e /sys/module/$module ]] || continue
-		wait_for 10 is_unused $module
-		rmmod $module || fail "rmmod $module"
+		wait_for 10 is_unused "$module"
+		rmmod "$module" || fail "rmmod $module"
 	done
 }
 
@@ -173,6 +174,11 @@ server_pid() {
 	cat "$CLUSTER/csd$1.pid"
 }
 
+# is_listening PORT: for RDMA connections.
+is_listening() {
+	[[ $(rdma resource show cm_id) =~ LISTEN[^$'\n']*:$1([^0-9]|$) ]]
+}
+
 stop_servers() {
 	local file
 
@@ -209,6 +215,14 @@ drop_caches() {
 	echo 3 >/proc/sys/vm/drop_caches
 }
 
+# cold_file NAME BYTES: random bytes in NAME and, uncached, in $MNT/NAME.
+cold_file() {
+	random_file "$1" "$2"
+	dd if="$1" of="$MNT/$1" bs=1M conv=fsync status=none
+	drop_caches
+	wire_mark
+}
+
 # The wire
 
 RDMA_MTU=4096
@@ -218,9 +232,9 @@ RDMA_MTU=4096
 wire_packets() {
 	local counters=/sys/class/infiniband/rxe0/ports/1/hw_counters
 
-	echo 0 >$counters/lifespan
+	echo 0 >"$counters/lifespan"
 	sleep 0.01
-	cat $counters/rcvd_pkts
+	cat "$counters/rcvd_pkts"
 }
 
 wire_mark() {

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# What connections cost the client.  The servers are in the other guest, so that
+# their own memory is not counted.
+
+GUESTS=2
+DEADLINE=240
+
+SERVERS=8
+
+# All that is in use and is no process's or file's page, in KiB.  Pages on the
+# processors' own free lists are free too.
+kernel_memory() {
+	drop_caches
+	echo 1 >/proc/sys/vm/stat_refresh
+	awk '$1 == "MemTotal:" { used += $2 }
+	     $1 ~ /^(MemFree|Buffers|Cached|AnonPages):$/ { used -= $2 }
+	     $1 == "count:" { used -= 4 * $2 }
+	     END { print used }' /proc/meminfo /proc/zoneinfo
+}
+
+kernel_connections() {
+	rdma resource show qp | grep -c 'type RC state RTS .* comm \[' || true
+}
+
+# The whole mount is charged to its connections, so this errs on the high side.
+measure_client() {
+	local before each
+
+	load_modules
+	riofs format config
+	mkdir -p "$MNT"
+	before=$(kernel_memory)
+	riofs mount config "$MNT" -o local=off,fastpath=require
+	cold_file data $((SERVERS * MiB))
+	assert_same data "$MNT/data"
+	each=$((($(kernel_memory) - before) / SERVERS))
+	echo "An idle connection holds $each KiB."
+	assert_ge "$(kernel_connections)" $SERVERS "the number of connections"
+	assert_le $each 2047 "the KiB of an idle connection"
+	umount "$MNT"
+}
+
+test_idle_connection() {
+	local index server=${RIG_ADDRS%% *}
+
+	echo "meta = meta" >config
+	for ((index = 0; index < SERVERS; index++)); do
+		echo "server = $server:$((7470 + index))" >>config
+		((RIG_RANK == 0)) || continue
+		riofs csd config --dir "csd$index" --strict-acks \
+			--listen "$server:$((7470 + index))" &
+		wait_for 30 is_listening $((7470 + index))
+	done
+	rig-barrier listening
+	((RIG_RANK == 0)) || measure_client
+}
