@@ -59,9 +59,9 @@ u32 rio_msg_lendable(const struct rio_buf *buf, u32 max_pages)
 	struct bio_vec piece;
 
 	rio_span_init(&span, PAGE_SIZE, max_pages);
-	for_each_bvec(piece, buf->vec, iter,
-		      buf->iter) if (!rio_span_add(&span, bvec_phys(&piece),
-						   piece.bv_len)) break;
+	for_each_bvec(piece, buf->vec, iter, buf->iter)
+		if (!rio_span_add(&span, bvec_phys(&piece), piece.bv_len))
+			break;
 	return span.len;
 }
 EXPORT_SYMBOL_NS_GPL(rio_msg_lendable, RIOFS_RIO);

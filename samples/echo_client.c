@@ -120,8 +120,7 @@ static bool echo_matches(const struct echo_exchange *ex)
 	struct bvec_iter iter;
 	struct bio_vec ours;
 
-	for_each_bvec(ours, sent->vec, iter, sent->iter)
-	{
+	for_each_bvec(ours, sent->vec, iter, sent->iter) {
 		struct bio_vec theirs = bvec_iter_bvec(ex->received.vec, iter);
 
 		if (memcmp(bvec_virt(&ours), bvec_virt(&theirs), ours.bv_len))

@@ -69,8 +69,8 @@ static int kio_file_fsync(struct file *file, loff_t start, loff_t end,
 		       kio_inode_sync(file_inode(file), datasync);
 }
 
+/* No owner: a file pins its mount, and that pins the module. */
 const struct file_operations kio_file_ops = {
-	.owner = THIS_MODULE,
 	.open = kio_file_open,
 	.llseek = generic_file_llseek,
 	.read_iter = kio_file_read_iter,
