@@ -266,6 +266,44 @@ static void a_failed_sync_stops_the_store_and_counts_as_a_loss(void **state)
 	assert_true(fx_holds(0, DISK_BLOCK, 'a'));
 }
 
+static void crash_after_compaction_steps(u32 nr_steps, bool power_cut)
+{
+	const u32 nr_files = 20;
+
+	fx.next.inode = 0;
+	fx.store->config.journal_slack = ~0ULL;
+	while (fx.store->journal.end - fx.store->journal.files[0].start <
+	       3 * catalog_size(&fx.store->catalog) + 16 * KIB)
+		assert_ok(fx_fill(0, 256 * KIB, 1));
+	for (fx.next.inode = 1; fx.next.inode <= nr_files; fx.next.inode++)
+		assert_ok(fx_fill(0, 1, nr_steps));
+	assert_ok(fx_call(RPC_FLUSH, 0));
+	fx.store->config.journal_slack = 1;
+	for (u32 i = 0; i < nr_steps; i++)
+		store_compact_step(fx.store);
+	assert_int_equal(fx.store->journal.nr_files, 2);
+	assert_int_equal(journal_write(&fx.store->journal), 0);
+	if (power_cut)
+		fx_reboot();
+	fx_kill();
+
+	fx_open();
+	store_drain(fx.store);
+	assert_ok(fx_fill(0, 1, 1));
+	assert_ok(fx_call(RPC_FLUSH, 0));
+	assert_int_equal(fx.store->journal.nr_files, 1);
+	fx_kill();
+	fx_open();
+	for (fx.next.inode = 1; fx.next.inode <= nr_files; fx.next.inode++)
+		assert_true(fx_holds(0, 1, nr_steps));
+}
+
+static void a_compaction_can_be_cut_short_anywhere(void **state)
+{
+	for (u32 nr_steps = 1; nr_steps < 45; nr_steps++)
+		crash_after_compaction_steps(nr_steps, nr_steps % 3 == 0);
+}
+
 static void a_second_server_is_refused(void **state)
 {
 	assert_refused(-EBUSY, "another chunk server");
@@ -310,6 +348,7 @@ int main(void)
 		store_test(data_cut_off_while_running_is_never_zeros),
 		store_test(data_cut_off_while_stopped_is_never_zeros),
 		store_test(a_failed_sync_stops_the_store_and_counts_as_a_loss),
+		store_test(a_compaction_can_be_cut_short_anywhere),
 		store_test(a_second_server_is_refused),
 		store_test(only_an_empty_directory_becomes_a_store),
 	};

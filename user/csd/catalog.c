@@ -311,8 +311,7 @@ static int restate_bucket(const struct table *table,
 	struct table_node *node;
 	int ret;
 
-	table_for_each_in_bucket(node, table, cursor->bucket)
-	{
+	for (node = table->buckets[cursor->bucket]; node; node = node->next) {
 		ret = restate_node(cursor->part, node, journal);
 		if (ret)
 			return ret;

@@ -77,7 +77,7 @@ void index_destroy(struct index *index)
 	struct table_node *node;
 
 	for (size_t i = 0; i < index->spans.nr_buckets; i++)
-		table_for_each_in_bucket(node, &index->spans, i)
+		for (node = index->spans.buckets[i]; node; node = node->next)
 			free(((struct index_span *)node)->blocks);
 	table_destroy(&index->spans);
 	table_destroy(&index->files);

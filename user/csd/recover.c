@@ -14,17 +14,16 @@
 #include "user/csd/store_parts.h"
 #include "user/util/log.h"
 
-static int for_each_span(struct store *store,
-			 int (*visit)(struct store *store,
-				      struct index_span *span))
+static int visit_spans(struct store *store,
+		       int (*visit)(struct store *store,
+				    struct index_span *span))
 {
 	struct table *spans = &store->catalog.index.spans;
 	struct table_node *node;
 	int ret;
 
 	for (size_t i = 0; i < spans->nr_buckets; i++) {
-		table_for_each_in_bucket(node, spans, i)
-		{
+		for (node = spans->buckets[i]; node; node = node->next) {
 			ret = visit(store, (struct index_span *)node);
 			if (ret)
 				return ret;
@@ -69,7 +68,7 @@ int store_check_data_size(struct store *store)
 	if (size / DISK_BLOCK >= store->data_places)
 		return 0;
 	store->data_places = size / DISK_BLOCK;
-	ret = for_each_span(store, mark_lost_blocks);
+	ret = visit_spans(store, mark_lost_blocks);
 	return ret ?: journal_write(&store->journal);
 }
 
@@ -92,7 +91,7 @@ static int rebuild_space(struct store *store, struct error *err)
 		ret = space_init(&store->space, store->data_places);
 	if (ret)
 		return error_sys(err, ret, "cannot account for the data file");
-	if (for_each_span(store, claim_places))
+	if (visit_spans(store, claim_places))
 		return error_set(err, -EBADMSG,
 				 "the journal gives two blocks one place; %s",
 				 DIR_REMEDY);

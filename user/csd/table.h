@@ -22,9 +22,6 @@ struct table {
 	u64 seed;
 };
 
-#define table_for_each_in_bucket(node, table, bucket) \
-	for (node = (table)->buckets[bucket]; node; node = node->next)
-
 int table_init(struct table *table);
 
 /* Calls free() on the nodes that are left. A zeroed table is fine. */

@@ -105,7 +105,7 @@ static void closed(struct rio_conn *conn, int error, const char *why)
 {
 	struct peer *peer = rio_conn_context(conn);
 
-	fprintf(stderr, "closed: %s\n", why);
+	fprintf(stderr, "%s\n", why);
 	peer->conn = NULL;
 }
 
@@ -494,10 +494,24 @@ static void fill_disk(const struct addr *addr)
 		 RPC_OK);
 }
 
+/* Deletions that free nothing must not take the last of the journal's room. */
 static void delete_filler(const struct addr *addr)
 {
+	u64 filler = next.inode + 1;
+
 	greet(&first, addr);
-	next.inode++;
+	for (next.inode = 100; !first.nr_failures;) {
+		u32 nr_answers = first.nr_answers + RPC_SLOTS;
+
+		for (u32 slot = 0; slot < RPC_SLOTS; slot++, next.inode++) {
+			next.mutation.slot = slot;
+			post(&first, make_cut(RPC_DELETE, 0));
+		}
+		await(&first, nr_answers);
+	}
+	CHECK_EQ(call(&first, make_cut(RPC_DELETE, 0)), RPC_E_NO_SPACE);
+
+	next.inode = filler;
 	next.flags = 0;
 	CHECK_EQ(call(&first, make_cut(RPC_DELETE, 0)), RPC_OK);
 	next.inode++;
