@@ -26,7 +26,7 @@ struct dir_op {
 	struct meta_inode *inode; /* the result */
 	u64 orphan; /* held */
 	/* What only some calls have */
-	const struct meta_new *new;
+	const struct meta_new *spec;
 	u64 link_ino;
 	bool want_dir;
 	struct place to;
@@ -110,29 +110,29 @@ int meta_lookup(struct meta *meta, u64 dir, const char *name,
 	return kv_transact(meta->kv, lookup_body, &op);
 }
 
-static void init_inode(struct meta_inode *inode, const struct meta_new *new,
+static void init_inode(struct meta_inode *inode, const struct meta_new *spec,
 		       const struct meta_inode *dir)
 {
 	bool inherits = dir->mode & S_ISGID;
 
-	inode->mode = new->mode &(S_IFMT | 07777);
+	inode->mode = spec->mode & (S_IFMT | 07777);
 	inode->nlink = 1;
-	inode->uid = new->uid;
-	inode->gid = inherits ? dir->gid : new->gid;
+	inode->uid = spec->uid;
+	inode->gid = inherits ? dir->gid : spec->gid;
 	inode->atime = meta_now();
 	inode->mtime = inode->atime;
 	inode->ctime = inode->atime;
-	if (S_ISDIR(new->mode)) {
+	if (S_ISDIR(spec->mode)) {
 		inode->mode |= inherits ? S_ISGID : 0;
 		inode->nlink = 2;
 		inode->parent = dir->ino;
 		inode->next_cookie = META_FIRST_COOKIE;
-	} else if (S_ISREG(new->mode)) {
+	} else if (S_ISREG(spec->mode)) {
 		inode->generation = 1;
-	} else if (S_ISLNK(new->mode)) {
-		inode->size = strlen(new->target);
+	} else if (S_ISLNK(spec->mode)) {
+		inode->size = strlen(spec->target);
 	} else {
-		inode->rdev = new->rdev;
+		inode->rdev = spec->rdev;
 	}
 }
 
@@ -144,31 +144,31 @@ static int create_body(struct kv_txn *txn, void *arg)
 
 	if (ret || op->at.taken)
 		return ret ?: -EEXIST;
-	init_inode(inode, op->new, &op->at.dir);
+	init_inode(inode, op->spec, &op->at.dir);
 	inode_put(txn, inode);
 	if (S_ISLNK(inode->mode))
 		kv_txn_put(txn, INODE_KEY(RECORD_TARGET, inode->ino),
-			   op->new->target, inode->size);
+			   op->spec->target, inode->size);
 	add_entry(txn, &op->at.dir, op->at.name, inode, 0);
 	put_dir(txn, &op->at.dir);
 	return 0;
 }
 
 int meta_create(struct meta *meta, u64 dir, const char *name,
-		const struct meta_new *new, struct meta_inode *inode)
+		const struct meta_new *spec, struct meta_inode *inode)
 {
 	struct dir_op op = {
 		.meta = meta,
 		.at = { .dir_ino = dir, .name = name },
 		.inode = inode,
-		.new = new,
+		.spec = spec,
 	};
 
-	if (S_ISLNK(new->mode) != !!new->target)
+	if (S_ISLNK(spec->mode) != !!spec->target)
 		return -EINVAL;
-	if (new->target && strlen(new->target) > META_TARGET_MAX)
+	if (spec->target && strlen(spec->target) > META_TARGET_MAX)
 		return -ENAMETOOLONG;
-	*inode = (struct meta_inode){ .mode = new->mode };
+	*inode = (struct meta_inode){ .mode = spec->mode };
 	return inode_allocate(meta, inode) ?:
 		       kv_transact(meta->kv, create_body, &op);
 }

@@ -23,7 +23,7 @@ struct timespec meta_now(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	clock_gettime(CLOCK_REALTIME, &now);
 	return now;
 }
 
@@ -97,7 +97,7 @@ static u32 without_setid(u32 mode)
 {
 	if (S_ISDIR(mode))
 		return mode;
-	return mode & ~(mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
+	return mode & ~(mode & 0010 ? S_ISUID | S_ISGID : S_ISUID);
 }
 
 static int change_body(struct kv_txn *txn, void *arg)

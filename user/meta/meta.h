@@ -50,8 +50,7 @@ struct meta_store {
 struct meta_chain {
 	u32 version;
 	u32 nr_members;
-	u32 members
-		[LAYOUT_REPLICAS_MAX]; /* indexes of stores, the head first */
+	u32 members[LAYOUT_REPLICAS_MAX]; /* store indexes, head first */
 };
 
 const struct meta_cluster *meta_cluster(const struct meta *meta);
@@ -174,7 +173,7 @@ struct meta_new {
 int meta_lookup(struct meta *meta, u64 dir, const char *name,
 		struct meta_inode *inode);
 int meta_create(struct meta *meta, u64 dir, const char *name,
-		const struct meta_new *new, struct meta_inode *inode);
+		const struct meta_new *spec, struct meta_inode *inode);
 int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
 	      struct meta_inode *inode);
 

@@ -222,7 +222,7 @@ static const struct datapath_ops fast_ops = {
 /* Whether it worked shows when the device is opened again. */
 static void load_module(void)
 {
-	char *argv[] = { "modprobe", "-q", "kio", NULL };
+	static char *const argv[] = { "modprobe", "-q", "kio", NULL };
 	pid_t pid;
 
 	if (posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) &&

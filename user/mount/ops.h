@@ -32,6 +32,6 @@ void entry_forget(struct fs *fs, u64 ino, u64 count);
 
 /* Makes an inode that the caller of @req owns, and prepares its entry. */
 int entry_create(fuse_req_t req, u64 dir, const char *name,
-		 struct meta_new *new, struct fuse_entry_param *entry);
+		 struct meta_new *spec, struct fuse_entry_param *entry);
 
 #endif

@@ -58,11 +58,11 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
 		      mode_t mode, struct fuse_file_info *fi)
 {
-	struct meta_new new = { .mode = S_IFREG | (mode & 07777) };
+	struct meta_new spec = { .mode = S_IFREG | (mode & 07777) };
 	struct fs *fs = fuse_req_userdata(req);
 	struct fuse_entry_param entry;
 	struct node *node;
-	int ret = entry_create(req, dir, name, &new, &entry);
+	int ret = entry_create(req, dir, name, &spec, &entry);
 
 	/* Another mount was first: ESTALE has the kernel look it up again. */
 	if (ret == -EEXIST && !(fi->flags & O_EXCL))

@@ -30,22 +30,23 @@ static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 }
 
 int entry_create(fuse_req_t req, u64 dir, const char *name,
-		 struct meta_new *new, struct fuse_entry_param *entry)
+		 struct meta_new *spec, struct fuse_entry_param *entry)
 {
 	struct fs *fs = fuse_req_userdata(req);
 	struct meta_inode inode;
 
-	new->uid = fuse_req_ctx(req)->uid;
-	new->gid = fuse_req_ctx(req)->gid;
-	return meta_create(fs->meta, dir, name, new, &inode) ?:
+	spec->uid = fuse_req_ctx(req)->uid;
+	spec->gid = fuse_req_ctx(req)->gid;
+	return meta_create(fs->meta, dir, name, spec, &inode) ?:
 		       entry_prepare(fs, inode.ino, entry);
 }
 
-static void make(fuse_req_t req, u64 dir, const char *name, struct meta_new new)
+static void make(fuse_req_t req, u64 dir, const char *name,
+		 struct meta_new spec)
 {
 	struct fuse_entry_param entry;
 
-	reply_entry(req, entry_create(req, dir, name, &new, &entry), &entry);
+	reply_entry(req, entry_create(req, dir, name, &spec, &entry), &entry);
 }
 
 static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name,

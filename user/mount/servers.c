@@ -11,7 +11,7 @@
 struct round {
 	struct fs *fs;
 	struct contact *contacts;
-	_Atomic u32 next;
+	atomic_uint next;
 	pthread_mutex_t lock;
 	u64 high_water;
 };

@@ -170,13 +170,12 @@ static void close_cluster(struct fs *fs)
 static struct fuse_session *new_session(struct fs *fs)
 {
 	struct fuse_lowlevel_ops ops = { .init = op_init };
-	char options[128];
-	char *argv[] = { "riofs", "-o", options };
-	struct fuse_args args = FUSE_ARGS_INIT(ARRAY_SIZE(argv), argv);
+	char program[] = "riofs", options[128];
+	struct fuse_args args = { 2, (char *[]){ program, options, NULL }, 0 };
 	struct fuse_session *session;
 
 	snprintf(options, sizeof(options),
-		 "fsname=riofs,subtype=riofs,default_permissions,noatime%s%s",
+		 "-ofsname=riofs,subtype=riofs,default_permissions,noatime%s%s",
 		 geteuid() ? "" : ",allow_other",
 		 fs->config->mount.ro ? ",ro" : "");
 	ops_add_inode(&ops);

@@ -13,8 +13,11 @@
 #include "user/mount/servers.h"
 #include "user/util/log.h"
 
-/* A refresh can wait for a dead server; commits must not queue behind it. */
-#define NR_THREADS 4
+/*
+ * A refresh can wait for a dead server, or for writes that need a later refresh.
+ * Commits must not queue behind those.
+ */
+#define NR_THREADS 16
 #define REFRESHES_MAX (NR_THREADS - 1)
 
 struct upcalls {
@@ -22,7 +25,7 @@ struct upcalls {
 	int device;
 	int stop_event;
 	pthread_mutex_t listener; /* one thread waits on the device */
-	_Atomic u32 refreshes;
+	atomic_uint refreshes;
 	u32 nr_threads;
 	pthread_t threads[NR_THREADS];
 };
