@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The key-value interface, on its LMDB engine. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/unit/meta_fixture.h"
+#include "user/meta/kv.h"
+#include "user/util/crc32c.h"
+#include "user/util/file.h"
+
+#define KEY(text) (&(struct kv_key){ sizeof(text) - 1, text })
+#define INCREMENTS 300
+#define LARGE_VALUES 24
+
+static struct kv *open_kv(struct meta_fixture *fixture)
+{
+	struct kv *kv;
+
+	assert_ok(kv_lmdb_open(fixture->config.meta, true, &kv, NULL));
+	return kv;
+}
+
+static struct kv_op put_op(const struct kv_key *key, const char *text)
+{
+	return (struct kv_op){ KV_PUT,
+			       *key,
+			       { (void *)text, strlen(text), 0 } };
+}
+
+static void put_text(struct kv *kv, const struct kv_key *key, const char *text)
+{
+	struct kv_op op = put_op(key, text);
+
+	assert_ok(kv->engine->commit(kv, &op, 1));
+}
+
+/* Returns the revision. */
+static u64 assert_text(struct kv *kv, const struct kv_key *key,
+		       const char *text)
+{
+	struct kv_value value;
+
+	assert_ok(kv->engine->get(kv, key, &value));
+	assert_int_equal(value.len, strlen(text));
+	assert_memory_equal(value.data, text, value.len);
+	free(value.data);
+	return value.revision;
+}
+
+static void a_commit_is_all_or_nothing(void **state)
+{
+	struct kv *kv = open_kv(*state);
+	struct kv_op ops[] = {
+		put_op(KEY("b"), "new"),
+		{ KV_DELETE, *KEY("a"), {} },
+		{ KV_COMPARE, *KEY("a"), {} },
+	};
+	struct kv_value value;
+
+	put_text(kv, KEY("a"), "old");
+	assert_int_equal(kv->engine->commit(kv, ops, 3), -EAGAIN);
+	ops[2].value.revision = assert_text(kv, KEY("a"), "old");
+	put_text(kv, KEY("a"), "old");
+	assert_int_equal(kv->engine->commit(kv, ops, 3), -EAGAIN);
+	assert_int_equal(kv->engine->get(kv, KEY("b"), &value), -ENOENT);
+
+	ops[2].value.revision = assert_text(kv, KEY("a"), "old");
+	assert_ok(kv->engine->commit(kv, ops, 3));
+	kv->engine->close(kv);
+	kv = open_kv(*state);
+	assert_text(kv, KEY("b"), "new");
+	assert_int_equal(kv->engine->get(kv, KEY("a"), &value), -ENOENT);
+	kv->engine->close(kv);
+}
+
+static int append_value(void *arg, const struct kv_key *key,
+			const struct kv_value *value)
+{
+	strncat(arg, value->data, value->len);
+	return *(char *)value->data == '!';
+}
+
+static void a_range_is_ordered_and_half_open(void **state)
+{
+	struct kv *kv = open_kv(*state);
+	char seen[16] = "";
+
+	put_text(kv, KEY("d"), "!");
+	put_text(kv, KEY("bb"), "2");
+	put_text(kv, KEY("a"), "0");
+	put_text(kv, KEY("e"), "5");
+	put_text(kv, KEY("c"), "3");
+	put_text(kv, KEY("b"), "1");
+	assert_ok(kv->engine->range(kv, KEY("b"), KEY("c"), append_value,
+				    seen));
+	assert_ok(kv->engine->range(kv, KEY("c"), KEY("z"), append_value,
+				    seen));
+	assert_ok(kv->engine->range(kv, KEY("f"), KEY("z"), append_value,
+				    seen));
+	assert_string_equal(seen, "123!");
+	kv->engine->close(kv);
+}
+
+static int put_many(struct kv_txn *txn, void *count)
+{
+	for (u32 i = 0; i < *(u32 *)count; i++)
+		kv_txn_put(txn, &(struct kv_key){ 1, { i } }, "", 0);
+	return 0;
+}
+
+static void a_transaction_has_a_limit(void **state)
+{
+	struct kv *kv = open_kv(*state);
+	u32 count = KV_TXN_OPS_MAX + 1;
+	struct kv_value value;
+
+	assert_int_equal(kv_transact(kv, put_many, &count), -E2BIG);
+	assert_int_equal(kv->engine->get(kv, KEY("\1"), &value), -ENOENT);
+	count--;
+	assert_ok(kv_transact(kv, put_many, &count));
+	assert_text(kv, KEY("\1"), "");
+	kv->engine->close(kv);
+}
+
+/* Fails on its first run, having seen one key before a change and one after. */
+static int read_across_a_change(struct kv_txn *txn, void *kv)
+{
+	struct kv_value first, second;
+	int ret = kv_txn_get(txn, KEY("a"), &first);
+
+	if (ret)
+		put_text(kv, KEY("a"), "now");
+	kv_txn_get(txn, KEY("b"), &second);
+	return ret;
+}
+
+static void an_error_from_a_torn_view_is_retried(void **state)
+{
+	struct kv *kv = open_kv(*state);
+
+	assert_ok(kv_transact(kv, read_across_a_change, kv));
+	kv->engine->close(kv);
+}
+
+static int increment(struct kv_txn *txn, void *result)
+{
+	struct kv_value value;
+	u64 count = 0;
+
+	if (!kv_txn_get(txn, KEY("count"), &value))
+		memcpy(&count, value.data, sizeof(count));
+	*(u64 *)result = ++count;
+	kv_txn_put(txn, KEY("count"), &count, sizeof(count));
+	return 0;
+}
+
+static bool increment_often(struct meta_fixture *fixture)
+{
+	struct kv *kv = open_kv(fixture);
+	u64 count;
+
+	for (int i = 0; i < INCREMENTS; i++)
+		if (kv_transact(kv, increment, &count))
+			return false;
+	return true;
+}
+
+static void processes_lose_no_update(void **state)
+{
+	pid_t children[4];
+	struct kv *kv;
+	u64 count;
+
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+		children[i] = in_child(increment_often, *state);
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+		assert_child_succeeds(children[i]);
+	kv = open_kv(*state);
+	assert_ok(kv_transact(kv, increment, &count));
+	assert_int_equal(count, ARRAY_SIZE(children) * INCREMENTS + 1);
+	kv->engine->close(kv);
+}
+
+static bool fill_when_continued(struct meta_fixture *fixture)
+{
+	struct kv_op op = { KV_PUT, { 1, {} }, { .len = KV_VALUE_MAX } };
+	struct kv *kv;
+
+	raise(SIGSTOP);
+	kv = open_kv(fixture);
+	op.value.data = calloc(1, KV_VALUE_MAX);
+	while (++op.key.bytes[0] <= LARGE_VALUES)
+		if (kv->engine->commit(kv, &op, 1))
+			return false;
+	return true;
+}
+
+static void await_stop(pid_t child)
+{
+	int status;
+
+	assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+	assert_true(WIFSTOPPED(status));
+}
+
+static void the_map_follows_another_process(void **state)
+{
+	pid_t child = in_child(fill_when_continued, *state);
+	struct kv *kv = open_kv(*state);
+	struct kv_value value;
+
+	await_stop(child);
+	kill(child, SIGCONT);
+	assert_child_succeeds(child);
+	assert_ok(kv->engine->get(kv, &(struct kv_key){ 1, { LARGE_VALUES } },
+				  &value));
+	assert_int_equal(value.len, KV_VALUE_MAX);
+	free(value.data);
+	put_text(kv, KEY("more"), "fits");
+	kv->engine->close(kv);
+}
+
+static bool hold_and_stop(struct meta_fixture *fixture)
+{
+	struct kv *kv = open_kv(fixture);
+
+	kv->engine->hold(kv, 7);
+	kv->engine->hold(kv, 7);
+	kv->engine->release(kv, 7);
+	kv->engine->hold(kv, 8);
+	kv->engine->release(kv, 8);
+	return !raise(SIGSTOP);
+}
+
+static void holds_nest_and_die_with_their_process(void **state)
+{
+	pid_t child = in_child(hold_and_stop, *state);
+	struct kv *kv = open_kv(*state);
+	bool seven, eight;
+
+	await_stop(child);
+	seven = kv->engine->held(kv, 7);
+	eight = kv->engine->held(kv, 8);
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+	assert_true(seven && !eight);
+	assert_false(kv->engine->held(kv, 7));
+	assert_ok(kv->engine->hold(kv, 7));
+	assert_true(kv->engine->held(kv, 7));
+	kv->engine->close(kv);
+}
+
+/* Stores one value, lets @spoil at it in the file, and gets it again. */
+static int get_spoiled(struct meta_fixture *fixture, void (*spoil)(char *value))
+{
+	struct kv *kv = open_kv(fixture);
+	struct kv_value value;
+	char *image;
+	size_t len;
+	int ret;
+
+	put_text(kv, KEY("k"), "needle");
+	kv->engine->close(kv);
+	assert_ok(file_read(fixture->config.meta, 1 << 20, &image, &len));
+	spoil(memmem(image, len, "needle", 6));
+	assert_ok(file_replace(fixture->config.meta, image, len));
+	free(image);
+	kv = open_kv(fixture);
+	ret = kv->engine->get(kv, KEY("k"), &value);
+	free(value.data);
+	kv->engine->close(kv);
+	return ret;
+}
+
+static void flip_a_bit(char *value)
+{
+	value[3] ^= 1;
+}
+
+static void damage_is_noticed(void **state)
+{
+	assert_int_equal(get_spoiled(*state, flip_a_bit), -EUCLEAN);
+}
+
+static void raise_the_version(char *value)
+{
+	__le32 crc;
+
+	value[-12]++;
+	crc = cpu_to_le32(crc32c_extend(crc32c("k", 1), value - 12, 12 + 6));
+	memcpy(value - 16, &crc, sizeof(crc));
+}
+
+static void a_newer_envelope_is_refused(void **state)
+{
+	assert_int_equal(get_spoiled(*state, raise_the_version),
+			 -EPROTONOSUPPORT);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		bare_meta_test(a_commit_is_all_or_nothing),
+		bare_meta_test(a_range_is_ordered_and_half_open),
+		bare_meta_test(a_transaction_has_a_limit),
+		bare_meta_test(an_error_from_a_torn_view_is_retried),
+		bare_meta_test(processes_lose_no_update),
+		bare_meta_test(the_map_follows_another_process),
+		bare_meta_test(holds_nest_and_die_with_their_process),
+		bare_meta_test(damage_is_noticed),
+		bare_meta_test(a_newer_envelope_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
