@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The namespace and attributes, on both paths.
+
+# shellcheck source=tests/guest/lib-paths.sh
+. "$TOP/tests/guest/lib-paths.sh"
+
+as_nobody() {
+	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}
+
+both_tree() {
+	local long
+
+	long=$(printf 'n%.0s' {1..255})
+	cd "$MNT" || fail "no mount"
+	mkdir -p a/b c/full
+	echo one >a/one
+	echo two >c/two
+	echo long >"$long"
+	ln a/one c/hard
+	ln -s ../a/one c/soft
+	mkfifo c/fifo
+	assert_fails 'File name too long' touch "${long}n"
+	assert_fails 'Directory not empty' rmdir a
+	assert_fails 'Directory not empty' mv -T a c
+	assert_fails 'File exists' fileops a/one rename:c/two
+	mv a/b c/
+	mv c/two c/hard
+	cd "$SCRATCH" || fail "no scratch"
+	remount
+	assert_eq "$(cd "$MNT" && find a c -printf '%p:%y:%n\n' | sort | xargs)" \
+		"$(printf '%s\n' a:d:2 a/one:f:1 c:d:4 c/b:d:2 c/fifo:p:1 \
+			c/full:d:2 c/hard:f:1 c/soft:l:1 | sort | xargs)"
+	assert_eq "$(cat "$MNT"/{c/soft,c/hard,"$long"} | xargs)" "one two long"
+	rm -r "${MNT:?}"/*
+	assert_eq "$(ls -A "$MNT")" ""
+}
+
+test_large_directory() {
+	cluster_up
+	mkdir "$MNT/dir"
+	seq -f "$MNT/dir/a-name-long-enough-to-fill-pages-%g" 600 | sort >wanted
+	xargs touch <wanted
+	find "$MNT/dir" -type f | sort >listed
+	assert_same listed wanted
+	find "$MNT/dir" -delete
+	assert_eq "$(ls -A "$MNT")" ""
+}
+
+both_times() {
+	local file=$MNT/file start
+
+	start=$(($(date +%s) - 1))
+	fileops "$file" open write:0:5000:1 mtime:1000 close
+	assert_eq "$(stat -c %Y "$file")" 1000 "the time set after a write"
+
+	paused "$file" open mtime:2000 write:0:10:2 stop close
+	assert_ge "$(stat -c %Y "$file")" "$start" "the time before close"
+	resume
+	remount
+	assert_ge "$(stat -c %Y "$file")" "$start" "the committed time"
+
+	touch -d @-1234.000000567 "$file"
+	assert_eq "$(cat "$file" >/dev/null && stat -c %.9Y "$file")" \
+		-1234.000000567
+	truncate -s 1 "$file"
+	assert_ge "$(stat -c %Y "$file")" "$start" "the time of a truncate"
+}
+
+both_permissions() {
+	local file=$MNT/file step
+
+	chmod a+x "$SCRATCH" "$CLUSTER"
+	fileops "$file" open write:0:4096:1
+	chown 12:34 "$file"
+	chmod 640 "$file"
+	assert_fails 'Permission denied' as_nobody cat "$file"
+	assert_fails 'Permission denied' as_nobody touch "$MNT/new"
+
+	for step in "open write:0:1:2" "open:d write:0:4096:2" "open truncate:9"
+	do
+		chmod 6777 "$file"
+		# shellcheck disable=SC2086 # two steps
+		as_nobody fileops "$file" $step
+		assert_eq "$(stat --cached=never -c %a:%u:%g "$file")" 777:12:34 \
+			"the mode after $step"
+	done
+	chmod 6777 "$file"
+	fileops "$file" open write:0:1:3 truncate:5
+	assert_eq "$(stat --cached=never -c %a "$file")" 6777 "after root wrote"
+	chown 13 "$file"
+	assert_eq "$(stat -c %a "$file")" 777 "the mode after chown"
+
+	install -d -m 2777 -g 34 "$MNT/shared"
+	as_nobody mkdir -m 755 "$MNT/shared/sub"
+	assert_eq "$(stat -c %a:%u:%g "$MNT/shared/sub")" 2755:65534:34
+}
+
+test_statfs() {
+	local disk
+
+	cluster_up 3
+	disk=$(df -B1M --output=size "$CLUSTER" | tail -1)
+	assert_ge "$(df -B1M --output=size "$MNT" | tail -1)" $((3 * disk * 9 / 10))
+	assert_le "$(df -B1M --output=size "$MNT" | tail -1)" $((3 * disk))
+	assert_ge "$(stat -f -c %a "$MNT")" 1 "the number of free blocks"
+	assert_eq "$(stat -f -c %l "$MNT")" 255 "the longest name"
+}
+
+both_unlink_while_open() {
+	local empty len=$((24 * MiB))
+
+	empty=$(stored_bytes)
+	paused "$MNT/file" open write:0:$len:7 fsync stop \
+		write:$len:100:8 size:$((len + 100)) truncate:$((len + 50)) \
+		close
+	exec 3<"$MNT/file"
+	rm "$MNT/file"
+	assert_eq "$(stat -L -c %h /dev/fd/3)" 0 "the link count"
+	resume
+
+	# Another mount's collector has had its rounds, and left it alone.
+	mkdir other
+	riofs mount "$CLUSTER/cluster" other --foreground 3<&- &
+	wait_for 20 mountpoint -q other
+	kill $!
+	wait $!
+	drop_caches
+	fileops /dev/fd/3 open read:0:$len:7 read:$len:50:8
+	exec 3<&-
+	wait_for 30 stores_at_most $((empty + len / 3))
+}
+
+both_space_returns() {
+	local empty len=$((24 * MiB)) name
+
+	empty=$(stored_bytes)
+	for name in removed replaced cut; do
+		fileops "$MNT/$name" open write:0:$len:1 fsync
+	done
+	assert_ge "$(stored_bytes)" $((3 * len))
+	rm "$MNT/removed"
+	echo small >"$MNT/new"
+	mv "$MNT/new" "$MNT/replaced"
+	truncate -s 1 "$MNT/cut"
+	wait_for 30 stores_at_most $((empty + len * 2 / 3))
+}
+
+both_orphan_of_a_dead_mount() {
+	local empty len=$((24 * MiB))
+
+	empty=$(stored_bytes)
+	fileops "$MNT/file" open write:0:$len:1 fsync
+	exec 3<"$MNT/file"
+	rm "$MNT/file"
+	kill_process "$(daemon_pid)"
+	exec 3<&-
+	assert_ge "$(stored_bytes)" $len
+	path_up
+	wait_for 30 stores_at_most $((empty + len / 3))
+}
+
+define_for_both_paths
