@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -167,9 +168,35 @@ static int detach(const char *path, bool lazy, struct error *err)
 	return ret ? error_sys(err, ret, "cannot unmount %s", path) : 0;
 }
 
+static off_t size_of(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) ? 0 : file.st_size;
+}
+
+/* The daemon is not our child, so only its log tells how it ended. */
+static void relay_last_error(const char *path, off_t from)
+{
+	FILE *log = fopen(path, "re");
+	char line[8192] = "", *mark;
+
+	if (!log)
+		return;
+	fseeko(log, from, SEEK_SET);
+	while (fgets(line, sizeof(line), log))
+		;
+	fclose(log);
+	line[strcspn(line, "\n")] = '\0';
+	mark = strstr(line, LOG_ERROR_MARK);
+	if (mark)
+		log_warn("%s (%s)", mark + strlen(LOG_ERROR_MARK), path);
+}
+
 int local_unmount(struct local *local, struct error *err)
 {
 	const char *path = local->mountpoint.text;
+	off_t logged = size_of(local->mount_log.text);
 	int ret;
 
 	process_signal(&local->daemon, SIGCONT);
@@ -185,6 +212,7 @@ int local_unmount(struct local *local, struct error *err)
 			"%s is unmounted, but its daemon (process %d) still runs after %d s, and so do the servers; close the mount's files and bind mounts, see %s, and try again",
 			path, local->daemon.pid, DAEMON_EXIT_TIMEOUT_S,
 			local->mount_log.text);
+	relay_last_error(local->mount_log.text, logged);
 	process_release(&local->daemon);
 	unlink(local->mount_pid.text);
 	return 0;

@@ -295,7 +295,7 @@ static int start_server(struct up *up, u32 index, struct error *err)
 /* Passes on the child's warnings, and makes its error ours. */
 static bool relay_output(int fd, struct error *err)
 {
-	static const char mark[] = "riofs: error: ";
+	const char *mark = LOG_ERROR_MARK;
 	FILE *output = fdopen(fd, "r");
 	bool has_error = false;
 	char line[8192];

@@ -16,6 +16,9 @@ enum log_level {
 	LOG_LEVEL_DEBUG,
 };
 
+/* What stands before the message in a line of LOG_LEVEL_ERROR. */
+#define LOG_ERROR_MARK "riofs: error: "
+
 /* One call site may write this many lines in each interval. */
 #define LOG_LIMIT_BURST 10
 #define LOG_LIMIT_INTERVAL_MS 5000
