@@ -36,8 +36,8 @@ make_stand_ins() {
 # The rig's own build is up to date, which spares the guest a compilation.
 run_readme() {
 	readme_blocks "$1" >"$1.sh"
-	PATH=$SCRATCH/bin:$PATH BUILD=build/rig env -C "$TOP" \
-		bash -euxo pipefail "$SCRATCH/$1.sh"
+	PATH=$SCRATCH/bin:$PATH BUILD=build/rig CONFIG_RIOFS_TEST=m V='' \
+		env -C "$TOP" bash -euxo pipefail "$SCRATCH/$1.sh"
 }
 
 received_bytes() {
@@ -61,7 +61,7 @@ check_client() {
 test_real_hosts() {
 	make_stand_ins
 	rm /usr/local/bin/riofs
-	defer cp /run/rig/stage/bin/riofs /usr/local/bin
+	defer install /run/rig/stage/bin/riofs /usr/local/bin
 	defer rm -rf /etc/riofs /var/lib/riofs "/lib/modules/$(uname -r)/updates"
 	run_readme "every host"
 	if ((RIG_RANK == 0)); then
@@ -73,4 +73,5 @@ test_real_hosts() {
 		run_readme "the client"
 		check_client
 	fi
+	rig-barrier unmounted
 }
