@@ -60,6 +60,11 @@ struct kio_table {
 
 /* Another mount may have written: drop the clean pages. */
 #define KIO_REFRESH_INVALIDATE 0x1
+/*
+ * Only let refused writes go on with the new generation, and wait for nothing.
+ * A refresh without this flag has to follow, or to be under way.
+ */
+#define KIO_REFRESH_NOWAIT 0x2
 
 /*
  * What the metadata says of a file now. The size never falls below this

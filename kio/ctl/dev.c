@@ -95,7 +95,7 @@ static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
 static int kio_refresh_check(const struct kio_refresh *refresh)
 {
 	if (!refresh->inode || refresh->reserved ||
-	    refresh->flags & ~KIO_REFRESH_INVALIDATE)
+	    refresh->flags & ~(KIO_REFRESH_INVALIDATE | KIO_REFRESH_NOWAIT))
 		return -EINVAL;
 	return refresh->size > LAYOUT_FILE_SIZE_MAX ? -EFBIG : 0;
 }

@@ -88,6 +88,8 @@ int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
 	size_stale = ki->size_stale;
 	spin_unlock_bh(&object->lock);
 
+	if (args->flags & KIO_REFRESH_NOWAIT)
+		return 0;
 	if (size_stale)
 		err = kio_inode_resize(inode);
 	if (!err && args->flags & KIO_REFRESH_INVALIDATE) {
