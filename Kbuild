@@ -25,3 +25,6 @@ kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
 rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \
 		echo_server.o)
+
+obj-$(CONFIG_RIOFS_TEST) += rio_api_test.o
+rio_api_test-y := tests/module/rio_api_test.o

@@ -6,7 +6,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 MODULE_SOURCES := $(wildcard Kbuild Kconfig compat include kio proto \
-			     rdma_core rio samples)
+			     rdma_core rio samples tests)
 MODULE_TREE := $(abspath $(BUILD))/kbuild
 KBUILD = $(MAKE) -C $(KDIR) M=$(MODULE_TREE) RIOFS_VERSION=$(RIOFS_VERSION)
 
@@ -26,16 +26,12 @@ kernel-headers:
 
 module-tree: kernel-headers
 	$(Q)mkdir -p $(MODULE_TREE) $(BUILD)/modules
-ifneq ($(wildcard Kbuild),)
 	$(Q)cp -Rsf $(abspath $(MODULE_SOURCES)) $(MODULE_TREE)
 	$(Q)find $(MODULE_TREE) -xtype l -delete
-endif
 
 modules: module-tree
-ifneq ($(wildcard Kbuild),)
 	+$(Q)$(KBUILD) modules
 	$(Q)cp -pu $(MODULE_TREE)/*.ko $(BUILD)/modules
-endif
 
 install-modules: modules
 	install -D -m 644 -t $(MODULE_DEST) $(BUILD)/modules/*.ko

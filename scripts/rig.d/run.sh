@@ -21,7 +21,7 @@ build_and_stage() {
 	local file
 
 	flock 9
-	make -s -j"$(nproc)" BUILD="$BUILD" all tools >&2 9>&- ||
+	make -s -j"$(nproc)" BUILD="$BUILD" CONFIG_RIOFS_TEST=m all tools >&2 9>&- ||
 		die "the build failed"
 	mkdir -p "$RUN"/stage/{bin,modules}
 	for file in "$BUILD"/bin/* "$BUILD"/tools/* "$RIG_LIB"/guest/rig-*; do

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# kio.ko itself: its device, buffer shapes, checksums, tracing and its pages.
+
+test_ioctls_are_checked() {
+	load_modules
+	assert_eq "$(stat -c %a /dev/kio)" 600 "the device's mode"
+	chmod 666 /dev/kio
+	kio-check
+}
+
+test_vectors_are_not_copied() {
+	cluster_up 2
+	vector-check "$MNT/file"
+	assert_ge "$(counter read_reqs_sent)" 1 read_reqs_sent
+	assert_eq "$(counter sends_copied)" 0 sends_copied
+}
+
+test_vectors_on_a_small_device() {
+	load_module rio max_reg_pages=8 max_sge=1
+	cluster_up 2
+	vector-check "$MNT/file"
+}
+
+test_damaged_block_spares_its_neighbours() {
+	local store=$CLUSTER/csd0/data flag at
+
+	cluster_up
+	printf '%04095d\n' {0..63} | sed '6s/^0000/MARK/' >data
+	dd if=data of="$MNT/data" conv=fsync status=none
+	drop_caches
+	at=$(grep -abo MARK "$store")
+	printf X | dd of="$store" bs=1 seek="${at%:*}" conv=notrunc status=none
+
+	for flag in direct nofollow; do
+		assert_fails 'Input/output error' \
+			dd if="$MNT/data" of=/dev/null bs=4k iflag=$flag
+		dd if="$MNT/data" bs=4k skip=6 iflag=$flag status=none |
+			cmp - <(tail -c +$((6 * 4096 + 1)) data)
+	done
+	assert_match "$(dmesg)" 'kio: read of inode [0-9]+ at offset 20480 failed on server'
+}
+
+test_one_id_from_call_to_frame() {
+	local tracing=$SCRATCH/tracing id
+
+	cluster_up
+	cold_file data $((64 * KiB))
+	mkdir "$tracing"
+	mount -t tracefs tracefs "$tracing"
+	defer umount "$tracing"
+	echo 1 | tee "$tracing"/events/{rio,kio}/enable >/dev/null
+	dd if="$MNT/data" of=/dev/null bs=64k iflag=direct status=none
+	echo 0 >"$tracing/events/enable"
+	cat "$tracing/trace" >trace
+
+	id=$(grep -oP 'kio_call_state.* \Krpc=\S+(?= over)' trace)
+	assert_match "$(<trace)" "kio_io_send[^:]*: call=[^ ]+ read inode=[0-9]+ pos=0 len=65536"
+	grep -q "rio_msg_send.* $id " trace
+	grep -q "rio_msg_incoming.* $id .* receive" trace
+	grep -q 'rio_frame_receive.* READ_REQ ' trace
+	grep -q 'rio_frame_send.* READ_ACK ' trace
+}
+
+has_lent() {
+	(($(counter read_reqs_sent) > $1))
+}
+
+# The server holds a key to the writer's pages, and will not ack.
+test_killed_writer_gets_its_pages_back() {
+	local lent writer
+
+	cluster_up
+	cold_file data $MiB
+	lent=$(counter read_reqs_sent)
+	stop_servers
+	dd if=/dev/zero of="$MNT/other" bs=1M count=1 oflag=direct &
+	writer=$!
+	wait_for 20 has_lent "$lent"
+	kill_process $writer
+	continue_servers
+	assert_same data "$MNT/data"
+	assert_eq "$(counter reconnects)" 1 reconnects
+}
+
+test_writes_across_a_restart() {
+	local writer
+
+	cluster_up 2
+	fio --name=w --filename="$MNT/file" --size=24m --bsrange=4k-256k \
+		--rw=randwrite --ioengine=libaio --iodepth=32 --direct=1 \
+		--rate=,4m --verify=xxhash --verify_fatal=1 >fio.log &
+	writer=$!
+	wait_for 30 has_lent 20
+	kill_process "$(server_pid 1)"
+	cluster_up 2
+	wait $writer || fail "$(<fio.log)"
+	assert_ge "$(counter reconnects)" 1 reconnects
+}
+
+test_failed_writeback_reaches_close() {
+	cluster_up 1 timeout=2,rpc_timeout=1
+	kill_process "$(server_pid 0)"
+	assert_fails 'closing output file.*Input/output error' \
+		dd if=/dev/zero of="$MNT/file" bs=64k count=1
+	cluster_up 1
+}
+
+# More I/Os than a server has slots, so that some wait in line.
+test_deep_queue() {
+	cluster_up
+	fio --name=deep --filename="$MNT/file" --size=8m --bs=4k --rw=randwrite \
+		--ioengine=libaio --iodepth=1024 --iodepth_batch=1024 --direct=1 \
+		--verify=xxhash --verify_fatal=1 >fio.log || fail "$(<fio.log)"
+	assert_eq "$(counter rpc_timeouts)" 0 rpc_timeouts
+}
