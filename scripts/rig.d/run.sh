@@ -147,21 +147,24 @@ report_failure() {
 	for reason in "${REASONS[@]}"; do
 		say "FAILED: $reason"
 	done
-	echo "$RERUN" >"$RUN/rerun"
 	say "logs and task stacks: $LOGS"
 	say "to run it again: $RERUN"
+}
+
+# Only failed runs are left, and of those only the latest.  A run that has no
+# "rerun" yet is still going.
+remove_old_runs() {
+	find "${RUN%/*}" -ignore_readdir_race -maxdepth 2 -name rerun \
+		-printf '%T@ %h\n' |
+		sort -rn | tail -n +$((KEPT_RUNS + 1)) | cut -d' ' -f2- |
+		xargs -rd '\n' rm -rf
 }
 
 clean_up() {
 	stop_guests
 	rm -rf "$TMPDIR" "$RUN/stage" "$RUN"/*/*.in
-}
-
-# Only failed runs are left, and of those only the latest.
-remove_old_runs() {
-	find "${RUN%/*}" -mindepth 2 -maxdepth 2 -name rerun -printf '%T@ %h\n' |
-		sort -rn | tail -n +$((KEPT_RUNS + 1)) | cut -d' ' -f2- |
-		xargs -rd '\n' rm -rf
+	[[ ! -d $RUN ]] || echo "$RERUN" >"$RUN/rerun"
+	remove_old_runs || true
 }
 
 run_guests() {
@@ -191,7 +194,6 @@ run_guests() {
 	stop_guests
 	if ((STATUS)); then
 		report_failure
-		remove_old_runs
 	else
 		rm -rf "$RUN"
 	fi
