@@ -30,7 +30,7 @@ static bool decode_file(struct rpc_request *req, const struct rpc_chunk *chunk)
 	req->generation = le64_to_cpu(chunk->generation);
 	req->chain = le32_to_cpu(chunk->chain);
 	req->chain_version = le32_to_cpu(chunk->chain_version);
-	return req->chain < LAYOUT_CHAINS_MAX;
+	return req->inode <= RPC_INODE_MAX && req->chain < LAYOUT_CHAINS_MAX;
 }
 
 static bool decode_chunk(struct rpc_request *req, const struct rpc_chunk *chunk)

@@ -11,6 +11,9 @@
 #define RPC_CHUNK_SIZE_MAX (1U << LAYOUT_CHUNK_SHIFT_MAX)
 #define RPC_CHUNKS_MAX (LAYOUT_FILE_SIZE_MAX >> LAYOUT_CHUNK_SHIFT_MIN)
 
+/* A store remembers its highest inode for good, and mounts go on from there. */
+#define RPC_INODE_MAX (1ULL << 56)
+
 /* In host order. The fields that its type does not use are zero. */
 struct rpc_request {
 	u32 type;

@@ -147,6 +147,16 @@ static void every_field_has_its_limit(void **state)
 	assert_limit(RPC_TRUNCATE, cut.offset, 32, end, end + 1);
 }
 
+static void no_request_names_a_huge_inode(void **state)
+{
+	static const u32 types[] = { RPC_READ,	   RPC_WRITE,  RPC_FLUSH,
+				     RPC_TRUNCATE, RPC_DELETE, RPC_FILE_END };
+
+	for (u32 i = 0; i < ARRAY_SIZE(types); i++)
+		assert_limit(types[i], read.chunk.inode, 64, RPC_INODE_MAX,
+			     RPC_INODE_MAX + 1);
+}
+
 static void what_passes_is_within_bounds(void **state)
 {
 	unsigned int seed = 1;
@@ -206,6 +216,7 @@ int main(void)
 		cmocka_unit_test(only_the_exact_length_passes),
 		cmocka_unit_test(unknown_types_and_versions_are_named),
 		cmocka_unit_test(every_field_has_its_limit),
+		cmocka_unit_test(no_request_names_a_huge_inode),
 		cmocka_unit_test(what_passes_is_within_bounds),
 		cmocka_unit_test(a_mutation_is_new_only_once),
 		cmocka_unit_test(an_epoch_fences_every_slot_for_good),
