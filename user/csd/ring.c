@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/csd/ring.h"
 
+#include <unistd.h>
+
 #define RING_ENTRIES 512
+/* A kernel that takes and completes nothing for 30 seconds has failed. */
+#define RING_PAUSE_US 1000
+#define RING_PAUSES_MAX 30000
 
 int ring_open(struct ring *ring, struct error *err)
 {
@@ -12,6 +17,7 @@ int ring_open(struct ring *ring, struct error *err)
 			err, ret,
 			"cannot set up io_uring: %s; check the sysctl kernel.io_uring_disabled, any seccomp filter and the memlock limit",
 			strerror(-ret));
+	INIT_LIST_HEAD(&ring->due);
 	ring->open = true;
 	return 0;
 }
@@ -22,12 +28,44 @@ void ring_close(struct ring *ring)
 		io_uring_queue_exit(&ring->uring);
 }
 
+/* Runs no callback, so it is safe while a call is still being added to. */
+static bool reap(struct ring *ring)
+{
+	struct io_uring_cqe *cqe;
+	bool any = false;
+
+	while (ring->pending && !io_uring_peek_cqe(&ring->uring, &cqe)) {
+		struct ring_call *call = io_uring_cqe_get_data(cqe);
+
+		if (cqe->res >= 0)
+			call->bytes += cqe->res;
+		else if (!call->error)
+			call->error = cqe->res;
+		io_uring_cqe_seen(&ring->uring, cqe);
+		ring->pending--;
+		if (call->pending > 1)
+			call->pending--;
+		else
+			list_add_tail(&call->link, &ring->due);
+		any = true;
+	}
+	return any;
+}
+
+/* EAGAIN and EBUSY: the kernel lacks memory, or room for completions. */
 static void submit(struct ring *ring)
 {
+	u32 pauses = 0;
+
 	while (!ring->error && io_uring_sq_ready(&ring->uring)) {
 		int ret = io_uring_submit(&ring->uring);
+		bool passing = ret == -EAGAIN || ret == -EBUSY;
 
-		if (ret < 0 && ret != -EINTR)
+		if (ret >= 0 || ret == -EINTR || (passing && reap(ring)))
+			pauses = 0;
+		else if (passing && pauses++ < RING_PAUSES_MAX)
+			usleep(RING_PAUSE_US);
+		else
 			ring->error = ret;
 	}
 }
@@ -50,19 +88,14 @@ void ring_add(struct ring *ring, struct ring_call *call,
 
 bool ring_run(struct ring *ring)
 {
-	struct io_uring_cqe *cqe;
-	bool any = false;
+	struct ring_call *call;
+	bool any;
 
 	submit(ring);
-	while (ring->pending && !io_uring_peek_cqe(&ring->uring, &cqe)) {
-		struct ring_call *call = io_uring_cqe_get_data(cqe);
-
-		if (cqe->res >= 0)
-			call->bytes += cqe->res;
-		else if (!call->error)
-			call->error = cqe->res;
-		io_uring_cqe_seen(&ring->uring, cqe);
-		ring->pending--;
+	any = reap(ring);
+	while ((call = list_first_entry_or_null(&ring->due, struct ring_call,
+						link))) {
+		list_del_init(&call->link);
 		if (!--call->pending)
 			call->done(call);
 		any = true;

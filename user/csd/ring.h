@@ -10,6 +10,7 @@
 
 struct ring_call {
 	void (*done)(struct ring_call *call);
+	struct list_head link; /* in @due, which counts as one of @pending */
 	u32 pending;
 	int error; /* the first */
 	u64 bytes; /* the sum of the other results */
@@ -19,6 +20,7 @@ struct ring {
 	struct io_uring uring;
 	bool open;
 	u32 pending;
+	struct list_head due; /* calls whose requests have completed */
 	int error; /* the kernel refused a submission; nothing more is sent */
 };
 
