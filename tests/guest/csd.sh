@@ -4,6 +4,7 @@
 # The chunk server over RDMA, driven by the bare RPCs of csd-check.
 
 STORE=store
+LAUNCHER=()
 
 is_ready() {
 	! has_exited "$SERVER" || fail "the server has exited"
@@ -14,8 +15,8 @@ is_ready() {
 start_server() {
 	printf 'meta = meta\nserver = %s\n' "$RIG_ADDR" >config
 	: >ready
-	riofs csd config --dir $STORE --listen "$RIG_ADDR" --ready-fd 3 "$@" \
-		3>ready &
+	"${LAUNCHER[@]}" riofs csd config --dir $STORE --listen "$RIG_ADDR" \
+		--ready-fd 3 "$@" 3>ready &
 	SERVER=$!
 	wait_for 20 is_ready
 }
@@ -58,6 +59,42 @@ test_malformed_requests() {
 
 test_flood_holds_only_its_sender() {
 	scenario flood
+}
+
+test_stalled_readers_delay_nobody() {
+	scenario stalled-readers
+}
+
+test_short_answers_keep_no_buffer() {
+	scenario stalled-short-readers
+}
+
+# The hard limit leaves two descriptors for connections, and the soft one none.
+test_longest_idle_is_evicted() {
+	LAUNCHER=(prlimit --nofile=32:66)
+	scenario evictions
+}
+
+test_eviction_at_the_memlock_limit() {
+	LAUNCHER=(setpriv --bounding-set -ipc_lock)
+	start_server
+	prlimit --pid "$SERVER" --memlock=$MiB
+	check evictions
+	stop_server
+}
+
+test_server_is_an_io_flusher() {
+	local memalloc_noio=0x80000 flags
+
+	start_server
+	flags=$(cut -d ' ' -f 9 "/proc/$SERVER/stat")
+	((flags & memalloc_noio)) || fail "its flags are $flags"
+	stop_server
+
+	LAUNCHER=(setpriv --bounding-set -sys_resource)
+	start_server 2>log
+	assert_match "$(<log)" CAP_SYS_RESOURCE
+	stop_server
 }
 
 test_strict_acks_close_one_connection() {

@@ -4,6 +4,8 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 #include <uuid/uuid.h>
@@ -15,6 +17,9 @@
 
 /* Writes that nobody flushes start for the disk after this long. */
 #define SYNC_DELAY_MS 5000
+
+/* Descriptors for all but the connections, which take one each. */
+#define OTHER_FILES 64U
 
 struct server {
 	struct csd_service service;
@@ -86,6 +91,7 @@ static void listener_failed(void *service, const char *why)
 static const struct rio_listener_ops listener_ops = {
 	.accept = csd_session_accept,
 	.failed = listener_failed,
+	.may_evict = csd_session_is_idle,
 	.conn.arrived = csd_session_arrived,
 	.conn.closed = csd_session_closed,
 };
@@ -126,6 +132,38 @@ static int serve(struct server *server, const struct csd_options *options)
 	return server->result;
 }
 
+/* Raises the limit on open files, and returns how many connections fit it. */
+static u32 make_room_for_conns(u32 wanted)
+{
+	struct rlimit limit;
+	u32 conns;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return wanted;
+	if (!setrlimit(RLIMIT_NOFILE,
+		       &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
+		limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_cur >= wanted + OTHER_FILES)
+		return wanted;
+	conns = limit.rlim_cur > OTHER_FILES ? limit.rlim_cur - OTHER_FILES : 1;
+	log_warn(
+		"the limit on open files allows %u connections, not %u; raise it with \"ulimit -n %u\", or with LimitNOFILE= in a systemd unit",
+		conns, wanted, wanted + OTHER_FILES);
+	return conns;
+}
+
+/*
+ * A mount on this host cleans its pages through us, so our allocations must not
+ * wait for that. io_uring's workers inherit the mark.
+ */
+static void become_io_flusher(void)
+{
+	if (prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0))
+		log_info(
+			"cannot become an I/O flusher: %s; if this host also mounts the cluster, give the server CAP_SYS_RESOURCE, or it can stall when memory is short",
+			strerror(errno));
+}
+
 /* The loop comes first: a host that cannot serve gets no store made on it. */
 static int run(struct server *server, const struct csd_options *options)
 {
@@ -134,12 +172,15 @@ static int run(struct server *server, const struct csd_options *options)
 	struct csd_service *service = &server->service;
 	int ret;
 
+	rio_config.max_conns = make_room_for_conns(rio_config.max_conns);
+	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.strict_acks = options->strict_acks;
 	ret = read_boot_id(store_config.boot_id, server->err);
 	if (!ret)
 		ret = rio_loop_create(&rio_config, &service->loop, server->err);
 	if (ret)
 		return ret;
+	become_io_flusher();
 	ret = store_open(options->dir, &store_config, &service->store,
 			 server->err);
 	if (ret) {

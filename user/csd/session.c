@@ -20,6 +20,7 @@ struct session {
 	struct list_head calls;
 	u32 nr_calls;
 	u32 bytes;
+	u32 buffer_bytes;
 };
 
 struct call {
@@ -27,6 +28,7 @@ struct call {
 	struct list_head link;
 	bool wants_buffer;
 	u32 bytes;
+	u32 buffer_bytes;
 	struct rio_msg msg;
 	struct rio_fetch fetch; /* a large write's data */
 	struct rio_buf buf; /* a large read's */
@@ -44,10 +46,18 @@ struct call {
 	u8 small[RIO_FRAME_SIZE] __attribute__((aligned(64)));
 };
 
+static bool session_has_its_share(const struct session *session)
+{
+	return session->buffer_bytes >= SESSION_OWN_BYTES &&
+	       session->buffer_bytes + session->service->buffer_bytes >=
+		       SERVICE_SHARED_BYTES;
+}
+
 static bool session_is_full(const struct session *session)
 {
 	return session->nr_calls >= SESSION_REQUESTS_MAX ||
-	       session->bytes >= SESSION_BYTES_MAX;
+	       session->bytes >= SESSION_BYTES_MAX ||
+	       session_has_its_share(session);
 }
 
 static struct call *call_begin(struct session *session)
@@ -71,12 +81,22 @@ static struct call *call_begin(struct session *session)
 	return call;
 }
 
+static void call_put_buffer(struct call *call)
+{
+	struct session *session = call->session;
+
+	rio_buf_put(session->service->loop, &call->buf);
+	session->service->buffer_bytes -= call->buffer_bytes;
+	session->buffer_bytes -= call->buffer_bytes;
+	call->buffer_bytes = 0;
+}
+
 static void call_release(struct call *call)
 {
 	struct session *session = call->session;
 	struct csd_service *service = session->service;
 
-	rio_buf_put(service->loop, &call->buf);
+	call_put_buffer(call);
 	rio_buf_put(service->loop, &call->fetch.buf);
 	list_del_init(&call->link);
 	session->nr_calls--;
@@ -127,6 +147,15 @@ static void answer(struct call *call, enum rpc_status status)
 		call_end(call);
 }
 
+/* An answer that came out short must not keep a buffer while it waits. */
+static void move_body_to_call(struct call *call)
+{
+	struct rio_msg *msg = &call->msg;
+
+	msg->body = memcpy(call->small, msg->body, msg->body_len);
+	msg->buf = NULL;
+}
+
 static void describe_read(struct call *call)
 {
 	const struct store_op *op = &call->op;
@@ -139,6 +168,8 @@ static void describe_read(struct call *call)
 	call->msg.body = op->data + op->req.offset % DISK_BLOCK;
 	call->msg.body_len = op->len;
 	call->msg.buf = call->buf.data ? &call->buf : NULL;
+	if (call->msg.buf && call->msg.head_len + op->len <= RIO_IMMEDIATE_MAX)
+		move_body_to_call(call);
 }
 
 static void describe_file_end(struct call *call)
@@ -158,6 +189,8 @@ static void store_done(struct store_op *op)
 		describe_read(call);
 	else if (!op->status && op->req.type == RPC_FILE_END)
 		describe_file_end(call);
+	if (!call->msg.buf)
+		call_put_buffer(call);
 	answer(call, op->status);
 }
 
@@ -195,6 +228,9 @@ static void serve_read(struct call *call)
 		return;
 	}
 	call->wants_buffer = true;
+	call->buffer_bytes = room;
+	call->session->buffer_bytes += room;
+	call->session->service->buffer_bytes += room;
 	if (rio_buf_get(call->session->service->loop, &call->buf, room,
 			buffer_granted))
 		buffer_granted(&call->buf);
@@ -339,6 +375,13 @@ void *csd_session_accept(void *service, struct rio_conn *conn)
 	session->conn = conn;
 	INIT_LIST_HEAD(&session->calls);
 	return session;
+}
+
+bool csd_session_is_idle(struct rio_conn *conn)
+{
+	const struct session *session = rio_conn_context(conn);
+
+	return !session->nr_calls;
 }
 
 void csd_session_closed(struct rio_conn *conn, int error, const char *why)

@@ -10,11 +10,22 @@
 #define SESSION_REQUESTS_MAX 64U
 #define SESSION_BYTES_MAX (16U << 20)
 
+/*
+ * It is also held while its reads have as much memory as all reads together
+ * leave of SERVICE_SHARED_BYTES, or SESSION_OWN_BYTES if that is more. So each
+ * client that stalls keeps less than the last, and the rest of the pool lets
+ * the others go on.
+ */
+#define SERVICE_POOL_MIB 64U
+#define SERVICE_SHARED_BYTES (40U << 20)
+#define SESSION_OWN_BYTES RPC_IO_MAX
+
 /* What all sessions share. The listener's context. */
 struct csd_service {
 	struct rio_loop *loop;
 	struct store *store;
 	bool stopping; /* the store takes no more operations */
+	u64 buffer_bytes; /* that reads hold or wait for */
 	struct list_head spare_calls;
 	u32 nr_spare_calls;
 };
@@ -27,6 +38,7 @@ void csd_service_destroy(struct csd_service *service);
 void *csd_session_accept(void *service, struct rio_conn *conn);
 enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 				     struct rio_arrival *arrival);
+bool csd_session_is_idle(struct rio_conn *conn);
 void csd_session_closed(struct rio_conn *conn, int error, const char *why);
 
 #endif

@@ -157,6 +157,32 @@ static void rio_cm_turn_away(struct rdma_cm_id *id, const struct addr *peer,
 	rdma_destroy_id(id);
 }
 
+static bool rio_cm_may_evict(struct rio_listener *listener,
+			     struct rio_conn *conn)
+{
+	return conn->ops == &listener->ops->conn &&
+	       conn->state == RIO_CONN_ESTABLISHED && rio_conn_idle(conn) &&
+	       listener->ops->may_evict && listener->ops->may_evict(conn);
+}
+
+/* The room is there at the end of this iteration. */
+static bool rio_cm_evict(struct rio_listener *listener)
+{
+	struct rio_conn *conn, *oldest = NULL;
+
+	list_for_each_entry(conn, &listener->loop->conns, link)
+		if (rio_cm_may_evict(listener, conn) &&
+		    (!oldest ||
+		     conn->last_msg_sent_ms < oldest->last_msg_sent_ms))
+			oldest = conn;
+	if (!oldest)
+		return false;
+	rio_conn_fail(oldest, -EUSERS,
+		      "idle for %llu s, and a new connection needs its room",
+		      (rio_now_ms() - oldest->last_msg_sent_ms) / 1000);
+	return true;
+}
+
 static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 			  const struct rdma_conn_param *offer)
 {
@@ -168,6 +194,9 @@ static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 		conn->context = listener->ops->accept(listener->context, conn);
 	else
 		log_warn_ratelimited("%s", conn->why.text);
+	/* The memlock limit can come first. The peer's next try will fit. */
+	if (conn->error == -ENOMEM)
+		rio_cm_evict(listener);
 	if (!conn->context) {
 		rio_cm_reject(conn->id, RIO_REJECT_NO_RESOURCES);
 		rio_conn_fail(conn, -EBUSY, "rejected");
@@ -201,7 +230,8 @@ static void rio_cm_request(struct rio_listener *listener,
 				 rio_refusal_text(refusal));
 		return;
 	}
-	if (loop->nr_conns >= loop->config.max_conns) {
+	if (loop->nr_conns >= loop->config.max_conns &&
+	    !rio_cm_evict(listener)) {
 		rio_cm_turn_away(event->id, &peer, RIO_REJECT_NO_RESOURCES,
 				 "the limit on connections is reached");
 		return;

@@ -89,7 +89,6 @@ void rio_conn_established(struct rio_conn *conn)
 	conn->state = RIO_CONN_ESTABLISHED;
 	conn->last_msg_sent_ms = rio_now_ms();
 	rio_timer_stop(&conn->deadline);
-	rio_tx_check_deadline(conn);
 	rio_conn_mark_dirty(conn);
 	if (conn->ops->established)
 		conn->ops->established(conn);

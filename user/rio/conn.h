@@ -78,7 +78,7 @@ struct rio_conn {
 	const struct rio_conn_ops *ops; /* NULL until a client owns it */
 	void *context;
 	struct addr_text peer;
-	struct rio_timer deadline; /* of the connect, then of large messages */
+	struct rio_timer deadline; /* of the connect, then of messages */
 	int error;
 	struct error why;
 

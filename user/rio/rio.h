@@ -25,11 +25,11 @@ struct rio_slab;
 
 struct rio_config {
 	u32 depth; /* Q, as a connector offers it */
-	u32 max_conns; /* more are rejected */
+	u32 max_conns; /* more are rejected, unless one can be evicted */
 	u32 pool_mib; /* the most buffer memory in each direction */
 	u32 spin_us; /* the longest poll before a sleep; may be 0 */
 	u32 connect_timeout_ms;
-	u32 ack_timeout_ms; /* of a large message; it ends the connection */
+	u32 ack_timeout_ms; /* for an ack or a credit; ends the connection */
 	bool strict_acks; /* an ack out of order ends the connection */
 	bool no_windows; /* register per message, as without memory windows */
 };
@@ -187,6 +187,12 @@ struct rio_listener_ops {
 	void *(*accept)(void *context, struct rio_conn *conn);
 	/* Optional: its device or address is gone, and it accepts no more. */
 	void (*failed)(void *context, const char *why);
+	/*
+	 * Optional: true if the client has nothing under way for @conn. When a
+	 * new connection finds no room, the one of these that has been idle for
+	 * longest is closed, since a dead peer looks like an idle one.
+	 */
+	bool (*may_evict)(struct rio_conn *conn);
 	struct rio_conn_ops conn;
 };
 

@@ -22,6 +22,11 @@ static bool rio_msg_body_in_buf(const struct rio_msg *msg)
 	       msg->body + msg->body_len <= buf->data + buf->len;
 }
 
+static bool rio_tx_has_queued(const struct rio_conn *conn)
+{
+	return !list_empty(&conn->flow.small) || !list_empty(&conn->flow.large);
+}
+
 int rio_send(struct rio_conn *conn, struct rio_msg *msg)
 {
 	u64 len = (u64)msg->head_len + msg->body_len;
@@ -40,12 +45,10 @@ int rio_send(struct rio_conn *conn, struct rio_msg *msg)
 
 	if (!conn->flow.credits.ours || (large && !conn->flow.large_slots))
 		rio_conn_count(conn, RIO_STAT_SENDS_QUEUED);
-	if (large && list_empty(&conn->flow.large))
+	if (!rio_tx_has_queued(conn))
 		conn->last_msg_sent_ms = rio_now_ms();
 	rio_flow_queue(&conn->flow, &msg->job, len);
 	rio_conn_mark_dirty(conn);
-	if (large && !rio_timer_running(&conn->deadline))
-		rio_tx_check_deadline(conn);
 	return 0;
 }
 
@@ -54,14 +57,14 @@ int rio_cancel(struct rio_conn *conn, struct rio_msg *msg)
 	return rio_flow_cancel(&conn->flow, &msg->job);
 }
 
-/* A peer that grants no credit holds our buffers as one that never acks. */
+/* A peer that grants no credit holds our memory as one that never acks. */
 void rio_tx_check_deadline(struct rio_conn *conn)
 {
 	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
 	u32 timeout_ms = conn->loop->config.ack_timeout_ms;
 	u64 waited_ms;
 
-	if (!lent && list_empty(&conn->flow.large))
+	if (!lent && !rio_tx_has_queued(conn))
 		return;
 	waited_ms = rio_now_ms() - (lent ? rio_job_msg(lent)->lent_ms :
 					   conn->last_msg_sent_ms);
@@ -71,7 +74,8 @@ void rio_tx_check_deadline(struct rio_conn *conn)
 	else
 		rio_conn_fail(
 			conn, -ETIMEDOUT,
-			"a large message was not acknowledged within %g s; check that the peer is running",
+			"a message was not %s within %g s; check that the peer is running",
+			lent ? "acknowledged" : "accepted",
 			timeout_ms / 1000.0);
 }
 
@@ -152,6 +156,9 @@ void rio_tx_post(struct rio_conn *conn)
 		if (errno)
 			rio_conn_fail_to(conn, "post work requests");
 	}
+	/* Only now, so that a message that leaves at once costs no timer. */
+	if (!rio_timer_running(&conn->deadline))
+		rio_tx_check_deadline(conn);
 
 	list_for_each_entry_safe(job, next, &copied, link) {
 		list_del_init(&job->link);

@@ -5,8 +5,11 @@
 #include "user/rio/conn.h"
 #include "user/util/crc32c.h"
 
+/* Far longer than an answer takes, and shorter than the server's deadline. */
+#define PATIENCE_S 30
 #define MIB (1U << 20)
 #define FLOOD 300U
+#define CROWD 20U
 
 union request {
 	struct rpc_hdr hdr;
@@ -45,7 +48,7 @@ struct peer {
 };
 
 static struct rio_loop *loop;
-static struct peer first, second;
+static struct peer first, second, crowd[CROWD];
 static union request req;
 static u8 data[RPC_IO_MAX];
 
@@ -412,6 +415,76 @@ static void flood(const struct addr *addr)
 	check_data(0, MIB, 1);
 }
 
+/* It asks for more than it may have under way, and then takes nothing. */
+static void stall(struct peer *peer, const struct addr *addr, u32 offset)
+{
+	greet(peer, addr);
+	rio_conn_throttle(peer->conn);
+	for (u32 i = 0; i < 24; i++)
+		post(peer, make_read(offset, MIB));
+	for (u32 i = 0; i < 8; i++)
+		CHECK_EQ(ping(&first), RPC_OK);
+}
+
+static void stalled_readers(const struct addr *addr)
+{
+	next.flags = 0;
+	greet(&first, addr);
+	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
+	for (u32 i = 0; i < CROWD; i++)
+		stall(&crowd[i], addr, 0);
+	alarm(PATIENCE_S);
+	check_data(0, MIB, 1);
+}
+
+/* With buffers kept, these would leave the last reader a share of one read. */
+static void stalled_short_readers(const struct addr *addr)
+{
+	next.flags = 0;
+	greet(&first, addr);
+	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
+	CHECK_EQ(write_data(MIB, 100, 2), RPC_OK);
+	CHECK_EQ(call(&first, make_read(MIB, MIB)), RPC_OK);
+	CHECK_EQ(le32_to_cpu(first.read.len), 100);
+	CHECK(!memcmp(first.bytes + sizeof(first.read), data, 100));
+	for (u32 i = 0; i < 8; i++)
+		stall(&crowd[i], addr, i % 2 ? MIB : 2 * MIB);
+
+	alarm(PATIENCE_S);
+	stall(&second, addr, 0);
+	while (second.conn->flow.acks.count[RIO_ACK_ARRIVED] < 4)
+		run_briefly();
+}
+
+static bool try_to_greet(struct peer *peer, const struct addr *addr)
+{
+	dial(peer, addr);
+	post(peer, make_hello(1, 0));
+	while (peer->conn && !peer->nr_answers)
+		run_briefly();
+	return peer->nr_answers;
+}
+
+/* The server has room for two. One that is short of memory rejects once. */
+static void evictions(const struct addr *addr)
+{
+	struct peer *idle = &second;
+
+	greet(&first, addr);
+	greet(idle, addr);
+	for (u32 i = 0; i < 3; idle = &crowd[i++]) {
+		/* Lets the server's coarse clock tick. */
+		run_briefly();
+		CHECK_EQ(ping(&first), RPC_OK);
+		CHECK(try_to_greet(&crowd[i], addr) ||
+		      try_to_greet(&crowd[i], addr));
+		alarm(PATIENCE_S);
+		while (idle->conn && first.conn)
+			run_briefly();
+	}
+	CHECK_EQ(ping(&first), RPC_OK);
+}
+
 /* Returns the server's count afterwards, as another connection sees it. */
 static u64 ack_in_reverse(const struct addr *addr)
 {
@@ -527,6 +600,9 @@ int main(int argc, char **argv)
 		{ "fences", fences },
 		{ "malformed", malformed },
 		{ "flood", flood },
+		{ "stalled-readers", stalled_readers },
+		{ "stalled-short-readers", stalled_short_readers },
+		{ "evictions", evictions },
 		{ "lenient-acks", lenient_acks },
 		{ "strict-acks", strict_acks },
 		{ "write-unflushed", write_unflushed },

@@ -220,6 +220,21 @@ static void unacked_send_times_out(const struct addr *addr)
 	pair_close();
 }
 
+static void send_without_credit_times_out(const struct addr *addr)
+{
+	struct rio_config config = RIO_CONFIG_DEFAULT;
+
+	config.ack_timeout_ms = 300;
+	pair_open(addr, config);
+	for (int i = 0; i < 12; i++)
+		send_message(i, SMALL, RIO_HOLD);
+	RUN_UNTIL(pair.sender_error);
+	for (u32 i = 0; i < 12; i++)
+		CHECK_EQ(messages[i].send_error,
+			 i < config.depth ? 0 : -ETIMEDOUT);
+	pair_close();
+}
+
 static void refusal_with(const struct addr *addr, bool no_windows)
 {
 	struct rio_config config = RIO_CONFIG_DEFAULT;
@@ -273,6 +288,7 @@ int main(int argc, char **argv)
 		{ "held-replay-oldest-first", held_replay_oldest_first },
 		{ "cancel-only-while-queued", cancel_only_while_queued },
 		{ "unacked-send-times-out", unacked_send_times_out },
+		{ "no-credit-times-out", send_without_credit_times_out },
 		{ "refusal-completes-all", refusal_completes_all },
 		{ "bad-sends-are-refused", bad_sends_are_refused },
 	};
