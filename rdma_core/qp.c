@@ -3,6 +3,7 @@
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
+#include "proto/rio/span.h"
 #include "rdma_core/link.h"
 
 /* Enough for 4 MiB that start mid-page. */
@@ -48,6 +49,7 @@ static int rcore_derive_limits(struct rcore_link *link)
 	const struct ib_device_attr *attrs = &link->device->attrs;
 	struct rcore_window_limits *window = &link->window_limits;
 	size_t max_piece = ib_dma_max_seg_size(link->device);
+	u32 largest;
 
 	/* iWARP needs a registered sink for RDMA READ. */
 	if (rdma_protocol_iwarp(link->device, link->id->port_num) ||
@@ -70,6 +72,10 @@ static int rcore_derive_limits(struct rcore_link *link)
 					 READ_ONCE(max_reg_pages));
 	window->page_sizes = (attrs->page_size_cap | PAGE_SIZE) &
 			     GENMASK_ULL(ilog2(link->max_piece), PAGE_SHIFT);
+	largest = rio_span_page_size(link->attr.max_window_len,
+				     window->max_pages, window->page_sizes);
+	if (largest)
+		window->page_sizes &= GENMASK_ULL(ilog2(largest), 0);
 
 	return link->max_sge && window->max_pages ? 0 : -EOPNOTSUPP;
 }

@@ -45,6 +45,7 @@ struct rcore_link_attr {
 	u32 buffer_size;
 	u32 nr_recvs;
 	u32 nr_windows;
+	u32 max_window_len;
 	u8 retry_count;
 	u8 rnr_retry_count;
 };

@@ -121,11 +121,27 @@ void rcore_window_close(struct rcore_link *link, struct rcore_window *window,
 	rcore_op_stage(link, &window->inv_op, &window->inv_wr, true);
 }
 
+/*
+ * rxe grows its page list, and may sleep, when it first meets a large page
+ * size. Show it the largest here, since the data path cannot sleep.
+ */
+static int rcore_window_prime(struct rcore_link *link,
+			      struct rcore_window *window)
+{
+	u32 largest = BIT(__fls(link->window_limits.page_sizes));
+	struct bvec_iter iter = { .bi_size = 1 };
+	struct bio_vec vec;
+
+	bvec_set_page(&vec, ZERO_PAGE(0), iter.bi_size, 0);
+	return rcore_window_map(link, window, &vec, iter, largest);
+}
+
 static int rcore_window_create(struct rcore_link *link,
 			       struct rcore_window *window)
 {
 	u32 max_pages = link->window_limits.max_pages;
 	struct ib_mr *mr;
+	int err;
 
 	window->sg = kvmalloc_array(max_pages, sizeof(*window->sg), GFP_KERNEL);
 	if (!window->sg)
@@ -136,6 +152,9 @@ static int rcore_window_create(struct rcore_link *link,
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	window->mr = mr;
+	err = rcore_window_prime(link, window);
+	if (err)
+		return err;
 
 	window->reg_wr.wr.opcode = IB_WR_REG_MR;
 	window->reg_wr.mr = mr;

@@ -281,6 +281,7 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 		.buffer_size = RIO_FRAME_SIZE,
 		.nr_recvs = rio_recv_depth(depth),
 		.nr_windows = min(depth, RIO_WINDOWS_MAX),
+		.max_window_len = RIO_MSG_MAX,
 		.retry_count = RIO_RETRY_COUNT,
 		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
 	};
