@@ -18,8 +18,8 @@ rio-y := $(addprefix rio/, bounce.o chan.o flush.o listener.o main.o msg.o \
 obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	 $(addprefix kio/file/, cache.o direct.o file.o inode.o super.o) \
-	 $(addprefix kio/rpc/, call.o checksum.o cluster.o flush.o io.o \
-	   peer.o) \
+	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o flush.o \
+	   io.o peer.o) \
 	 proto/layout/layout.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o

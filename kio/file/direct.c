@@ -55,11 +55,14 @@ static void kio_direct_stop_at(struct kio_direct *dio, loff_t pos, int err)
 	spin_unlock_bh(&dio->lock);
 }
 
-static int kio_direct_drop_cache(struct inode *inode, loff_t start, loff_t end)
+/* A page that was dirtied meanwhile will undo the write: tell the next fsync. */
+static void kio_direct_drop_cache(struct kio_direct *dio)
 {
-	return invalidate_inode_pages2_range(inode->i_mapping,
-					     start >> PAGE_SHIFT,
-					     (end - 1) >> PAGE_SHIFT);
+	struct address_space *mapping = dio->inode->i_mapping;
+
+	if (invalidate_inode_pages2_range(mapping, dio->start >> PAGE_SHIFT,
+					  (dio->end - 1) >> PAGE_SHIFT))
+		mapping_set_error(mapping, -EIO);
 }
 
 /* With @cached it sleeps, to drop what was read in during a write. */
@@ -68,9 +71,11 @@ static ssize_t kio_direct_finish(struct kio_direct *dio, bool cached)
 	ssize_t done = dio->end - dio->start;
 
 	if (cached && done)
-		kio_direct_drop_cache(dio->inode, dio->start, dio->end);
-	if (dio->write)
+		kio_direct_drop_cache(dio);
+	if (dio->write) {
+		kio_inode_extend_to_written(dio->inode);
 		inode_dio_end(dio->inode);
+	}
 	dio->iocb->ki_pos = dio->end;
 	return done ?: dio->err;
 }
@@ -97,8 +102,6 @@ static void kio_direct_put(struct kio_direct *dio)
 {
 	if (!refcount_dec_and_test(&dio->refs))
 		return;
-	if (dio->write)
-		kio_inode_extend_to_written(dio->inode);
 
 	if (is_sync_kiocb(dio->iocb))
 		complete(&dio->waiter.done);

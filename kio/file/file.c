@@ -25,8 +25,12 @@ static ssize_t kio_file_write_locked(struct kiocb *iocb, struct iov_iter *iter)
 	struct timespec64 now;
 	ssize_t ret;
 
-	/* The end of the file is known only once earlier writes are in. */
-	if (iocb->ki_flags & IOCB_APPEND && atomic_read(&inode->i_dio_count)) {
+	/*
+	 * An append has to know where direct writes end. A buffered write must
+	 * not fill its pages with what they are replacing.
+	 */
+	if ((iocb->ki_flags & (IOCB_APPEND | IOCB_DIRECT)) != IOCB_DIRECT &&
+	    atomic_read(&inode->i_dio_count)) {
 		if (iocb->ki_flags & IOCB_NOWAIT)
 			return -EAGAIN;
 		inode_dio_wait(inode);
@@ -65,8 +69,12 @@ static ssize_t kio_file_write_iter(struct kiocb *iocb, struct iov_iter *iter)
 static int kio_file_fsync(struct file *file, loff_t start, loff_t end,
 			  int datasync)
 {
-	return file_write_and_wait_range(file, start, end) ?:
-		       kio_inode_sync(file_inode(file), datasync);
+	int err;
+
+	err = file_write_and_wait_range(file, start, end);
+	if (!err)
+		err = kio_inode_sync(file_inode(file), datasync);
+	return err ?: file_check_and_advance_wb_err(file);
 }
 
 /* No owner: a file pins its mount, and that pins the module. */

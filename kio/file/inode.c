@@ -39,26 +39,34 @@ static u64 kio_generation_size(const struct kio_inode *ki)
 }
 
 /*
- * The file was truncated, perhaps by another mount. Our dirty pages count as
- * written after that, so send them first and see how far they reach.
+ * Take over the size that the daemon has told. Our dirty pages count as written
+ * after any truncate, so they go first, at the size that they were written
+ * under. The size grows last, or a cached last page would show zeros.
  */
-static int kio_inode_resize(struct inode *inode)
+static int kio_inode_resize(struct inode *inode, bool invalidate)
 {
 	struct address_space *mapping = inode->i_mapping;
 	struct kio_inode *ki = KIO_I(inode);
+	bool truncated;
 
 	if (down_write_killable(&inode->i_rwsem))
 		return -EINTR;
 	inode_dio_wait(inode);
+	/* An error waits in the mapping; a page that is busy is dirty anew. */
 	filemap_write_and_wait(mapping);
 	filemap_invalidate_lock(mapping);
+	if (invalidate)
+		invalidate_inode_pages2(mapping);
 
 	spin_lock_bh(&ki->object.lock);
-	if (ki->size_stale)
-		i_size_write(inode, kio_generation_size(ki));
+	truncated = ki->size_stale;
 	ki->size_stale = false;
+	if (truncated)
+		i_size_write(inode, kio_generation_size(ki));
+	kio_size_raise(inode, ki->meta_size);
 	spin_unlock_bh(&ki->object.lock);
-	truncate_pagecache(inode, i_size_read(inode));
+	if (truncated)
+		truncate_pagecache(inode, i_size_read(inode));
 
 	filemap_invalidate_unlock(mapping);
 	inode_unlock(inode);
@@ -67,10 +75,11 @@ static int kio_inode_resize(struct inode *inode)
 
 int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
 {
+	bool invalidate = args->flags & KIO_REFRESH_INVALIDATE;
+	bool nowait = args->flags & KIO_REFRESH_NOWAIT;
 	struct kio_inode *ki = KIO_I(inode);
 	struct kio_object *object = &ki->object;
-	bool size_stale;
-	int err = 0;
+	bool resize;
 
 	/* No sleeping lock yet: its holder may be waiting for this generation. */
 	spin_lock_bh(&object->lock);
@@ -81,23 +90,14 @@ int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
 		ki->committed_end = 0;
 		ki->size_stale = true;
 	}
-	if (args->generation == object->generation) {
+	if (args->generation == object->generation)
 		ki->meta_size = max(ki->meta_size, args->size);
-		kio_size_raise(inode, args->size);
-	}
-	size_stale = ki->size_stale;
+	resize = invalidate || ki->size_stale;
+	if (!resize && !nowait)
+		kio_size_raise(inode, ki->meta_size);
 	spin_unlock_bh(&object->lock);
 
-	if (args->flags & KIO_REFRESH_NOWAIT)
-		return 0;
-	if (size_stale)
-		err = kio_inode_resize(inode);
-	if (!err && args->flags & KIO_REFRESH_INVALIDATE) {
-		/* Write errors wait in the mapping; busy pages are dirty anew. */
-		filemap_write_and_wait(inode->i_mapping);
-		invalidate_inode_pages2(inode->i_mapping);
-	}
-	return err;
+	return resize && !nowait ? kio_inode_resize(inode, invalidate) : 0;
 }
 
 int kio_inode_cut(struct inode *inode, u64 size)
@@ -128,14 +128,18 @@ int kio_inode_cut(struct inode *inode, u64 size)
 	return 0;
 }
 
+/* Lost writes become the mapping's error, so that every writer learns of them. */
 static int kio_inode_flush(struct inode *inode)
 {
 	struct kio_inode *ki = KIO_I(inode);
+	bool lost;
 	int err;
 
 	if (mutex_lock_killable(&ki->flush_mutex))
 		return -EINTR;
-	err = kio_object_flush(&ki->object, i_size_read(inode));
+	err = kio_object_flush(&ki->object, i_size_read(inode), &lost);
+	if (lost)
+		mapping_set_error(inode->i_mapping, -EIO);
 	mutex_unlock(&ki->flush_mutex);
 	return err;
 }

@@ -80,7 +80,7 @@ static void kio_call_credit_wait(struct kio_call *call)
 	struct kio_peer *peer = call->peer;
 	unsigned long expires = peer->heard_at + peer->cluster->timeout;
 
-	if (time_after(expires, call->expires))
+	if (!call->repeated && time_after(expires, call->expires))
 		call->expires = expires;
 }
 

@@ -27,7 +27,7 @@ static __le32 kio_checksum_piece(struct rio_buf *buf, u64 *pos)
 
 void kio_checksum_compute(const struct kio_io *io, u32 len, __le32 *crcs)
 {
-	struct rio_buf buf = { .vec = io->vec, .iter.bi_size = len };
+	struct rio_buf buf = { .vec = io->call.data.vec, .iter.bi_size = len };
 	u64 pos = io->pos;
 
 	while (buf.iter.bi_size)
@@ -36,7 +36,7 @@ void kio_checksum_compute(const struct kio_io *io, u32 len, __le32 *crcs)
 
 bool kio_checksum_verify(const struct kio_io *io, u32 len, const __le32 *crcs)
 {
-	struct rio_buf buf = { .vec = io->vec, .iter.bi_size = len };
+	struct rio_buf buf = { .vec = io->call.data.vec, .iter.bi_size = len };
 	u64 pos = io->pos;
 
 	while (buf.iter.bi_size)

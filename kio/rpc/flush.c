@@ -3,7 +3,7 @@
  * Making a file's writes stable, on all its servers at once.
  *
  * A server whose loss epoch has moved since our oldest unflushed write may have
- * lost it in a crash. We no longer have the data, so the flush fails.
+ * lost it in a crash. We no longer have the data, so the caller is told.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -13,6 +13,7 @@ struct kio_flush {
 	struct kio_waiter waiter;
 	atomic_t pending;
 	int err;
+	bool lost;
 	u32 epochs[LAYOUT_STRIPES_MAX]; /* taken from object->unflushed */
 };
 
@@ -40,13 +41,13 @@ static void kio_flush_end(struct kio_io *io)
 		pr_warn_ratelimited(
 			"server %pISpc may have lost writes to inode %llu in a crash\n",
 			&io->call.peer->addr, object->inode);
-		WRITE_ONCE(flush->err, -EIO);
+		WRITE_ONCE(flush->lost, true);
 	}
 	kio_io_free(io);
 	kio_flush_put(flush);
 }
 
-int kio_object_flush(struct kio_object *object, u64 size)
+int kio_object_flush(struct kio_object *object, u64 size, bool *lost)
 {
 	const struct layout *layout = &object->layout;
 	u32 used = layout_stripes_used(layout, size);
@@ -73,5 +74,6 @@ int kio_object_flush(struct kio_object *object, u64 size)
 	}
 	kio_flush_put(&flush);
 	kio_waiter_wait(&flush.waiter);
+	*lost = flush.lost;
 	return flush.err;
 }

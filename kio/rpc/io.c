@@ -21,8 +21,8 @@
 /* Longer reads are verified in a worker, not in the completion handler. */
 #define KIO_VERIFY_INLINE_MAX SZ_16K
 
-/* The application may change its buffer under an I/O, so try again. */
-#define KIO_CHECKSUM_TRIES 4
+/* One with the caller's pages, and the others through a copy. */
+#define KIO_CHECKSUM_TRIES 3
 
 /* A killed caller waits a retry's pause out. */
 #define KIO_RETRY_PAUSE_MAX_MS 500U
@@ -105,6 +105,8 @@ u32 kio_io_sendable(const struct kio_io *io)
 static void kio_io_end(struct kio_io *io, int err)
 {
 	io->err = err;
+	if (io->copy)
+		kio_copy_finish(io);
 	trace_kio_io_end(io);
 	io->end(io);
 }
@@ -165,8 +167,16 @@ static void kio_io_send(struct kio_io *io)
 	rpc_hdr_encode(call->request, io->type,
 		       call->request_len + (call->mutation ? io->len : 0), 0,
 		       0);
+	call->repeated = io->retries;
 	trace_kio_io_send(io);
 	kio_call_submit(route.peer, call);
+}
+
+static void kio_io_resend(struct kio_io *io)
+{
+	if (io->bad_checksums && !io->copy && io->len)
+		kio_copy_create(io);
+	kio_io_send(io);
 }
 
 static void kio_io_retry(struct kio_io *io, u32 status)
@@ -180,7 +190,7 @@ static void kio_io_retry(struct kio_io *io, u32 status)
 	else if (time_after_eq(jiffies, io->call.expires))
 		kio_io_fail(io, -EIO, rpc_status_text(status));
 	else
-		kio_io_defer(io, kio_io_send, msecs_to_jiffies(pause));
+		kio_io_defer(io, kio_io_resend, msecs_to_jiffies(pause));
 }
 
 static void kio_io_bad_checksum(struct kio_io *io)
@@ -196,7 +206,7 @@ static void kio_io_finish_read(struct kio_io *io)
 {
 	struct kio_cluster *cluster = io->object->cluster;
 	u32 len = le32_to_cpu(io->response.fixed.len);
-	struct rio_buf hole = kio_io_buf(io);
+	struct rio_buf hole = io->call.data;
 	struct bvec_iter iter;
 	struct bio_vec piece;
 

@@ -47,6 +47,7 @@ struct kio_io {
 	u32 stripe;
 	u32 retries;
 	u32 bad_checksums;
+	struct kio_copy *copy; /* stands in for @vec after a bad checksum */
 	kio_io_fn deferred;
 	struct kio_call call;
 
@@ -113,8 +114,15 @@ void kio_waiter_init(struct kio_waiter *waiter);
 /* After a kill, the I/Os end with -EINTR as soon as their pages are safe. */
 void kio_waiter_wait(struct kio_waiter *waiter);
 
-/* flush.c: make the acknowledged writes to the first @size bytes stable. */
-int kio_object_flush(struct kio_object *object, u64 size);
+/*
+ * flush.c: make the acknowledged writes to the first @size bytes stable. @lost
+ * says, only this once, that some are gone.
+ */
+int kio_object_flush(struct kio_object *object, u64 size, bool *lost);
+
+/* copy.c. Creating one sleeps, and does nothing if memory is short. */
+void kio_copy_create(struct kio_io *io);
+void kio_copy_finish(struct kio_io *io);
 
 /* checksum.c: both cover the first @len bytes of the I/O. */
 void kio_checksum_compute(const struct kio_io *io, u32 len, __le32 *crcs);

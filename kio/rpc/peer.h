@@ -36,6 +36,7 @@ struct kio_call {
 	struct rio_buf data; /* a mutation sends it; others receive into it */
 	struct rpc_response *response; /* room for all but the data */
 	unsigned long expires;
+	bool repeated; /* submitted before: @expires is final */
 	/* If not NULL: becomes the time at which the caller was killed. */
 	const unsigned long *abandoned;
 	/* No lock held, must not sleep. With 0, @response is checked. */

@@ -115,3 +115,10 @@ test_deep_queue() {
 		--verify=xxhash --verify_fatal=1 >fio.log || fail "$(<fio.log)"
 	assert_eq "$(counter rpc_timeouts)" 0 rpc_timeouts
 }
+
+# The direct write is held up, so the buffered one comes while it is under way.
+test_direct_and_buffered_share_a_page() {
+	cluster_up
+	cold_file data 4096
+	mixed-check "$MNT/data" "$(server_pid 0)"
+}

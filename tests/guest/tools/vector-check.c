@@ -4,6 +4,8 @@
  * The bytes between a vector's pieces must stay as they were.
  */
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -22,6 +24,7 @@ static u8 model[FILE_SIZE];
 static u8 expected[ARENA];
 static struct iovec iov[PIECES_MAX];
 static u8 *arena;
+static atomic_bool stop_scribbling;
 static int fd;
 
 static size_t random_size(size_t most)
@@ -85,6 +88,40 @@ static void read_some(void)
 	CHECK(!memcmp(arena, expected, ARENA));
 }
 
+/* The last piece wins, although the earlier ones then fail their checksums. */
+static void check_overlap(void)
+{
+	for (int i = 0; i < 4; i++)
+		iov[i] = (struct iovec){ arena, 3 * PAGE };
+	memset(model, 1, 9 * PAGE);
+	CHECK_EQ(pwrite(fd, model, 9 * PAGE, 0), 9 * PAGE);
+	CHECK_EQ(preadv(fd, iov, 4, 0), 12 * PAGE);
+	CHECK(!memcmp(arena, model + 9 * PAGE, 3 * PAGE));
+}
+
+static void *scribble(void *unused)
+{
+	while (!atomic_load(&stop_scribbling))
+		atomic_fetch_add((atomic_ullong *)arena, 1);
+	return NULL;
+}
+
+/* A buffer that changes under a write spoils only the bytes that change. */
+static void check_changing_buffer(void)
+{
+	const size_t len = 16 * PAGE, skip = sizeof(atomic_ullong);
+	pthread_t thread;
+
+	memset(arena, 2, len);
+	CHECK_EQ(pthread_create(&thread, NULL, scribble, NULL), 0);
+	for (int i = 0; i < 8; i++)
+		CHECK_EQ(pwrite(fd, arena, len, 0), len);
+	atomic_store(&stop_scribbling, true);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	CHECK_EQ(pread(fd, model, len, 0), len);
+	CHECK(!memcmp(model + skip, arena + skip, len - skip));
+}
+
 /* What precedes an unmapped page is transferred, and counted. */
 static void check_bad_address(void)
 {
@@ -116,6 +153,8 @@ int main(int argc, char **argv)
 	}
 	CHECK_EQ(pread(fd, arena, ARENA, 0), FILE_SIZE);
 	CHECK(!memcmp(arena, model, FILE_SIZE));
+	check_overlap();
+	check_changing_buffer();
 	check_bad_address();
 	return 0;
 }
