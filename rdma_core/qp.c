@@ -21,11 +21,10 @@ MODULE_PARM_DESC(
 	max_sge,
 	"Pieces per RDMA READ on new connections (0: the device's limit)");
 
-static bool poll_softirq = true;
+static bool poll_softirq;
 module_param(poll_softirq, bool, 0644);
-MODULE_PARM_DESC(
-	poll_softirq,
-	"Handle completions in softirq context (default), not in a worker");
+MODULE_PARM_DESC(poll_softirq,
+		 "Handle completions in softirq context, not in a worker");
 
 static u32 rcore_sq_depth(const struct rcore_link *link)
 {

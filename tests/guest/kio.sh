@@ -18,7 +18,7 @@ test_vectors_are_not_copied() {
 }
 
 test_vectors_on_a_small_device() {
-	load_module rio max_reg_pages=8 max_sge=1
+	load_module rio max_reg_pages=8 max_sge=1 poll_softirq=1
 	cluster_up 2
 	vector-check "$MNT/file"
 }
@@ -121,4 +121,13 @@ test_direct_and_buffered_share_a_page() {
 	cluster_up
 	cold_file data 4096
 	mixed-check "$MNT/data" "$(server_pid 0)"
+}
+
+test_completions_in_softirq() {
+	load_module rio poll_softirq=1
+	cluster_up 2
+	fio --directory="$MNT" --size=4m --bsrange=512-256k --rw=randwrite \
+		--iodepth=16 --verify=xxhash --verify_fatal=1 --end_fsync=1 \
+		--name=aio --ioengine=libaio --direct=1 \
+		--name=cached --ioengine=io_uring >fio.log || fail "$(<fio.log)"
 }

@@ -16,6 +16,8 @@
 
 /* A busy loop looks at its descriptors once in this many iterations. */
 #define RIO_BUSY_ITERATIONS 8
+/* A spin is bounded in work too, so the faster the host, the shorter it is. */
+#define RIO_SPIN_POLLS 256
 /* After spins that found nothing, at most this many are left out. */
 #define RIO_SPIN_BACKOFF_MAX 255U
 #define RIO_SPIN_MAX_US 100000U
@@ -184,7 +186,8 @@ static bool rio_loop_step(struct rio_loop *loop)
  */
 static bool rio_loop_spin(struct rio_loop *loop)
 {
-	bool in_time, busy;
+	bool in_time, busy, paid;
+	u32 polls = 0;
 	u64 end_ns;
 
 	if (!loop->config.spin_us || list_empty(&loop->polled))
@@ -199,14 +202,15 @@ static bool rio_loop_spin(struct rio_loop *loop)
 		sched_yield();
 		in_time = clock_now_ns() < end_ns;
 		busy = rio_loop_step(loop);
-	} while (in_time && !busy);
+	} while (in_time && !busy && ++polls < RIO_SPIN_POLLS);
 
-	if (in_time)
+	paid = busy && in_time;
+	if (paid)
 		loop->spin_backoff /= 2;
 	else
 		loop->spin_backoff = min_t(u32, 2 * loop->spin_backoff + 1,
 					   RIO_SPIN_BACKOFF_MAX);
-	loop->spins_to_skip = in_time ? 0 : loop->spin_backoff;
+	loop->spins_to_skip = paid ? 0 : loop->spin_backoff;
 	return busy;
 }
 

@@ -38,7 +38,7 @@ struct rio_config {
 	((struct rio_config){ .depth = RIO_DEPTH_DEFAULT, \
 			      .max_conns = 1024,          \
 			      .pool_mib = 64,             \
-			      .spin_us = 50,              \
+			      .spin_us = 1000,            \
 			      .connect_timeout_ms = 5000, \
 			      .ack_timeout_ms = 60000 })
 
