@@ -177,7 +177,7 @@ both_unmount_with_dirty_data() {
 	paused "$MNT/open" open write:0:$LEN:6 stop
 	kill -TERM "$daemon"
 	wait_for 30 has_exited "$daemon"
-	assert_eq "$(grep -c fuse.riofs /proc/mounts)" 0 "the number of mounts"
+	assert_eq "$(awk '/fuse.riofs/' /proc/mounts)" "" "the list of mounts"
 	resume
 	path_up
 	fileops "$MNT/open" open size:$LEN read:0:$LEN:6
