@@ -61,6 +61,49 @@ test_servers_down() {
 	umount one
 }
 
+test_forget_waits_for_no_server() {
+	local i
+
+	cluster_up 1 timeout=600
+	for i in {1..20}; do
+		echo unflushed >"$MNT/$i"
+	done
+	stop_servers
+	defer continue_servers
+	for i in {1..20}; do
+		echo 2 >/proc/sys/vm/drop_caches
+		timeout -s KILL 20 mkdir "$MNT/dir$i"
+		stat "$MNT/$i" >/dev/null
+	done
+}
+
+test_space_returns_around_a_dead_server() {
+	local empty name
+
+	cluster_up 3 timeout=600
+	empty=$(stored_bytes)
+	for name in a b c; do
+		fileops "$MNT/$name" open write:0:$((24 * MiB)):1 fsync
+	done
+	kill_process "$(server_pid 1)"
+	rm "$MNT"/{a,b,c}
+	wait_for 40 stores_at_most $((empty + 36 * MiB))
+	cluster_up 3
+	wait_for 40 stores_at_most $((empty + 16 * MiB))
+}
+
+test_down_reports_only_real_losses() {
+	cluster_up 1 timeout=1,rpc_timeout=1
+	fileops "$MNT/synced" open write:0:4096:1 fsync
+	kill_process "$(server_pid 0)"
+	cluster_down
+
+	cluster_up 1 timeout=1,rpc_timeout=1
+	fileops "$MNT/closed" open write:0:4096:1 close
+	kill_process "$(server_pid 0)"
+	assert_fails 'not all writes could be made stable' cluster_down
+}
+
 test_bad_mount_points() {
 	cluster_up
 	touch file

@@ -119,8 +119,7 @@ test_down_tells_of_writes_that_are_not_stable() {
 	cluster_up 1 timeout=2
 	echo data >"$MNT/file"
 	kill_process "$(server_pid 0)"
-	cluster_down 2>stderr
-	assert_match "$(<stderr)" 'warning: .*not all writes.*mount.log'
+	assert_fails 'stopped: .*not all writes.*mount.log' cluster_down
 	assert_running 0 0
 }
 

@@ -208,4 +208,38 @@ both_failed_write_is_reported() {
 	path_up
 }
 
+# As when a forked child exits.
+test_close_of_a_copy_keeps_the_error() {
+	cluster_up 1 timeout=1,rpc_timeout=1
+	paused "$MNT/file" open stop write:0:4096:1 close-copy stop fsync 2>said
+	kill_process "$(server_pid 0)"
+	kill -CONT "$PAUSED"
+	wait_for 30 grep -q 'close-copy: Input/output error' said
+	wait_for 30 is_stopped "$PAUSED"
+	cluster_up
+	if resume; then
+		fail "fsync succeeded after the write was lost"
+	fi
+	assert_match "$(<said)" 'fsync: Input/output error'
+}
+
+both_write_behind_an_abandoned_cut() {
+	local server
+
+	fileops "$MNT/file" open write:0:$LEN:1 fsync
+	OTHER=$SCRATCH/other
+	mount_again "$OTHER" "$PATH_OPTION,timeout=1,rpc_timeout=1"
+	paused "$MNT/file" open:d stop write:$MiB:4096:2 fsync 2>said
+	for server in 0 1 2; do
+		kill_process "$(server_pid $server)"
+	done
+	assert_fails 'Input/output error' fileops "$OTHER/file" open truncate:100
+	path_up
+	if resume; then
+		fail "fsync succeeded for a write that the cut drops"
+	fi
+	assert_match "$(<said)" 'fsync: Input/output error'
+	fileops "$MNT/file" open size:100 write:$MiB:10:3 fsync read:$MiB:10:3
+}
+
 define_for_both_paths

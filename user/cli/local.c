@@ -130,6 +130,8 @@ int local_open(struct local *local, const char *dir, struct error *err)
 
 void local_close(struct local *local)
 {
+	if (*local->daemon_error.text)
+		log_warn("%s", local->daemon_error.text);
 	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
 		process_release(&local->servers[i]);
 	process_release(&local->daemon);
@@ -176,7 +178,7 @@ static off_t size_of(const char *path)
 }
 
 /* The daemon is not our child, so only its log tells how it ended. */
-static void relay_last_error(const char *path, off_t from)
+static void read_last_error(const char *path, off_t from, struct error *err)
 {
 	FILE *log = fopen(path, "re");
 	char line[8192] = "", *mark;
@@ -190,7 +192,8 @@ static void relay_last_error(const char *path, off_t from)
 	line[strcspn(line, "\n")] = '\0';
 	mark = strstr(line, LOG_ERROR_MARK);
 	if (mark)
-		log_warn("%s (%s)", mark + strlen(LOG_ERROR_MARK), path);
+		error_set(err, -EIO, "%s (%s)", mark + strlen(LOG_ERROR_MARK),
+			  path);
 }
 
 int local_unmount(struct local *local, struct error *err)
@@ -212,7 +215,7 @@ int local_unmount(struct local *local, struct error *err)
 			"%s is unmounted, but its daemon (process %d) still runs after %d s, and so do the servers; close the mount's files and bind mounts, see %s, and try again",
 			path, local->daemon.pid, DAEMON_EXIT_TIMEOUT_S,
 			local->mount_log.text);
-	relay_last_error(local->mount_log.text, logged);
+	read_last_error(local->mount_log.text, logged, &local->daemon_error);
 	process_release(&local->daemon);
 	unlink(local->mount_pid.text);
 	return 0;

@@ -26,6 +26,7 @@ struct local {
 	/* Those that run. */
 	struct process servers[LOCAL_SERVERS_MAX];
 	struct process daemon;
+	struct error daemon_error; /* that it ended with, or empty */
 	enum local_mount_state mount;
 };
 

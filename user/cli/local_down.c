@@ -19,6 +19,11 @@ static int run_local_down(const struct args *args, struct error *err)
 			local.dir);
 	if (!ret)
 		ret = local_stop(&local, err);
+	if (!ret && *local.daemon_error.text) {
+		ret = error_set(err, -EIO, "the cluster is stopped: %s",
+				local.daemon_error.text);
+		*local.daemon_error.text = '\0';
+	}
 	local_close(&local);
 	return ret;
 }

@@ -160,6 +160,12 @@ int meta_hold(struct meta *meta, u64 ino);
 void meta_release(struct meta *meta, u64 ino);
 bool meta_held(struct meta *meta, u64 ino);
 
+/* A hold on this number says that a mount is at work on the cut of @ino. */
+static inline u64 meta_cutter(u64 ino)
+{
+	return ino | 1ULL << 62;
+}
+
 /* Directories */
 
 struct meta_new {

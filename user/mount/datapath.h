@@ -17,6 +17,12 @@ enum data_sync {
 	DATA_STABLE, /* and so do their disks */
 };
 
+enum data_refresh {
+	DATA_KEEP_PAGES,
+	DATA_DROP_PAGES, /* another mount has written */
+	DATA_NOWAIT, /* only let refused writes go on */
+};
+
 struct data_state {
 	u64 generation;
 	u64 size; /* including what is not yet written back */
@@ -34,12 +40,9 @@ struct datapath_ops {
 	int (*attach)(struct datapath *path, struct node *node,
 		      const struct meta_inode *inode);
 	void (*detach)(struct datapath *path, struct node *node);
-	/*
-	 * An older generation is ignored, and within one the size only rises.
-	 * @invalidate says that another mount has written.
-	 */
+	/* An older generation is ignored; within one the size only rises. */
 	int (*refresh)(struct datapath *path, struct node *node,
-		       const struct meta_inode *inode, bool invalidate);
+		       const struct meta_inode *inode, enum data_refresh how);
 	/* Sets the size; no earlier write lands behind it afterwards. */
 	int (*cut)(struct datapath *path, struct node *node, u64 size);
 	/* Reports a failed write once. */

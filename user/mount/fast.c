@@ -41,13 +41,18 @@ static int kio_call(struct datapath *path, unsigned long request, void *arg)
 }
 
 static struct kio_refresh describe(const struct meta_inode *inode,
-				   bool invalidate)
+				   enum data_refresh how)
 {
+	static const u32 flags[] = {
+		[DATA_DROP_PAGES] = KIO_REFRESH_INVALIDATE,
+		[DATA_NOWAIT] = KIO_REFRESH_NOWAIT,
+	};
+
 	return (struct kio_refresh){
 		.inode = inode->ino,
 		.generation = inode->generation,
 		.size = inode->size,
-		.flags = invalidate ? KIO_REFRESH_INVALIDATE : 0,
+		.flags = flags[how],
 	};
 }
 
@@ -56,7 +61,7 @@ static int open_backing(struct datapath *path, const struct meta_inode *inode)
 {
 	struct fuse_backing_map map = {};
 	struct kio_open request = {
-		.file = describe(inode, true),
+		.file = describe(inode, DATA_DROP_PAGES),
 		.chunk_shift = inode->layout.chunk_shift,
 		.nr_stripes = inode->layout.nr_stripes,
 	};
@@ -96,9 +101,9 @@ static void fast_detach(struct datapath *path, struct node *node)
 }
 
 static int fast_refresh(struct datapath *path, struct node *node,
-			const struct meta_inode *inode, bool invalidate)
+			const struct meta_inode *inode, enum data_refresh how)
 {
-	struct kio_refresh request = describe(inode, invalidate);
+	struct kio_refresh request = describe(inode, how);
 
 	return kio_call(path, KIO_IOC_REFRESH, &request);
 }

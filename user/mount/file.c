@@ -5,9 +5,13 @@
  */
 #include "user/mount/file.h"
 
+#include <unistd.h>
+
 #include "user/mount/intents.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
+
+#define CUT_POLL_US 2000
 
 static bool read_flag(struct node *node, const bool *flag)
 {
@@ -29,8 +33,10 @@ static void write_flag(struct node *node, bool *flag, bool value)
 static void defer_error(struct node *node, int error)
 {
 	pthread_mutex_lock(&node->lock);
-	if (!node->error)
+	if (error) {
 		node->error = error;
+		node->error_seen = false;
+	}
 	pthread_mutex_unlock(&node->lock);
 }
 
@@ -95,7 +101,7 @@ static int commit_locked(struct fs *fs, struct node *node)
 
 	if (ret || !has_uncommitted(node, &state))
 		return ret;
-	node->written = true;
+	node->unflushed = true;
 	ret = meta_commit_writes(fs->meta, node->ino, state.generation,
 				 state.written_end, write_time(node, &state),
 				 &inode);
@@ -107,26 +113,91 @@ static int commit_locked(struct fs *fs, struct node *node)
 	return 0;
 }
 
-int file_commit(struct fs *fs, struct node *node)
+/* A cut that its mount gave up must not swallow later writes in silence. */
+static void check_doomed(struct fs *fs, struct node *node,
+			 const struct meta_inode *cut)
 {
-	int ret;
+	struct data_state state;
+	bool doomed;
 
 	pthread_mutex_lock(&node->lock);
-	ret = node->attached ? commit_locked(fs, node) : 0;
+	doomed = node->attached &&
+		 !fs->path->ops->state(fs->path, node, &state) &&
+		 state.generation == cut->generation &&
+		 state.written_end > cut->size && has_uncommitted(node, &state);
 	pthread_mutex_unlock(&node->lock);
+	if (!doomed)
+		return;
+	log_error_ratelimited(
+		"inode %llu: writes behind byte %llu are lost to an unfinished truncate; write them again",
+		node->ino, cut->size);
+	defer_error(node, -EIO);
+}
+
+static int finish_abandoned_cut(struct fs *fs, struct node *node,
+				struct meta_inode *inode)
+{
+	struct meta_inode cut = *inode;
+	int ret = meta_get(fs->meta, node->ino, inode);
+
+	/* Its mount may have let go because it had finished. */
+	if (ret || inode->generation != cut.generation)
+		return ret;
+	check_doomed(fs, node, &cut);
+	ret = intent_finish_cut(fs, inode, NULL);
+	check_doomed(fs, node, &cut);
 	return ret;
 }
 
 /*
- * Reads the inode and finishes a cut that it finds. One that we are making is
- * left alone: our writes behind it may not have ended yet.
+ * Reads the inode once no other mount's cut is pending. A mount that is at work
+ * on one is waited for: its writes behind the cut may not have ended yet.
  */
 static int load(struct fs *fs, struct node *node, struct meta_inode *inode)
 {
+	u64 deadline = clock_now_ms() + fs->config->mount.timeout_ms;
 	int ret = meta_get(fs->meta, node->ino, inode);
 
-	while (!ret && inode->cutting && !read_flag(node, &node->cutting))
-		ret = intent_finish_cut(fs, inode, NULL);
+	while (!ret && inode->cutting && !read_flag(node, &node->cutting)) {
+		if (!meta_held(fs->meta, meta_cutter(node->ino))) {
+			ret = finish_abandoned_cut(fs, node, inode);
+		} else if (clock_ms_until(deadline)) {
+			usleep(CUT_POLL_US);
+			ret = meta_get(fs->meta, node->ino, inode);
+		} else {
+			ret = -EIO;
+		}
+	}
+	return ret;
+}
+
+static bool needs_commit(struct fs *fs, struct node *node)
+{
+	struct data_state state;
+	bool needed;
+
+	pthread_mutex_lock(&node->lock);
+	needed = node->attached &&
+		 (fs->path->ops->state(fs->path, node, &state) ||
+		  has_uncommitted(node, &state));
+	pthread_mutex_unlock(&node->lock);
+	return needed;
+}
+
+/* Records the writes that the servers have acknowledged so far. */
+static int commit(struct fs *fs, struct node *node)
+{
+	struct meta_inode inode;
+	int ret;
+
+	if (!needs_commit(fs, node))
+		return 0;
+	ret = load(fs, node, &inode);
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&node->lock);
+	ret = node->attached ? commit_locked(fs, node) : 0;
+	pthread_mutex_unlock(&node->lock);
 	return ret;
 }
 
@@ -142,7 +213,9 @@ static int refresh(struct fs *fs, struct node *node,
 	pthread_mutex_unlock(&node->lock);
 	if (!attached)
 		return 0;
-	ret = fs->path->ops->refresh(fs->path, node, inode, changed);
+	ret = fs->path->ops->refresh(fs->path, node, inode,
+				     changed ? DATA_DROP_PAGES :
+					       DATA_KEEP_PAGES);
 	if (ret || !changed)
 		return ret;
 	pthread_mutex_lock(&node->lock);
@@ -158,6 +231,15 @@ int file_refresh(struct fs *fs, struct node *node)
 	struct meta_inode inode;
 
 	return load(fs, node, &inode) ?: refresh(fs, node, &inode);
+}
+
+int file_unblock_writes(struct fs *fs, struct node *node)
+{
+	struct meta_inode inode;
+
+	return meta_get(fs->meta, node->ino, &inode) ?:
+		       fs->path->ops->refresh(fs->path, node, &inode,
+					      DATA_NOWAIT);
 }
 
 void file_follow(struct fs *fs, struct node *node,
@@ -179,31 +261,37 @@ static int write_back(struct fs *fs, struct node *node, enum data_sync how)
 
 	if (!read_flag(node, &node->attached))
 		return 0;
-	if (read_flag(node, &node->cut_failed)) {
-		ret = file_refresh(fs, node);
-		if (ret)
-			return ret;
-		write_flag(node, &node->cut_failed, false);
-	}
 	error = fs->path->ops->sync(fs->path, node, how);
-	ret = file_commit(fs, node);
+	ret = commit(fs, node);
 	return error ?: ret;
+}
+
+/* Ends a close or a sync whose own result is @error. */
+static int report(struct fs *fs, struct node *node, enum data_sync how,
+		  int error)
+{
+	defer_error(node, error);
+	if (how == DATA_STABLE)
+		defer_error(node, meta_sync(fs->meta));
+	pthread_mutex_lock(&node->lock);
+	error = node->error;
+	node->error_seen = true;
+	if (how == DATA_STABLE) {
+		node->error = 0;
+		node->unflushed &= !!error;
+	}
+	pthread_mutex_unlock(&node->lock);
+	return error;
 }
 
 int file_sync(struct fs *fs, struct node *node, enum data_sync how)
 {
-	int ret = write_back(fs, node, how);
+	return report(fs, node, how, write_back(fs, node, how));
+}
 
-	if (how == DATA_STABLE) {
-		int synced = meta_sync(fs->meta);
-
-		ret = ret ?: synced;
-	}
-	pthread_mutex_lock(&node->lock);
-	ret = node->error ?: ret;
-	node->error = 0;
-	pthread_mutex_unlock(&node->lock);
-	return ret;
+int file_commit_flushed(struct fs *fs, struct node *node)
+{
+	return report(fs, node, DATA_STABLE, commit(fs, node));
 }
 
 int file_setattr(struct fs *fs, struct node *node,
@@ -212,12 +300,15 @@ int file_setattr(struct fs *fs, struct node *node,
 	struct meta_inode inode;
 
 	/* Or the commit of earlier writes would undo the new time. */
-	if (change->what & META_SET_MTIME)
+	if (change->what & META_SET_MTIME) {
+		pthread_mutex_lock(&node->io_lock);
 		defer_error(node, write_back(fs, node, DATA_WRITEBACK));
+		pthread_mutex_unlock(&node->io_lock);
+	}
 	return meta_change(fs->meta, node->ino, change, &inode);
 }
 
-/* Records a new size. @how is META_GROW or META_CUT. */
+/* @how is META_GROW or META_CUT. A recorded cut comes with the cutter's hold. */
 static int record_size(struct fs *fs, struct node *node, u32 how, u64 size,
 		       struct meta_inode *inode)
 {
@@ -225,7 +316,8 @@ static int record_size(struct fs *fs, struct node *node, u32 how, u64 size,
 	int ret;
 
 	do {
-		ret = load(fs, node, inode);
+		ret = load(fs, node, inode) ?:
+			      meta_hold(fs->meta, meta_cutter(node->ino));
 		if (ret)
 			return ret;
 		pthread_mutex_lock(&node->lock);
@@ -237,6 +329,8 @@ static int record_size(struct fs *fs, struct node *node, u32 how, u64 size,
 			note_own_change(node, inode);
 		}
 		pthread_mutex_unlock(&node->lock);
+		if (ret || how != META_CUT)
+			meta_release(fs->meta, meta_cutter(node->ino));
 	} while (ret == -EINPROGRESS);
 	return ret;
 }
@@ -262,14 +356,8 @@ static int cut(struct fs *fs, struct node *node, u64 size)
 		ret = intent_finish_cut(fs, &inode, NULL);
 	if (!ret)
 		ret = refresh(fs, node, &inode);
-	pthread_mutex_lock(&node->lock);
-	node->cutting = false;
-	/* Whoever finishes the intent drops what is written until then. */
-	if (ret && node->opens) {
-		node->cut_failed = true;
-		node->error = -EIO;
-	}
-	pthread_mutex_unlock(&node->lock);
+	write_flag(node, &node->cutting, false);
+	meta_release(fs->meta, meta_cutter(node->ino));
 	return ret;
 }
 
@@ -351,7 +439,7 @@ static bool is_gone(struct node *node, const struct meta_inode *inode)
 	return gone;
 }
 
-static int open_held(struct fs *fs, struct node *node,
+static int open_held(struct fs *fs, struct node *node, bool writable,
 		     struct file_staleness *stale)
 {
 	struct meta_inode inode;
@@ -365,6 +453,7 @@ static int open_held(struct fs *fs, struct node *node,
 		return ret;
 	pthread_mutex_lock(&node->lock);
 	node->opens++;
+	node->writers += writable;
 	node->pages_dropping |= node->pages_stale;
 	node->pages_stale = false;
 	stale->pages = node->pages_dropping;
@@ -373,14 +462,15 @@ static int open_held(struct fs *fs, struct node *node,
 	return 0;
 }
 
-int file_open(struct fs *fs, struct node *node, struct file_staleness *stale)
+int file_open(struct fs *fs, struct node *node, bool writable,
+	      struct file_staleness *stale)
 {
 	int ret = meta_hold(fs->meta, node->ino);
 
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&node->io_lock);
-	ret = open_held(fs, node, stale);
+	ret = open_held(fs, node, writable, stale);
 	pthread_mutex_unlock(&node->io_lock);
 	if (ret)
 		meta_release(fs->meta, node->ino);
@@ -389,6 +479,11 @@ int file_open(struct fs *fs, struct node *node, struct file_staleness *stale)
 
 void file_release(struct fs *fs, struct node *node, bool writable)
 {
+	pthread_mutex_lock(&node->lock);
+	node->writers -= writable;
+	if (!node->writers && node->error_seen)
+		node->error = 0;
+	pthread_mutex_unlock(&node->lock);
 	/* A mapping or an asynchronous write may have outlived the close. */
 	if (writable)
 		defer_error(node, write_back(fs, node, DATA_WRITEBACK));
@@ -426,7 +521,7 @@ static int save(struct fs *fs, struct node *node, bool flush)
 {
 	int ret = write_back(fs, node, DATA_WRITEBACK);
 
-	if (!ret && flush && read_flag(node, &node->written))
+	if (!ret && flush && read_flag(node, &node->unflushed))
 		ret = fs->path->ops->sync(fs->path, node, DATA_STABLE);
 	if (!ret || ret == -ESTALE)
 		return 0;
@@ -435,7 +530,7 @@ static int save(struct fs *fs, struct node *node, bool flush)
 	return ret;
 }
 
-static int retire(struct fs *fs, struct node *node, bool flush)
+int file_retire(struct fs *fs, struct node *node, bool flush)
 {
 	bool orphan;
 	int ret = 0;
@@ -455,36 +550,4 @@ static int retire(struct fs *fs, struct node *node, bool flush)
 	if (orphan)
 		release_orphan(fs, node->ino);
 	return ret;
-}
-
-void file_forget(struct fs *fs, struct node *node, u64 count)
-{
-	if (atomic_fetch_sub(&node->lookups, count) != count)
-		return;
-	pthread_mutex_lock(&node->io_lock);
-	if (!node->lookups)
-		retire(fs, node, true);
-	pthread_mutex_unlock(&node->io_lock);
-}
-
-struct farewell {
-	struct fs *fs;
-	bool failed;
-};
-
-/* After one failure, a dead server is not waited for again for clean files. */
-static void retire_last(struct node *node, void *arg)
-{
-	struct farewell *farewell = arg;
-
-	if (retire(farewell->fs, node, !farewell->failed))
-		farewell->failed = true;
-}
-
-int file_forget_all(struct fs *fs)
-{
-	struct farewell farewell = { .fs = fs };
-
-	node_for_each(&fs->nodes, retire_last, &farewell);
-	return meta_sync(fs->meta) ?: farewell.failed ? -EIO : 0;
 }

@@ -26,29 +26,36 @@ struct file_staleness {
 	bool pages;
 };
 
-int file_open(struct fs *fs, struct node *node, struct file_staleness *stale);
+int file_open(struct fs *fs, struct node *node, bool writable,
+	      struct file_staleness *stale);
 void file_release(struct fs *fs, struct node *node, bool writable);
 
-/* close and fsync. Reports each failed write once. */
+/*
+ * close and fsync. Every close reports a lost write, until an fsync has, or the
+ * last writer has gone: the close of a copy must not hide it from its writer.
+ */
 int file_sync(struct fs *fs, struct node *node, enum data_sync how);
 
-/* Records the writes that the servers have acknowledged so far. */
-int file_commit(struct fs *fs, struct node *node);
+/* The rest of an fsync, when the data path has flushed by itself. */
+int file_commit_flushed(struct fs *fs, struct node *node);
 
 /* Tells the data path what the metadata says now. */
 int file_refresh(struct fs *fs, struct node *node);
 
-/* That, if the file is open and @inode shows another mount's commit. */
+/* Only the generation, and without waiting. */
+int file_unblock_writes(struct fs *fs, struct node *node);
+
+/* A refresh, if the file is open and @inode shows another mount's commit. */
 void file_follow(struct fs *fs, struct node *node,
 		 const struct meta_inode *inode);
 
 /* Takes over the hold on an inode that has lost its last name. */
 void file_adopt_orphan(struct fs *fs, u64 ino);
 
-/* Drops @count of the kernel's references; the last flushes and detaches. */
-void file_forget(struct fs *fs, struct node *node, u64 count);
-
-/* The same for every node, when requests have ended. -EIO if data was lost. */
-int file_forget_all(struct fs *fs);
+/*
+ * Writes back, flushes if @flush, and detaches. The caller holds the io_lock.
+ * It waits for servers only if the node is attached.
+ */
+int file_retire(struct fs *fs, struct node *node, bool flush);
 
 #endif

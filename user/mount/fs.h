@@ -11,6 +11,7 @@
 
 struct collector;
 struct fuse_session;
+struct reaper;
 
 struct fs {
 	const struct config *config;
@@ -19,6 +20,7 @@ struct fs {
 	struct client_store *stores; /* by index in the cluster */
 	struct datapath *path;
 	struct collector *collector;
+	struct reaper *reaper;
 	struct fuse_session *session;
 	struct node_table nodes;
 	bool passthrough; /* the kernel agreed to it */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "user/mount/servers.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
 
@@ -23,6 +24,10 @@ struct collector {
 	pthread_cond_t changed;
 	u64 due_ms;
 	bool stopping;
+
+	/* The thread's own, for one round */
+	bool probed;
+	bool *dead_chains;
 };
 
 int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
@@ -42,6 +47,25 @@ int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 	return meta_finish_cut(fs->meta, inode->ino, inode->generation, inode);
 }
 
+/* Drops the stripes that would only time out. Returns whether there were any. */
+static bool drop_dead_stripes(struct fs *fs, struct layout *layout)
+{
+	struct collector *collector = fs->collector;
+	u32 nr = layout->nr_stripes;
+
+	if (!collector->probed)
+		collector->dead_chains = servers_dead_chains(fs);
+	collector->probed = true;
+	if (!collector->dead_chains)
+		return false;
+	layout->nr_stripes = 0;
+	for (u32 i = 0; i < nr; i++)
+		if (!collector->dead_chains[layout->chains[i]])
+			layout->chains[layout->nr_stripes++] =
+				layout->chains[i];
+	return layout->nr_stripes < nr;
+}
+
 static int finish_cuts(struct fs *fs, u64 *inos, u32 nr)
 {
 	struct meta_inode inode;
@@ -52,8 +76,10 @@ static int finish_cuts(struct fs *fs, u64 *inos, u32 nr)
 		int ret = meta_get(fs->meta, inos[i], &inode);
 
 		if (!ret && inode.cutting && !meta_held(fs->meta, inos[i]))
-			ret = intent_finish_cut(fs, &inode,
-						&fs->collector->cancel);
+			ret = drop_dead_stripes(fs, &inode.layout) ?
+				      -EHOSTDOWN :
+				      intent_finish_cut(fs, &inode,
+							&fs->collector->cancel);
 		if (ret && ret != -ESTALE)
 			error = ret;
 	}
@@ -65,6 +91,7 @@ static int delete_chunks(struct fs *fs, u64 ino)
 	struct meta_inode inode;
 	struct client_file file = { .inode = ino, .layout = &inode.layout };
 	int ret = meta_get(fs->meta, ino, &inode);
+	bool partly;
 
 	if (ret == -ESTALE)
 		return 0;
@@ -73,7 +100,10 @@ static int delete_chunks(struct fs *fs, u64 ino)
 	if (!S_ISREG(inode.mode))
 		return 0;
 	file.generation = inode.generation + 1;
-	return client_delete(fs->client, &file, &fs->collector->cancel);
+	partly = drop_dead_stripes(fs, &inode.layout);
+	if (inode.layout.nr_stripes)
+		ret = client_delete(fs->client, &file, &fs->collector->cancel);
+	return partly ? -EHOSTDOWN : ret;
 }
 
 static int finish_deletes(struct fs *fs, u64 *inos, u32 nr)
@@ -147,6 +177,9 @@ static void *collect(void *arg)
 		more = await_round(fs->collector);
 		sweep(fs, META_INTENT_DELETE, finish_deletes);
 		sweep(fs, META_INTENT_CUT, finish_cuts);
+		free(fs->collector->dead_chains);
+		fs->collector->dead_chains = NULL;
+		fs->collector->probed = false;
 	} while (more);
 	return NULL;
 }

@@ -57,27 +57,29 @@ int node_table_init(struct node_table *table)
 	return table->buckets ? 0 : -ENOMEM;
 }
 
-void node_for_each(struct node_table *table,
-		   void (*visit)(struct node *node, void *arg), void *arg)
+void node_take_all(struct node_table *table,
+		   void (*take)(struct node *node, void *arg), void *arg)
 {
-	for (size_t i = 0; table->buckets && i < nr_buckets(table); i++) {
-		struct node *node, *next;
-
-		for (node = table->buckets[i]; node; node = next) {
-			next = node->next;
-			visit(node, arg);
+	pthread_mutex_lock(&table->lock);
+	for (size_t i = 0; i < nr_buckets(table); i++) {
+		for (struct node *n = table->buckets[i]; n; n = n->next) {
+			n->refs++;
+			take(n, arg);
 		}
 	}
-}
-
-static void free_node(struct node *node, void *arg)
-{
-	free(node);
+	pthread_mutex_unlock(&table->lock);
 }
 
 void node_table_destroy(struct node_table *table)
 {
-	node_for_each(table, free_node, NULL);
+	for (size_t i = 0; table->buckets && i < nr_buckets(table); i++) {
+		while (table->buckets[i]) {
+			struct node *node = table->buckets[i];
+
+			table->buckets[i] = node->next;
+			free(node);
+		}
+	}
 	free(table->buckets);
 }
 
@@ -88,6 +90,7 @@ static struct node *new_node(u64 ino)
 	if (!node)
 		return NULL;
 	node->ino = ino;
+	INIT_LIST_HEAD(&node->reap_link);
 	pthread_mutex_init(&node->io_lock, NULL);
 	pthread_mutex_init(&node->lock, NULL);
 	return node;

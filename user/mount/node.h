@@ -18,6 +18,9 @@ struct node {
 	struct node *next;
 	u32 refs;
 
+	/* Under the reaper's lock */
+	struct list_head reap_link;
+
 	/*
 	 * Orders opens, resizes and the FORGET. It is held while waiting for
 	 * writes, so nothing that a write waits for may take it.
@@ -27,12 +30,13 @@ struct node {
 	/* For the rest. Inside @io_lock; never held while waiting for a server. */
 	pthread_mutex_t lock;
 	u32 opens;
-	int error; /* for the next close or fsync */
+	u32 writers;
+	int error; /* of a lost write; see file_sync() */
+	bool error_seen; /* by a close */
 	bool attached; /* to the data path; changes under both locks */
 	bool orphan; /* we removed its last name, and hold it */
-	bool written;
+	bool unflushed; /* committed writes that may not be stable */
 	bool cutting; /* a truncate of ours is under way */
-	bool cut_failed; /* and left its intent behind */
 	bool pages_stale; /* FUSE's page cache is older than the file */
 	bool pages_dropping; /* an open that drops them may be under way */
 	u64 path_version; /* the data version that the data path has seen */
@@ -58,9 +62,9 @@ int node_table_init(struct node_table *table);
 /* No other thread may be left. */
 void node_table_destroy(struct node_table *table);
 
-/* No node may be added or freed meanwhile. */
-void node_for_each(struct node_table *table,
-		   void (*visit)(struct node *node, void *arg), void *arg);
+/* Gives @take a reference to each node. It runs under the table's lock. */
+void node_take_all(struct node_table *table,
+		   void (*take)(struct node *node, void *arg), void *arg);
 
 /* Both return a reference or NULL: no such node, or no memory to make it. */
 struct node *node_find(struct node_table *table, u64 ino);

@@ -7,6 +7,7 @@
 
 #include "user/mount/file.h"
 #include "user/mount/ops.h"
+#include "user/mount/reaper.h"
 #include "user/util/clock.h"
 
 #define HANDLE_WRITABLE 1U
@@ -17,15 +18,16 @@
 static int open_handle(struct fs *fs, struct node *node,
 		       struct fuse_file_info *fi)
 {
+	bool writable = (fi->flags & O_ACCMODE) != O_RDONLY;
 	struct file_staleness stale;
-	int ret = file_open(fs, node, &stale);
+	int ret = file_open(fs, node, writable, &stale);
 
 	if (ret)
 		return ret;
 	if (stale.attributes)
 		fuse_lowlevel_notify_inval_inode(fs->session, node->ino, -1, 0);
-	fi->noflush = (fi->flags & O_ACCMODE) == O_RDONLY;
-	fi->fh = fi->noflush ? 0 : HANDLE_WRITABLE;
+	fi->noflush = !writable;
+	fi->fh = writable ? HANDLE_WRITABLE : 0;
 	if (fs->path->fast) {
 		fi->backing_id = node->backing_id;
 		return 0;
@@ -50,7 +52,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 	if (ret)
 		fuse_reply_err(req, -ret);
 	else if (fuse_reply_open(req, fi))
-		file_release(fs, node, false);
+		file_release(fs, node, fi->fh & HANDLE_WRITABLE);
 	if (node)
 		node_put(&fs->nodes, node);
 }
@@ -78,10 +80,10 @@ static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
 	} else {
 		ret = fuse_reply_create(req, &entry, fi);
 		if (ret)
-			file_release(fs, node, false);
+			file_release(fs, node, fi->fh & HANDLE_WRITABLE);
 	}
 	if (ret)
-		file_forget(fs, node, 1);
+		reaper_forget(fs, node, 1);
 	node_put(&fs->nodes, node);
 }
 

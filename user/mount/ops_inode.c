@@ -3,6 +3,7 @@
 #include "user/mount/counters.h"
 #include "user/mount/file.h"
 #include "user/mount/ops.h"
+#include "user/mount/reaper.h"
 
 #define CACHE_SECONDS 1.0
 #define STAT_BLOCK 4096
@@ -78,7 +79,7 @@ void entry_forget(struct fs *fs, u64 ino, u64 count)
 
 	if (!node)
 		return;
-	file_forget(fs, node, count);
+	reaper_forget(fs, node, count);
 	node_put(&fs->nodes, node);
 }
 

@@ -7,6 +7,8 @@
 #include "user/mount/roster.h"
 
 #define GREETERS_MAX 32
+/* No cluster has made this many files, and there must be room above it. */
+#define HIGH_WATER_MAX (1ULL << 48)
 
 struct round {
 	struct fs *fs;
@@ -25,6 +27,12 @@ static void greet_one(struct round *round, struct contact *contact)
 	if (contact->error)
 		return;
 	memcpy(contact->uuid, greeting.store, sizeof(contact->uuid));
+	if (greeting.inode_high_water > HIGH_WATER_MAX) {
+		log_warn(
+			"%s: has seen inode %llu, which no mount gave out; ignoring it",
+			addr_str(&contact->addr), greeting.inode_high_water);
+		return;
+	}
 	pthread_mutex_lock(&round->lock);
 	round->high_water = max_t(u64, round->high_water,
 				  greeting.inode_high_water);
@@ -120,6 +128,36 @@ int servers_greet(struct fs *fs, struct error *err)
 	free(round.contacts);
 	free(stores);
 	return ret;
+}
+
+static bool answers(struct fs *fs, const struct client_store *store)
+{
+	struct client_greeting greeting;
+	struct error err;
+
+	return !client_greet(fs->client, &store->addr, store->uuid, &greeting,
+			     &err);
+}
+
+bool *servers_dead_chains(struct fs *fs)
+{
+	const struct meta_cluster *cluster = meta_cluster(fs->meta);
+	bool dead_stores[LAYOUT_STORES_MAX], *dead;
+	struct client_usage usage;
+	struct meta_chain *chains;
+
+	if (!client_usage(fs->client, &usage) &&
+	    usage.nr_answered == usage.nr_stores)
+		return NULL;
+	for (u32 i = 0; i < cluster->nr_stores; i++)
+		dead_stores[i] = !answers(fs, &fs->stores[i]);
+	chains = calloc(cluster->nr_chains, sizeof(*chains));
+	dead = calloc(cluster->nr_chains, sizeof(*dead));
+	if (chains && dead && !meta_get_chains(fs->meta, chains))
+		for (u32 i = 0; i < cluster->nr_chains; i++)
+			dead[i] = dead_stores[chains[i].members[0]];
+	free(chains);
+	return dead;
 }
 
 int servers_publish(struct fs *fs)

@@ -7,9 +7,9 @@
 
 #include "user/mount/announce.h"
 #include "user/mount/fast.h"
-#include "user/mount/file.h"
 #include "user/mount/intents.h"
 #include "user/mount/ops.h"
+#include "user/mount/reaper.h"
 #include "user/mount/servers.h"
 #include "user/mount/slow.h"
 #include "user/mount/upcalls.h"
@@ -227,19 +227,21 @@ static int serve(struct fs *fs, const struct session_args *args,
 	struct upcalls *upcalls = NULL;
 	int ret, flushed;
 
+	ret = reaper_start(fs);
+	if (ret)
+		return error_sys(err, ret, "starting a thread");
 	if (fs->path->fast) {
 		fast_bind(fs->path, fuse_session_fd(fs->session));
 		ret = upcalls_start(fs, &upcalls);
-		if (ret)
-			return error_sys(err, ret, "starting a thread");
 	}
-	ret = args->ready(args->arg, err);
+	ret = ret ? error_sys(err, ret, "starting a thread") :
+		    args->ready(args->arg, err);
 	if (!ret) {
 		log_info("%s: mounted, on the %s path", args->mountpoint,
 			 fs->path->fast ? "fast" : "slow");
 		ret = serve_requests(fs, err);
 	}
-	flushed = file_forget_all(fs);
+	flushed = reaper_stop(fs);
 	if (upcalls)
 		upcalls_stop(upcalls);
 	if (!ret && flushed)

@@ -45,7 +45,7 @@ static void slow_detach(struct datapath *path, struct node *node)
 }
 
 static int slow_refresh(struct datapath *path, struct node *node,
-			const struct meta_inode *inode, bool invalidate)
+			const struct meta_inode *inode, enum data_refresh how)
 {
 	struct data_state *state = &node->slow->state;
 

@@ -53,11 +53,6 @@ static bool take_next(struct upcalls *upcalls, struct kio_upcall *upcall)
 	}
 }
 
-static int commit(struct fs *fs, struct node *node)
-{
-	return file_commit(fs, node) ?: meta_sync(fs->meta);
-}
-
 static int on_node(struct fs *fs, u64 ino,
 		   int (*action)(struct fs *fs, struct node *node))
 {
@@ -78,13 +73,15 @@ static int serve(struct upcalls *upcalls, struct kio_upcall *upcall)
 
 	switch (upcall->type) {
 	case KIO_UPCALL_COMMIT:
-		upcall->error = on_node(fs, upcall->inode, commit);
+		upcall->error = on_node(fs, upcall->inode, file_commit_flushed);
 		ioctl(upcalls->device, KIO_IOC_UPCALL_DONE, upcall);
 		return upcall->error;
 	case KIO_UPCALL_REFRESH_FILE:
-		/* A hint that is dropped comes again. */
+		/* Those that are at work may be waiting for this very write. */
 		if (upcalls->refreshes++ < REFRESHES_MAX)
 			ret = on_node(fs, upcall->inode, file_refresh);
+		else
+			ret = on_node(fs, upcall->inode, file_unblock_writes);
 		upcalls->refreshes--;
 		return ret;
 	case KIO_UPCALL_REFRESH_TABLE:

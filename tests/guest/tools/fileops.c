@@ -10,6 +10,7 @@
  *   mtime:SECONDS       sets it
  *   rename:NEW          with RENAME_NOREPLACE
  *   fsync, close, unmap
+ *   close-copy          closes a duplicate; a failure is only printed
  *   stop                waits for SIGCONT
  */
 #include <err.h>
@@ -98,6 +99,13 @@ static int set_mtime(time_t seconds)
 	return futimens(fd, times);
 }
 
+static int close_copy(void)
+{
+	if (close(dup(fd)))
+		warn("close-copy");
+	return 0;
+}
+
 static int run(const struct step *step)
 {
 	if (is(step, "open"))
@@ -123,6 +131,8 @@ static int run(const struct step *step)
 		return fsync(fd);
 	if (is(step, "close"))
 		return close(fd);
+	if (is(step, "close-copy"))
+		return close_copy();
 	if (is(step, "stop"))
 		return raise(SIGSTOP);
 	errx(2, "%s: no such step", step->text);
