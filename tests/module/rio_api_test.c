@@ -23,7 +23,6 @@
 #define eventually(condition)                                       \
 	({                                                          \
 		unsigned long __end = jiffies + 20 * HZ;            \
-                                                                    \
 		while (!(condition) && time_before(jiffies, __end)) \
 			msleep(20);                                 \
 		expect(condition);                                  \

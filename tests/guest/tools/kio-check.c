@@ -17,7 +17,6 @@
 #define REFUSED(cmd, good, field, value, error)        \
 	do {                                           \
 		typeof(good) __bad = (good);           \
-                                                       \
 		__bad.field = (value);                 \
 		CHECK_EQ(call(cmd, &__bad), -(error)); \
 	} while (0)
