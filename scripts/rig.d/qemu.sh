@@ -27,7 +27,7 @@ KERNEL_ARGS=(
 open_state() {
 	local old
 
-	STATE=/rig/user-$EUID/$(</proc/sys/kernel/random/boot_id)
+	STATE=/rig/user-$EUID/boot/$(</proc/sys/kernel/random/boot_id)
 	mkdir -p "$STATE"
 	for old in "${STATE%/*}"/*; do
 		[[ $old == "$STATE" ]] || rm -rf "$old"

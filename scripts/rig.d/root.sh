@@ -38,14 +38,13 @@ cached() {
 	exec {lock}>&-
 }
 
-keep_checkpatch() {
+unpack_checkpatch() {
 	local root=$1
 
 	chroot "$root" sh -c 'xz -T0 -dc /usr/src/linux-source-*.tar.xz |
 		tar -x -C /usr/bin --strip-components=2 --wildcards \
 		--no-wildcards-match-slash "*/scripts/checkpatch.pl" \
 		"*/scripts/spelling.txt" "*/scripts/const_structs.checkpatch"'
-	rm "$root"/usr/src/linux-source-*.tar.xz
 }
 
 make_root() {
@@ -70,7 +69,7 @@ make_root() {
 			"of disk and a Debian mirror (RIG_MIRROR=URL names one)"
 	}
 	mkdir -p "$root"/{src,share,scratch,rig}
-	keep_checkpatch "$root"
+	unpack_checkpatch "$root"
 }
 
 # enter_root UID GID GROUPS SHARE COMMAND...

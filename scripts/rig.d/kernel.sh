@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The guests' kernels, in the root: Debian's own, and what we build from
+# Debian's source.
+
+# unpack_source DIR [PATTERN...]
+unpack_source() {
+	mkdir -p "$1"
+	xz -T0 -dc /usr/src/linux-source-*.tar.xz |
+		tar -x -C "$1" --strip-components=1 --wildcards "${@:2}"
+}
+
+debug_options() {
+	grep '^CONFIG_' "$RIG_LIB/debug.config"
+}
+
+# Leaves the image, a tree of modules, and the headers in "build".
+make_debug_kernel() {
+	local out=$1 source=$1/source missing
+
+	say "building the debug kernel; this takes about 15 minutes, once"
+	unpack_source "$source"
+	debug_options >"$out/options"
+	make -s -C "$source" KCONFIG_ALLCONFIG="$out/options" allnoconfig >&2
+	! missing=$(grep -vxFf "$source/.config" "$out/options") ||
+		die "the debug kernel does not take these options: $missing"
+	make -s -C "$source" -j"$(nproc)" bzImage modules >&2 ||
+		die "the debug kernel did not build"
+	make -s -C "$source" INSTALL_MOD_PATH="$out" modules_install >&2
+	make -s -C "$source" run-command \
+		KBUILD_RUN_COMMAND="scripts/package/install-extmod-build $out/build"
+	cp "$source/.config" "$out/build"
+	cp "$source"/{arch/x86/boot/bzImage,vmlinux} "$out"
+	rm -r "$source" "$out"/lib/modules/*/build
+}
+
+debug_kernel() {
+	echo "/rig/user-$EUID/debug-$(debug_options | digest)"
+}
