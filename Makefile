@@ -23,12 +23,17 @@ Q := @
 show := @printf '  %-7s %s\n'
 endif
 
+define newline
+
+
+endef
+
 .PHONY: all install uninstall clean help FORCE
 all: modules riofs
 
-include mk/modules.mk
-include mk/user.mk
-include mk/rig.mk
+CORE_MAKEFILES := mk/modules.mk mk/user.mk mk/rig.mk
+include $(CORE_MAKEFILES)
+include $(filter-out $(CORE_MAKEFILES),$(sort $(wildcard mk/*.mk)))
 
 install: install-modules install-riofs
 uninstall: uninstall-modules uninstall-riofs
@@ -47,12 +52,12 @@ On a real host:
 
 In the rig, which installs what it needs (see docs/testing.md):
   make demo       mount a cluster in a guest and run fio on it
-  make test       the unit and guest tests (T=pattern)
   make bench      compare with NFS and NVMe-oF over RDMA
   make lint       every linter
   make format     lay out the C files (F=files)
-
-V=1 shows each command.
+  make test       the tests that CI runs (T=pattern, ON=variant)
+$(subst $(newline) ,$(newline),$(HELP_MORE))
+V=1 shows each command.  TESTING=y compiles in fault points and strict mode.
 endef
 
 help:

@@ -9,6 +9,9 @@ MODULE_SOURCES := $(wildcard Kbuild Kconfig compat include kio proto \
 			     rdma_core rio samples tests)
 MODULE_TREE := $(abspath $(BUILD))/kbuild
 KBUILD = $(MAKE) -C $(KDIR) M=$(MODULE_TREE) RIOFS_VERSION=$(RIOFS_VERSION)
+ifeq ($(TESTING),y)
+KBUILD += CONFIG_RIOFS_FAULTS=y CONFIG_RIOFS_STRICT=y CONFIG_RIOFS_TEST=m
+endif
 
 # Debian's kernel.release is not what uname prints; this header's value is.
 KERNEL_RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \

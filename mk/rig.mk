@@ -6,10 +6,15 @@ TEST_PATTERNS = $(foreach pattern,$(T),'$(pattern)')
 
 BENCH_SETTINGS := TARGETS LOADS ROUNDS RUNTIME PROFILE
 
-.PHONY: test lint format demo bench
+HELP_MORE += $()  make test-all   those, the long ones, and every variant$(newline)
+
+.PHONY: test test-all lint format demo bench
 
 test:
-	@tests/run $(TEST_PATTERNS)
+	@tests/run --on '$(ON)' $(TEST_PATTERNS)
+
+test-all:
+	@tests/run --all $(if $(ON),--on '$(ON)') $(TEST_PATTERNS)
 
 lint:
 	@scripts/rig exec scripts/lint $(F)

@@ -23,6 +23,9 @@ USER_CFLAGS := -std=gnu11 -pthread -D_GNU_SOURCE \
 	       -DRIOFS_VERSION=\"$(RIOFS_VERSION)\" -I. -Iinclude \
 	       -Wall -Wextra -Wno-unused-parameter $(WERROR) \
 	       $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+ifeq ($(TESTING),y)
+USER_CFLAGS += -DCONFIG_RIOFS_FAULTS
+endif
 USER_LIBS := -pthread -Wl,--as-needed $(LIBRARY_LIBS) -lm $(LDLIBS)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 	    -fno-omit-frame-pointer

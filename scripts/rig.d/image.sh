@@ -4,7 +4,7 @@
 # What a guest boots from.  Guests never change these files: QEMU keeps their
 # writes in a temporary one.
 
-# What the kernel needs to mount the root disk.
+# What the stock kernel needs to mount the root disk.
 BOOT_MODULES=(virtio_blk ext4)
 
 # make_root_disk ROOT IMAGE.  Needs privilege, to read all of ROOT.
@@ -19,28 +19,35 @@ make_scratch_disk() {
 		"$1" 4G >/dev/null
 }
 
-kernel_release() {
-	ls /usr/lib/modules
+initramfs_key() {
+	cat "$RIG_LIB/image.sh" "$RIG_LIB/guest/early-init" - <<<"$KERNEL_TREE" |
+		digest
 }
 
-initramfs_key() {
-	cat "$RIG_LIB/image.sh" "$RIG_LIB/guest/early-init" | digest
+# Numbered in the order of loading.
+add_boot_modules() {
+	local module number=100
+
+	while read -r module; do
+		xz -dc "$module" >"$1/$number.ko"
+		((++number))
+	done < <(modprobe -S "$(stock_release)" --show-depends \
+		-a "${BOOT_MODULES[@]}" |
+		awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
 }
 
 make_initramfs() {
-	local image=$1 tree module number=100
+	local image=$1 tree
 
 	tree=$(mktemp -d)
 	mkdir "$tree"/{bin,dev,modules,root}
 	cp /usr/bin/busybox "$tree/bin"
 	install "$RIG_LIB/guest/early-init" "$tree/init"
-	# Numbered in the order of loading.
-	while read -r module; do
-		xz -dc "$module" >"$tree/modules/$number.ko"
-		((++number))
-	done < <(modprobe -S "$(kernel_release)" --show-depends \
-		-a "${BOOT_MODULES[@]}" |
-		awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+	if [[ -n $KERNEL_TREE ]]; then
+		cp -r "$KERNEL_TREE" "$tree/tree"
+	else
+		add_boot_modules "$tree/modules"
+	fi
 	(cd "$tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$image"
 	rm -r "$tree"
 }

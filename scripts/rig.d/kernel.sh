@@ -4,6 +4,10 @@
 # The guests' kernels, in the root: Debian's own, and what we build from
 # Debian's source.
 
+stock_release() {
+	ls /usr/lib/modules
+}
+
 # unpack_source DIR [PATTERN...]
 unpack_source() {
 	mkdir -p "$1"
@@ -35,6 +39,35 @@ make_debug_kernel() {
 	rm -r "$source" "$out"/lib/modules/*/build
 }
 
-debug_kernel() {
-	echo "/rig/user-$EUID/debug-$(debug_options | digest)"
+# Debian builds no siw.
+make_stock_siw() {
+	local source=$TMPDIR/siw
+
+	say "building siw for the stock kernel"
+	unpack_source "$source" '*/drivers/infiniband/sw/siw'
+	source+=/drivers/infiniband/sw/siw
+	make -s -j"$(nproc)" -C "$KDIR" M="$source" CONFIG_RDMA_SIW=m \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2 ||
+		die "siw did not build"
+	strip --strip-debug -o "$1" "$source/siw.ko"
+}
+
+# Sets KERNEL_IMAGE and KDIR, and what a guest needs beyond its root disk:
+# KERNEL_TREE, to stand in for /usr/lib/modules, or SIW_MODULE.
+prepare_kernel() {
+	local home=/rig/user-$EUID
+
+	KERNEL_TREE='' SIW_MODULE=''
+	if [[ $KERNEL == debug ]]; then
+		home+=/debug-$(debug_options | digest)
+		cached "$home" make_debug_kernel
+		KERNEL_IMAGE=$home/bzImage KDIR=$home/build
+		KERNEL_TREE=$home/lib/modules
+	else
+		KERNEL_IMAGE=/boot/vmlinuz-$(stock_release)
+		if [[ $DRIVER == siw ]]; then
+			SIW_MODULE=$home/siw.ko
+			cached "$SIW_MODULE" make_stock_siw
+		fi
+	fi
 }

@@ -18,19 +18,22 @@ number() {
 	echo $((10#$2))
 }
 
-check_kernel() {
-	case $1 in
-	stock) ;;
-	debug | oldest | latest)
-		die "the rig cannot build the $1 kernel yet; use --kernel stock"
-		;;
-	*) die "there is no kernel \"$1\"; use --kernel stock" ;;
-	esac
+# one_of OPTION VALUE CHOICE...
+one_of() {
+	local choice choices="${*:3}"
+
+	for choice in "${@:3}"; do
+		[[ ${2,,} != "$choice" ]] || { echo "$choice" && return; }
+	done
+	die "$1 takes one of ${choices// /, }; not \"$2\""
 }
 
 set_option() {
 	case $1 in
-	--kernel) check_kernel "${2,,}" ;;
+	--kernel) KERNEL=$(one_of "$1" "$2" stock debug) ;;
+	--build) FLAVOUR=$(one_of "$1" "$2" plain test asan tsan) ;;
+	--device) DRIVER=$(one_of "$1" "$2" rxe siw) ;;
+	--append) APPEND+=("$2") ;;
 	--guests) GUESTS=$(number "$1" "$2" 1 $MAX_GUESTS) ;;
 	--cpus) CPUS=$(number "$1" "$2" 1 $MAX_CPUS) ;;
 	--memory) MEMORY=$(number "$1 (MiB)" "$2" $MIN_MEMORY $MAX_MEMORY) ;;
@@ -50,6 +53,7 @@ set_option() {
 
 parse_options() {
 	GUESTS=1 CPUS='' MEMORY=2048 TIMEOUT=900 SHARE='' SCRIPT_ENV=()
+	KERNEL=stock FLAVOUR=plain DRIVER=rxe APPEND=()
 	while [[ ${1-} == -?* ]]; do
 		case $1 in
 		--) shift && break ;;
@@ -113,7 +117,7 @@ start_run() {
 	share=$SHARE
 	[[ -n ${RIG_INSIDE-} && -n $SHARE ]] || SHARE=/share
 	declare -p GUESTS CPUS MEMORY TIMEOUT SHARE SCRIPT SCRIPT_ARGS \
-		SCRIPT_ENV RERUN LOGS >"$dir/settings"
+		SCRIPT_ENV KERNEL FLAVOUR DRIVER APPEND RERUN LOGS >"$dir/settings"
 	cd "$TOP" || exit
 	in_root "$share" scripts/rig _run "/src/${dir#"$TOP"/}"
 }

@@ -11,7 +11,7 @@
 # Each QEMU has a directory, with its console and its monitor as a log to read
 # and a FIFO to write to.
 
-BOOT_SECONDS=180
+BOOT_SECONDS=400
 KVM_PROBE_SECONDS=20
 
 QEMU_PIDS=() HUB_PID=
@@ -49,8 +49,8 @@ describe_machine() {
 		-machine "q35,sata=off,smbus=off,i8042=off" -smp "$CPUS"
 		-m "$MEMORY" -nodefaults -no-user-config -no-reboot
 		-display none -serial chardev:console -mon monitor
-		-kernel "/boot/vmlinuz-$(kernel_release)" -initrd "$INITRAMFS"
-		-append "${KERNEL_ARGS[*]}"
+		-kernel "$KERNEL_IMAGE" -initrd "$INITRAMFS"
+		-append "${KERNEL_ARGS[*]} ${APPEND[*]}"
 		-drive "file=/rig/root.img,format=raw,if=virtio,snapshot=on"
 		-drive "file=/rig/scratch.img,format=raw,if=virtio,snapshot=on"
 		-device "virtio-9p-pci,fsdev=src,mount_tag=src"

@@ -4,8 +4,9 @@
 # One run, in the root: build, start the guests, watch them, give the verdict.
 #
 # Guest N shares $RUN/guestN with us.  It creates "started" there, appends to
-# "output.log", and writes "status" last.  It then stays up, since its peers may
-# still need it, and answers "dump" on its console with its tasks' stacks.
+# "output.log", leaves what its checkers found in "reports.log", and writes
+# "status" last.  It then stays up, since its peers may still need it, and
+# answers "dump" on its console with its tasks' stacks.
 
 # How long the other guests get once one has failed.
 GRACE_SECONDS=30
@@ -15,22 +16,6 @@ KEPT_RUNS=20
 STATUS_WARNING=123
 STATUS_TIMEOUT=124
 STATUS_LOST=125
-
-# Guests get copies, so that a build during the run changes nothing under them.
-build_and_stage() {
-	local file
-
-	flock 9
-	make -s -j"$(nproc)" BUILD="$BUILD" CONFIG_RIOFS_TEST=m all tools >&2 9>&- ||
-		die "the build failed"
-	mkdir -p "$RUN"/stage/{bin,modules}
-	for file in "$BUILD"/bin/* "$BUILD"/tools/* "$RIG_LIB"/guest/rig-*; do
-		cp "$file" "$RUN/stage/bin"
-	done
-	for file in "$BUILD"/modules/*.ko; do
-		strip --strip-debug -o "$RUN/stage/modules/${file##*/}" "$file"
-	done
-} 9>"$BUILD/lock"
 
 # Ends when the guest's QEMU has, and all its output is shown.
 stream_output() {
@@ -105,11 +90,13 @@ watch_guests() {
 
 # The console has the warnings even if the script clears the kernel's log, and
 # the taint has them even if it silences the console.
-check_kernels() {
+check_warnings() {
 	local rank dir
 
 	for rank in "${!QEMU_PIDS[@]}"; do
 		dir=$RUN/guest$rank
+		[[ ! -s $dir/reports.log ]] || fail $STATUS_WARNING \
+			"kmemleak or a sanitizer gave a report in guest $rank"
 		sed -n '/^rig: the run starts/,$p' "$dir/console.log" |
 			"$RIG_LIB/guest/rig-warnings" >"$dir/warnings.log" ||
 			[[ -e $dir/tainted ]] || continue
@@ -141,7 +128,7 @@ stop_guests() {
 report_failure() {
 	local file reason
 
-	for file in "$RUN"/guest*/{warnings,qemu}.log; do
+	for file in "$RUN"/guest*/{warnings,reports,qemu}.log; do
 		head -n 70 "$file" >&2
 	done
 	for reason in "${REASONS[@]}"; do
@@ -180,12 +167,13 @@ run_guests() {
 	trap 'exit 130' INT
 	trap 'exit 143' TERM HUP
 
+	prepare_kernel
 	build_and_stage
 	prepare_machine
 	declare -p ACCEL >>"$RUN/settings"
 	start_guests
 	((STATUS)) || watch_guests
-	check_kernels
+	check_warnings
 	if ((STATUS)); then
 		for rank in "${!QEMU_PIDS[@]}"; do
 			dump_guest "$rank"

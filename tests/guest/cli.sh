@@ -94,15 +94,6 @@ test_stats() {
 	done
 }
 
-device_has_its_address() {
-	grep -qs ':ffff:' /sys/class/infiniband/rxe0/ports/1/gids/*
-}
-
-restore_device() {
-	rdma link add rxe0 type rxe netdev "$RIG_NETDEV"
-	wait_for 20 device_has_its_address
-}
-
 test_no_rdma_device() {
 	local message='no RDMA device.*rdma link add'
 
@@ -111,8 +102,8 @@ test_no_rdma_device() {
 	assert_exits 1 '127.0.0.1.*no RDMA device' \
 		riofs local up dir --addr 127.0.0.1
 
-	rdma link delete rxe0
-	defer restore_device
+	device_remove
+	defer device_add
 	assert_exits 1 "$message" riofs csd config --dir d --listen "$RIG_ADDR"
 	assert_exits 1 "$message" riofs mount config mnt
 	assert_exits 1 "$message" riofs local up dir --addr "$RIG_ADDR"

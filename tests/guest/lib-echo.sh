@@ -64,7 +64,7 @@ assert_settled() {
 
 # is_flowing: since wire_mark, more has crossed than a connect needs.
 is_flowing() {
-	(($(wire_packets) - WIRE_MARK > 1000))
+	(($(wire_bytes) - WIRE_MARK > 4 * MiB))
 }
 
 # objects qp|cq|mr|pd: how many of them processes hold.

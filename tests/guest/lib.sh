@@ -7,6 +7,14 @@ KiB=1024
 # shellcheck disable=SC2034
 MiB=$((1024 * KiB))
 
+# How many times slower than the stock guest this variant is; tests/run sets it.
+: "${SLOWDOWN:=1}"
+
+# scaled N: a size or a count, made smaller for a slow variant.
+scaled() {
+	echo $((SLOWDOWN >= 4 ? ($1 + 3) / 4 : $1))
+}
+
 # Ending a test
 
 fail() {
@@ -23,6 +31,11 @@ fail() {
 skip() {
 	echo "$*"
 	exit 77
+}
+
+# needs_rxe WHY
+needs_rxe() {
+	[[ $RIG_DRIVER == rxe ]] || skip "not on $RIG_DRIVER: $*"
 }
 
 DEFERRED=()
@@ -80,7 +93,8 @@ assert_same() {
 
 # wait_for SECONDS COMMAND...: until it succeeds.
 wait_for() {
-	local seconds=$1 deadline=$((SECONDS + $1))
+	local seconds=$(($1 * SLOWDOWN))
+	local deadline=$((SECONDS + seconds))
 
 	shift
 	until "$@"; do
@@ -112,9 +126,16 @@ kill_process() {
 
 # Modules
 
-# load_module NAME [PARAMETER...]
+# load_module NAME [PARAMETER...]: also with those of the kernel's command line,
+# as modprobe would.
 load_module() {
-	insmod "$RIG_MODULES/$1.ko" "${@:2}"
+	local word words given=()
+
+	read -ra words </proc/cmdline
+	for word in "${words[@]}"; do
+		[[ $word != "$1".* ]] || given+=("${word#*.}")
+	done
+	insmod "$RIG_MODULES/$1.ko" "${given[@]}" "${@:2}"
 }
 
 load_modules() {
@@ -223,28 +244,47 @@ cold_file() {
 	wire_mark
 }
 
-# The wire
+# The device
+
+device_remove() {
+	rdma link delete "$RIG_DEVICE"
+}
+
+device_has_its_address() {
+	[[ $RIG_DRIVER != rxe ]] ||
+		grep -qs ':ffff:' /sys/class/infiniband/rxe0/ports/1/gids/*
+}
+
+device_add() {
+	rdma link add "$RIG_DEVICE" type "$RIG_DRIVER" netdev "$RIG_NETDEV"
+	wait_for 20 device_has_its_address
+}
 
 RDMA_MTU=4096
 
-# Traffic to the guest's own address never reaches the netdev, and rxe counts
-# packets only.  The kernel caches a reading for "lifespan" milliseconds.
-wire_packets() {
+# The most that the device can have received.  rxe counts packets only, and its
+# traffic to the guest's own address reaches no netdev; the kernel caches a
+# reading for "lifespan" milliseconds.  siw counts nothing, but uses TCP.
+wire_bytes() {
 	local counters=/sys/class/infiniband/rxe0/ports/1/hw_counters
 
+	if [[ $RIG_DRIVER == siw ]]; then
+		awk '{ sum += $1 } END { print sum }' \
+			/sys/class/net/{lo,"$RIG_NETDEV"}/statistics/rx_bytes
+		return
+	fi
 	echo 0 >"$counters/lifespan"
 	sleep 0.01
-	cat "$counters/rcvd_pkts"
+	echo $(($(<"$counters/rcvd_pkts") * RDMA_MTU))
 }
 
 wire_mark() {
-	WIRE_MARK=$(wire_packets)
+	WIRE_MARK=$(wire_bytes)
 }
 
-# assert_crossed BYTES: since wire_mark, the device has received enough packets
-# to carry them.
+# assert_crossed BYTES: since wire_mark, the device has received enough to carry
+# them.
 assert_crossed() {
-	assert_ge $(($(wire_packets) - WIRE_MARK)) \
-		$((($1 + RDMA_MTU - 1) / RDMA_MTU)) \
-		"the number of packets that rxe0 received for $1 bytes"
+	assert_ge $(($(wire_bytes) - WIRE_MARK)) "$1" \
+		"the most that $RIG_DEVICE can have received"
 }

@@ -64,7 +64,9 @@ test_guests_reach_only_each_other() {
 test_refuses_bad_options() {
 	local rig=$TOP/scripts/rig
 
-	assert_fails 'use --kernel stock' "$rig" run --kernel debug /dev/null
+	assert_fails 'one of stock, debug' "$rig" run --kernel mine /dev/null
+	assert_fails 'one of rxe, siw' "$rig" run --device mlx5 /dev/null
+	assert_fails 'no variant "kasan"' "$TOP/tests/run" --on 'siw,KASAN'
 	assert_fails 'from 1 to 8' "$rig" run --guests 0 /dev/null
 	assert_fails 'no such directory' "$rig" run --share missing /dev/null
 	assert_fails 'cannot read the script' "$rig" run missing
