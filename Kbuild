@@ -3,6 +3,9 @@ ifneq ($(KBUILD_EXTMOD),)
 CONFIG_RIOFS_RIO ?= m
 CONFIG_RIOFS_KIO ?= m
 CONFIG_RIOFS_ECHO ?= m
+# Kconfig does not run out of tree, so the macros are made here.
+ccflags-$(CONFIG_RIOFS_FAULTS) += -DCONFIG_RIOFS_FAULTS
+ccflags-$(CONFIG_RIOFS_STRICT) += -DCONFIG_RIOFS_STRICT
 endif
 
 ccflags-y += -I$(src) -I$(src)/include
@@ -10,10 +13,11 @@ ccflags-y += -I$(src) -I$(src)/include
 obj-$(CONFIG_RIOFS_RIO) += rio.o
 rio-y := $(addprefix rio/, bounce.o chan.o flush.o listener.o main.o msg.o \
 	   rx.o tx.o) \
-	 $(addprefix rdma_core/, buffers.o cm.o listener.o pull.o qp.o sq.o \
-	   window.o) \
+	 $(addprefix rdma_core/, buffers.o cm.o listener.o main.o pull.o \
+	   qp.o sq.o window.o) \
 	 $(addprefix proto/rio/, ack_ring.o flow.o frame.o handshake.o \
 	   refusal.o span.o)
+rio-$(CONFIG_RIOFS_FAULTS) += rdma_core/fault.o rdma_core/hold.o
 
 obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \

@@ -16,7 +16,8 @@ static int rcore_buffer_create(struct rcore_link *link,
 	u32 size = link->attr.buffer_size;
 	void *data;
 
-	data = kzalloc_node(size, GFP_KERNEL, ibdev_to_node(link->device));
+	data = rcore_or_null(kzalloc_node(size, GFP_KERNEL,
+					  ibdev_to_node(link->device)));
 	if (!data)
 		return -ENOMEM;
 
@@ -72,6 +73,8 @@ int rcore_recv_post(struct rcore_link *link, u32 index)
 
 	ib_dma_sync_single_for_device(link->device, recv->buffer.sge.addr,
 				      recv->buffer.sge.length, DMA_FROM_DEVICE);
+	if (rcore_fault(RCORE_FAULT_RECV))
+		return -ENOMEM;
 	return ib_post_recv(link->qp, &wr, NULL);
 }
 
@@ -96,17 +99,18 @@ void rcore_send_stage(struct rcore_link *link, u32 len)
 	send->buffer.sge.length = len;
 	ib_dma_sync_single_for_device(link->device, send->buffer.sge.addr, len,
 				      DMA_TO_DEVICE);
-	rcore_op_stage(link, &send->op, &send->wr, false);
+	rcore_op_stage(link, &send->op, &send->wr,
+		       rcore_fault_armed(RCORE_FAULT_HOLD_SEND));
 }
 
 int rcore_buffers_create(struct rcore_link *link)
 {
 	int err;
 
-	link->recvs = kvcalloc(link->attr.nr_recvs, sizeof(*link->recvs),
-			       GFP_KERNEL);
-	link->sends = kvcalloc(RCORE_NR_SENDS, sizeof(*link->sends),
-			       GFP_KERNEL);
+	link->recvs = rcore_or_null(kvcalloc(link->attr.nr_recvs,
+					     sizeof(*link->recvs), GFP_KERNEL));
+	link->sends = rcore_or_null(kvcalloc(RCORE_NR_SENDS,
+					     sizeof(*link->sends), GFP_KERNEL));
 	if (!link->recvs || !link->sends)
 		return -ENOMEM;
 

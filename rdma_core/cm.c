@@ -16,7 +16,8 @@
 
 struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr)
 {
-	struct rcore_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+	struct rcore_link *link =
+		rcore_or_null(kzalloc(sizeof(*link), GFP_KERNEL));
 
 	if (!link)
 		return NULL;
@@ -153,8 +154,8 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
 	link->private_len = min_t(u8, len, sizeof(link->private_data));
 	memcpy(link->private_data, data, link->private_len);
 
-	id = rdma_create_id(net, rcore_link_event, link, RDMA_PS_TCP,
-			    IB_QPT_RC);
+	id = rcore_or_err_ptr(rdma_create_id(net, rcore_link_event, link,
+					     RDMA_PS_TCP, IB_QPT_RC));
 	if (IS_ERR(id)) {
 		rcore_link_fail(link, PTR_ERR(id), "cannot create an RDMA id");
 		return;

@@ -7,6 +7,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
+#include "rdma_core/hold.h"
 #include "rdma_core/rcore.h"
 
 #define RCORE_NR_SENDS 32
@@ -95,6 +96,7 @@ struct rcore_link {
 	struct rcore_send *sends;
 	struct rcore_segment *segments;
 	struct rcore_window *windows;
+	struct rcore_hold hold;
 
 	struct mutex cm_mutex; /* set-up steps against teardown */
 	bool closing;
@@ -110,6 +112,8 @@ struct rcore_request {
 	const struct rdma_conn_param *param;
 	bool adopted;
 };
+
+extern struct workqueue_struct *rcore_wq;
 
 static inline void rcore_link_fail(struct rcore_link *link, int err,
 				   const char *why)
@@ -131,6 +135,7 @@ void rcore_sq_init(struct rcore_link *link);
 void rcore_op_init(struct rcore_op *op, enum rcore_op_type type);
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 		    struct ib_send_wr *wr, bool signal);
+void rcore_op_complete(struct rcore_link *link, struct rcore_op *op);
 /* If @wc failed, report that and return true. */
 bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc);
 

@@ -79,15 +79,15 @@ struct rcore_listener *rcore_listen(struct net *net,
 	struct rdma_cm_id *id;
 	int err;
 
-	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
+	listener = rcore_or_null(kzalloc(sizeof(*listener), GFP_KERNEL));
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 	INIT_WORK(&listener->removal, rcore_listener_removal);
 	listener->handler = handler;
 	listener->owner = owner;
 
-	id = rdma_create_id(net, rcore_listener_event, listener, RDMA_PS_TCP,
-			    IB_QPT_RC);
+	id = rcore_or_err_ptr(rdma_create_id(net, rcore_listener_event,
+					     listener, RDMA_PS_TCP, IB_QPT_RC));
 	if (IS_ERR(id)) {
 		err = PTR_ERR(id);
 		goto free_listener;

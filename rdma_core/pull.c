@@ -30,6 +30,8 @@ static int rcore_segment_fill(struct rcore_link *link,
 {
 	struct ib_send_wr *wr = &segment->wr.wr;
 
+	if (rcore_fault(RCORE_FAULT_MAP))
+		return -ENOMEM;
 	segment->wr.remote_addr = pull->addr;
 	segment->wr.rkey = pull->rkey;
 
@@ -76,8 +78,9 @@ int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull)
 
 int rcore_segments_create(struct rcore_link *link)
 {
-	link->segments = kvcalloc(RCORE_NR_SEGMENTS, sizeof(*link->segments),
-				  GFP_KERNEL);
+	link->segments = rcore_or_null(kvcalloc(RCORE_NR_SEGMENTS,
+						sizeof(*link->segments),
+						GFP_KERNEL));
 	if (!link->segments)
 		return -ENOMEM;
 

@@ -113,23 +113,25 @@ static int rcore_queues_create(struct rcore_link *link)
 	struct ib_cq *cq;
 	int err;
 
-	pd = ib_alloc_pd(link->device, 0);
+	pd = rcore_or_err_ptr(ib_alloc_pd(link->device, 0));
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	link->pd = pd;
 
 	/* A flush completes every request, signaled or not. */
-	cq = ib_alloc_cq_any(link->device, link,
-			     attr.cap.max_send_wr + attr.cap.max_recv_wr,
-			     READ_ONCE(poll_softirq) ? IB_POLL_SOFTIRQ :
-						       IB_POLL_WORKQUEUE);
+	cq = rcore_or_err_ptr(ib_alloc_cq_any(link->device, link,
+					      attr.cap.max_send_wr +
+						      attr.cap.max_recv_wr,
+					      READ_ONCE(poll_softirq) ?
+						      IB_POLL_SOFTIRQ :
+						      IB_POLL_WORKQUEUE));
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	link->cq = cq;
 
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
-	err = rdma_create_qp(link->id, pd, &attr);
+	err = rcore_or_errno(rdma_create_qp(link->id, pd, &attr));
 	if (err)
 		return err;
 	link->qp = link->id->qp;
@@ -163,6 +165,7 @@ void rcore_qp_destroy(struct rcore_link *link)
 	}
 	if (link->cq)
 		ib_free_cq(link->cq);
+	rcore_hold_stop(link);
 	rcore_windows_destroy(link);
 	rcore_segments_destroy(link);
 	rcore_buffers_destroy(link);

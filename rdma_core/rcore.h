@@ -16,6 +16,8 @@
 #include <linux/bvec.h>
 #include <linux/socket.h>
 
+#include "rdma_core/fault.h"
+
 struct net;
 struct rcore_link;
 struct rcore_listener;
@@ -35,7 +37,10 @@ struct rcore_link_ops {
 	void (*failed)(void *owner, int err, const char *why);
 	/* Completion context, one at a time: must not sleep. */
 	void (*received)(void *owner, u32 index, const void *data, u32 len);
-	/* The same. The owner calls rcore_retire() until it returns false. */
+	/*
+	 * The same, though it may run beside ->received. The owner calls
+	 * rcore_retire() until it returns false.
+	 */
 	void (*completed)(void *owner, struct rcore_op *op);
 };
 
@@ -72,6 +77,10 @@ struct rcore_event {
 	} type;
 	void *cookie;
 };
+
+/* main.c */
+int rcore_init(void);
+void rcore_exit(void);
 
 /* cm.c: these may sleep. Failures after the allocation go to ->failed. */
 struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr);

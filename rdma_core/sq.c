@@ -24,13 +24,18 @@ bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc)
 	return true;
 }
 
+void rcore_op_complete(struct rcore_link *link, struct rcore_op *op)
+{
+	link->attr.ops->completed(link->attr.owner, op);
+}
+
 static void rcore_op_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rcore_op *op = container_of(wc->wr_cqe, struct rcore_op, cqe);
 	struct rcore_link *link = cq->cq_context;
 
-	if (!rcore_wc_failed(link, wc))
-		link->attr.ops->completed(link->attr.owner, op);
+	if (!rcore_wc_failed(link, wc) && !rcore_hold(link, op))
+		rcore_op_complete(link, op);
 }
 
 void rcore_op_init(struct rcore_op *op, enum rcore_op_type type)
@@ -48,6 +53,7 @@ void rcore_sq_init(struct rcore_link *link)
 	INIT_LIST_HEAD(&link->free_windows);
 	link->chain_end = &link->chain;
 	rcore_op_init(&link->mark_op, RCORE_OP_MARK);
+	rcore_hold_init(link);
 }
 
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
@@ -81,6 +87,8 @@ int rcore_post(struct rcore_link *link)
 		return 0;
 	link->chain = NULL;
 	link->chain_end = &link->chain;
+	if (rcore_fault(RCORE_FAULT_POST))
+		return -ENOMEM;
 	return ib_post_send(link->qp, chain, NULL);
 }
 

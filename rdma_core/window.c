@@ -96,6 +96,8 @@ struct rcore_window *rcore_window_open(struct rcore_link *link,
 	struct ib_mr *mr;
 	int err;
 
+	if (rcore_fault(RCORE_FAULT_REG))
+		return ERR_PTR(-ENOMEM);
 	window = list_first_entry(&link->free_windows, typeof(*window), node);
 	err = rcore_window_map(link, window, vec, iter, page_size);
 	if (err)
@@ -143,12 +145,15 @@ static int rcore_window_create(struct rcore_link *link,
 	struct ib_mr *mr;
 	int err;
 
-	window->sg = kvmalloc_array(max_pages, sizeof(*window->sg), GFP_KERNEL);
+	window->sg = rcore_or_null(kvmalloc_array(max_pages,
+						  sizeof(*window->sg),
+						  GFP_KERNEL));
 	if (!window->sg)
 		return -ENOMEM;
 	sg_init_table(window->sg, max_pages);
 
-	mr = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, max_pages);
+	mr = rcore_or_err_ptr(ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,
+					  max_pages));
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	window->mr = mr;
@@ -170,8 +175,9 @@ int rcore_windows_create(struct rcore_link *link)
 {
 	int err = 0;
 
-	link->windows = kvcalloc(link->attr.nr_windows, sizeof(*link->windows),
-				 GFP_KERNEL);
+	link->windows = rcore_or_null(kvcalloc(link->attr.nr_windows,
+					       sizeof(*link->windows),
+					       GFP_KERNEL));
 	if (!link->windows)
 		return -ENOMEM;
 

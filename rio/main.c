@@ -11,13 +11,22 @@ atomic_t rio_live_objects;
 
 static int __init rio_module_init(void)
 {
+	int err = rcore_init();
+
+	if (err)
+		return err;
 	rio_wq = alloc_workqueue("rio", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
-	return rio_wq ? 0 : -ENOMEM;
+	if (!rio_wq) {
+		rcore_exit();
+		return -ENOMEM;
+	}
+	return 0;
 }
 
 static void __exit rio_module_exit(void)
 {
 	destroy_workqueue(rio_wq);
+	rcore_exit();
 	WARN(atomic_read(&rio_live_objects),
 	     "rio: %d channels, listeners or copies were never freed\n",
 	     atomic_read(&rio_live_objects));
