@@ -32,7 +32,8 @@ struct kio_attach {
 	__u32 timeout_ms;
 	__u8 cluster[KIO_UUID_SIZE];
 	__u8 meta[KIO_UUID_SIZE];
-	__u64 reserved[4];
+	__u32 peer_timeout_ms; /* to find a stopped server; 0 means 15 s */
+	__u32 reserved[7];
 };
 
 struct kio_store {

@@ -49,7 +49,9 @@ static int kio_ioctl_attach(struct file *file, const struct kio_attach *attach)
 	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
 	    memchr_inv(attach->reserved, 0, sizeof(attach->reserved)) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
-	    !kio_timeout_valid(attach->timeout_ms))
+	    !kio_timeout_valid(attach->timeout_ms) ||
+	    (attach->peer_timeout_ms &&
+	     !kio_timeout_valid(attach->peer_timeout_ms)))
 		return -EINVAL;
 
 	mnt = kio_mount_create(attach);

@@ -24,6 +24,10 @@ static const char *const kio_count_names[KIO_NR_COUNTS] = {
 	[KIO_COUNT_RECONNECTS] = "reconnects",
 	[KIO_COUNT_RPC_TIMEOUTS] = "rpc_timeouts",
 	[KIO_COUNT_CHECKSUM_ERRORS] = "checksum_errors",
+	[KIO_COUNT_REQUESTS_EXPIRED] = "requests_expired",
+	[KIO_COUNT_PINGS_SENT] = "pings_sent",
+	[KIO_COUNT_PEERS_DECLARED_DEAD] = "peers_declared_dead",
+	[KIO_COUNT_CONNECTS_FAILED] = "connects_failed",
 };
 
 struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
@@ -43,6 +47,9 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 	memcpy(cluster->meta_uuid, attach->meta, KIO_UUID_SIZE);
 	cluster->rpc_timeout = msecs_to_jiffies(attach->rpc_timeout_ms);
 	cluster->timeout = msecs_to_jiffies(attach->timeout_ms);
+	cluster->peer_timeout =
+		msecs_to_jiffies(attach->peer_timeout_ms ?:
+					 RPC_PEER_TIMEOUT_DEFAULT_MS);
 	cluster->checksum = attach->flags & KIO_ATTACH_CHECKSUM;
 	cluster->max_pages = U32_MAX;
 	atomic_set(&cluster->epoch, 1);

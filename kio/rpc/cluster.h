@@ -16,6 +16,10 @@ enum kio_count {
 	KIO_COUNT_RECONNECTS,
 	KIO_COUNT_RPC_TIMEOUTS,
 	KIO_COUNT_CHECKSUM_ERRORS,
+	KIO_COUNT_REQUESTS_EXPIRED,
+	KIO_COUNT_PINGS_SENT,
+	KIO_COUNT_PEERS_DECLARED_DEAD,
+	KIO_COUNT_CONNECTS_FAILED,
 	KIO_NR_COUNTS,
 };
 
@@ -38,6 +42,7 @@ struct kio_cluster {
 	u8 meta_uuid[KIO_UUID_SIZE];
 	unsigned long rpc_timeout;
 	unsigned long timeout;
+	unsigned long peer_timeout;
 	bool checksum;
 	struct kio_counts __percpu *counts;
 

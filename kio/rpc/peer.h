@@ -11,6 +11,7 @@
 #include <rio/rio.h>
 
 #include "kio/rpc/cluster.h"
+#include "proto/rpc/liveness.h"
 #include "proto/rpc/rpc.h"
 
 enum kio_peer_state {

@@ -61,6 +61,8 @@ static void check_attach(void)
 	REFUSED(KIO_IOC_ATTACH, attach, reserved[3], 1, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, timeout_ms, 0, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, rpc_timeout_ms, ~0U, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, peer_timeout_ms, 99, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, peer_timeout_ms, ~0U, EINVAL);
 	CHECK_EQ(call(KIO_IOC_ATTACH, &attach), 0);
 	CHECK_EQ(call(KIO_IOC_ATTACH, &attach), -EBUSY);
 }
