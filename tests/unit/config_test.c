@@ -77,6 +77,7 @@ static void the_smallest_file_has_the_defaults(void **state)
 	assert_true(config.mount.checksum);
 	assert_false(config.mount.ro);
 	assert_int_equal(config.mount.rpc_timeout_ms, 10000);
+	assert_int_equal(config.mount.peer_timeout_ms, 15000);
 	assert_int_equal(config.mount.timeout_ms, 60000);
 }
 
@@ -164,6 +165,7 @@ static void a_bad_value_is_named_with_its_line(void **state)
 		{ "timeout", "1e3" },
 		{ "timeout", "nan" },
 		{ "rpc_timeout", "10 parsecs" },
+		{ "peer_timeout", "0" },
 		{ "fastpath", "on" },
 		{ "wire", "v2" },
 		{ "local", "on" },

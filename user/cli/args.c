@@ -53,6 +53,7 @@ static const char mount_options_help[] =
 	"  fastpath=auto|require|off  move data in the kernel, through kio.ko\n"
 	"  checksum=on|off            compute and verify CRCs of this mount's I/O\n"
 	"  rpc_timeout=SECONDS        until one request is retried (10)\n"
+	"  peer_timeout=SECONDS       until a silent server counts as dead (15)\n"
 	"  timeout=SECONDS            until an unreachable chunk gives EIO (60)\n"
 	"  wire=auto|v1               the transport's version; both mean 1 today\n"
 	"  local=auto|off             the same-host shortcut; both mean off today\n"

@@ -8,6 +8,7 @@
 
 #include "user/client/internal.h"
 #include "user/util/crc32c.h"
+#include "user/util/fault.h"
 
 #define ATTEMPT_CRCS_SIZE (RPC_PIECES_MAX * sizeof(__le32))
 
@@ -155,8 +156,11 @@ static bool attempt_fits_frame(const struct request *request)
 
 void attempt_start(struct request *request)
 {
-	struct attempt *attempt = calloc(1, sizeof(*attempt));
+	struct attempt *attempt;
 
+	if (fault_fires(FAULT_FAIL_ALLOC))
+		return;
+	attempt = calloc(1, sizeof(*attempt));
 	if (!attempt)
 		return;
 	attempt->request = request;

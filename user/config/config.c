@@ -14,6 +14,7 @@
 
 #define DEFAULT_STRIPES 16
 #define DEFAULT_RPC_TIMEOUT_MS 10000
+#define DEFAULT_PEER_TIMEOUT_MS 15000
 #define DEFAULT_TIMEOUT_MS 60000
 
 #define KEY_MOUNT 0x1 /* -o takes it too */
@@ -240,6 +241,12 @@ static int set_rpc_timeout(struct parser *parser, const char *value)
 			    &parser->config->mount.rpc_timeout_ms);
 }
 
+static int set_peer_timeout(struct parser *parser, const char *value)
+{
+	return read_timeout(parser, value,
+			    &parser->config->mount.peer_timeout_ms);
+}
+
 static int set_timeout(struct parser *parser, const char *value)
 {
 	return read_timeout(parser, value, &parser->config->mount.timeout_ms);
@@ -257,6 +264,7 @@ static const struct key keys[] = {
 	{ "local", set_local, KEY_MOUNT },
 	{ "checksum", set_checksum, KEY_MOUNT },
 	{ "rpc_timeout", set_rpc_timeout, KEY_MOUNT },
+	{ "peer_timeout", set_peer_timeout, KEY_MOUNT },
 	{ "timeout", set_timeout, KEY_MOUNT },
 	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
 	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
@@ -394,6 +402,7 @@ void config_init(struct config *config)
 		.replicas = 1,
 		.mount.checksum = true,
 		.mount.rpc_timeout_ms = DEFAULT_RPC_TIMEOUT_MS,
+		.mount.peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS,
 		.mount.timeout_ms = DEFAULT_TIMEOUT_MS,
 	};
 }

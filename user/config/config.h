@@ -32,8 +32,9 @@ struct mount_options {
 	enum config_local local;
 	bool checksum;
 	bool ro;
-	/* Both are within KIO_TIMEOUT_MIN_MS and KIO_TIMEOUT_MAX_MS. */
+	/* These are within KIO_TIMEOUT_MIN_MS and KIO_TIMEOUT_MAX_MS. */
 	u32 rpc_timeout_ms;
+	u32 peer_timeout_ms;
 	u32 timeout_ms;
 };
 

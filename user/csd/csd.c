@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -26,7 +27,6 @@ struct server {
 	struct rio_watch signals;
 	struct rio_watch store_watch;
 	struct rio_timer sync_timer;
-	bool sync_timer_running;
 	int result;
 	struct error *err;
 };
@@ -45,12 +45,38 @@ static int read_boot_id(u8 *id, struct error *err)
 	return valid ? 0 : error_set(err, -EINVAL, "%s: no UUID", BOOT_ID_PATH);
 }
 
+/* As one JSON object. */
+static void log_counters(const struct csd_service *service)
+{
+	struct rio_stats stats;
+	char *text = NULL;
+	FILE *stream;
+	size_t len;
+
+	stream = open_memstream(&text, &len);
+	if (!stream)
+		return;
+	rio_loop_stats(service->loop, &stats);
+	for (int i = 0; i < RIO_NR_STATS; i++)
+		fprintf(stream, "\"%s\":%llu,", rio_stat_name(i),
+			stats.count[i]);
+	fprintf(stream, "\"sessions\":%u,\"requests\":%u,\"buffer_bytes\":%llu",
+		service->nr_sessions, service->nr_calls, service->buffer_bytes);
+	if (!fclose(stream))
+		log_info("counters: {%s}", text);
+	free(text);
+}
+
 static void signalled(struct rio_watch *watch)
 {
 	struct server *server = container_of(watch, struct server, signals);
 	struct signalfd_siginfo info;
 
-	if (read(watch->fd, &info, sizeof(info)) > 0)
+	if (read(watch->fd, &info, sizeof(info)) <= 0)
+		return;
+	if (info.ssi_signo == SIGUSR1)
+		log_counters(&server->service);
+	else
 		rio_loop_stop(server->service.loop);
 }
 
@@ -58,7 +84,6 @@ static void sync_is_due(struct rio_timer *timer)
 {
 	struct server *server = container_of(timer, struct server, sync_timer);
 
-	server->sync_timer_running = false;
 	store_start_sync(server->service.store);
 }
 
@@ -70,11 +95,10 @@ static bool poll_store(void *arg)
 
 	if (store_has_failed(service->store))
 		rio_loop_stop(service->loop);
-	if (!server->sync_timer_running && store_is_dirty(service->store)) {
-		server->sync_timer_running = true;
+	if (!rio_timer_running(&server->sync_timer) &&
+	    store_is_dirty(service->store))
 		rio_timer_start(service->loop, &server->sync_timer,
 				SYNC_DELAY_MS);
-	}
 	return busy;
 }
 
@@ -127,6 +151,7 @@ static int serve(struct server *server, const struct csd_options *options)
 	ret = rio_loop_run(service->loop);
 	rio_loop_set_poller(service->loop, NULL, NULL);
 	rio_timer_stop(&server->sync_timer);
+	log_counters(service);
 	if (ret)
 		return error_sys(server->err, ret, "the event loop failed");
 	return server->result;
@@ -205,18 +230,18 @@ int csd_run(const struct csd_options *options, struct error *err)
 		.sync_timer.fire = sync_is_due,
 		.err = err,
 	};
-	sigset_t stop_signals;
+	sigset_t signals;
 	int ret;
 
 	/* They stay blocked, so that a second one cannot spoil the exit. */
-	sigemptyset(&stop_signals);
-	sigaddset(&stop_signals, SIGINT);
-	sigaddset(&stop_signals, SIGTERM);
-	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	/* A limit on file sizes is a full disk, and no reason to die. */
 	signal(SIGXFSZ, SIG_IGN);
-	server.signals.fd = signalfd(-1, &stop_signals,
-				     SFD_CLOEXEC | SFD_NONBLOCK);
+	server.signals.fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (server.signals.fd < 0)
 		return error_sys(err, -errno, "cannot watch for signals");
 

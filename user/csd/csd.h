@@ -19,6 +19,7 @@ struct csd_options {
 
 /*
  * Serve on the calling thread until SIGTERM or SIGINT, then stop cleanly.
+ * SIGUSR1 logs the counters.
  * Returns 0, or a negative errno with the explanation in @err.
  */
 int csd_run(const struct csd_options *options, struct error *err);

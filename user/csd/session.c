@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "user/util/fault.h"
 #include "user/util/log.h"
 
 #define SPARE_CALLS_MAX 256U
@@ -29,6 +30,7 @@ struct call {
 	bool wants_buffer;
 	u32 bytes;
 	u32 buffer_bytes;
+	struct rio_timer delay; /* by FAULT_DELAY_REPLY */
 	struct rio_msg msg;
 	struct rio_fetch fetch; /* a large write's data */
 	struct rio_buf buf; /* a large read's */
@@ -66,6 +68,8 @@ static struct call *call_begin(struct session *session)
 	struct call *call = list_first_entry_or_null(&service->spare_calls,
 						     struct call, link);
 
+	if (fault_fires(FAULT_FAIL_ALLOC))
+		return NULL;
 	if (call) {
 		list_del_init(&call->link);
 		service->nr_spare_calls--;
@@ -78,6 +82,7 @@ static struct call *call_begin(struct session *session)
 	call->session = session;
 	list_add_tail(&call->link, &session->calls);
 	session->nr_calls++;
+	service->nr_calls++;
 	return call;
 }
 
@@ -96,10 +101,12 @@ static void call_release(struct call *call)
 	struct session *session = call->session;
 	struct csd_service *service = session->service;
 
+	rio_timer_stop(&call->delay);
 	call_put_buffer(call);
 	rio_buf_put(service->loop, &call->fetch.buf);
 	list_del_init(&call->link);
 	session->nr_calls--;
+	service->nr_calls--;
 	session->bytes -= call->bytes;
 	if (service->nr_spare_calls < SPARE_CALLS_MAX) {
 		list_add(&call->link, &service->spare_calls);
@@ -109,6 +116,12 @@ static void call_release(struct call *call)
 	}
 }
 
+static void session_free(struct session *session)
+{
+	session->service->nr_sessions--;
+	free(session);
+}
+
 static void call_end(struct call *call)
 {
 	struct session *session = call->session;
@@ -116,7 +129,7 @@ static void call_end(struct call *call)
 	call_release(call);
 	if (!session->conn) {
 		if (!session->nr_calls)
-			free(session);
+			session_free(session);
 	} else if (session->holding && !session_is_full(session)) {
 		session->holding = false;
 		rio_conn_unthrottle(session->conn);
@@ -180,6 +193,33 @@ static void describe_file_end(struct call *call)
 	call->msg.head_len = sizeof(call->file_end);
 }
 
+static void delay_over(struct rio_timer *timer)
+{
+	struct call *call = container_of(timer, struct call, delay);
+
+	answer(call, call->op.status);
+}
+
+/* Returns true if a fault point has taken the answer over. */
+static bool answer_is_faulted(struct call *call)
+{
+	u32 delay_ms;
+
+	if (!call->session->conn)
+		return false;
+	if (fault_fires(FAULT_DROP_REPLY)) {
+		call_end(call);
+		return true;
+	}
+	delay_ms = fault_delay_ms(FAULT_DELAY_REPLY);
+	if (delay_ms) {
+		call->delay.fire = delay_over;
+		rio_timer_start(call->session->service->loop, &call->delay,
+				delay_ms);
+	}
+	return delay_ms;
+}
+
 static void store_done(struct store_op *op)
 {
 	struct call *call = container_of(op, struct call, op);
@@ -191,7 +231,8 @@ static void store_done(struct store_op *op)
 		describe_file_end(call);
 	if (!call->msg.buf)
 		call_put_buffer(call);
-	answer(call, op->status);
+	if (!answer_is_faulted(call))
+		answer(call, op->status);
 }
 
 static void submit(struct call *call, u8 *data)
@@ -352,8 +393,11 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 		return RIO_HOLD;
 	}
 	call = call_begin(session);
-	if (!call)
-		return RIO_REFUSE;
+	if (!call) {
+		log_warn_ratelimited("%s: dropped a request: out of memory",
+				     rio_conn_peer(conn));
+		return RIO_DISCARD;
+	}
 
 	status = rpc_request_check(&call->op.req, hdr, arrival->head_len,
 				   arrival->len);
@@ -372,6 +416,7 @@ void *csd_session_accept(void *service, struct rio_conn *conn)
 	if (!session)
 		return NULL;
 	session->service = service;
+	session->service->nr_sessions++;
 	session->conn = conn;
 	INIT_LIST_HEAD(&session->calls);
 	return session;
@@ -395,10 +440,10 @@ void csd_session_closed(struct rio_conn *conn, int error, const char *why)
 		log_warn_ratelimited("closed a connection: %s", why);
 	session->conn = NULL;
 	list_for_each_entry_safe(call, next, &session->calls, link)
-		if (call->wants_buffer)
+		if (call->wants_buffer || rio_timer_running(&call->delay))
 			call_release(call);
 	if (!session->nr_calls)
-		free(session);
+		session_free(session);
 }
 
 void csd_service_init(struct csd_service *service)

@@ -25,6 +25,8 @@ struct csd_service {
 	struct rio_loop *loop;
 	struct store *store;
 	bool stopping; /* the store takes no more operations */
+	u32 nr_sessions;
+	u32 nr_calls;
 	u64 buffer_bytes; /* that reads hold or wait for */
 	struct list_head spare_calls;
 	u32 nr_spare_calls;

@@ -15,6 +15,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "user/rio/device.h"
+#include "user/util/fault.h"
 
 #define RIO_TX_FRAMES 32U
 
@@ -51,7 +52,7 @@ struct rio_read {
 	struct rio_fetch *fetch; /* NULL while the slot is unused */
 	struct rio_remote remote;
 	struct ibv_mr *own_mr; /* without windows */
-	u8 *saved_head; /* the wanted inline bytes, while the buffer is awaited */
+	struct rio_timer held; /* by FAULT_HOLD_READ */
 };
 
 /* Lets the peer read one message's body. */
@@ -98,6 +99,8 @@ struct rio_conn {
 	struct rio_recv *recvs;
 	struct ibv_recv_wr *recvs_to_post;
 	struct rio_read *reads;
+	/* For each of those, its inline bytes while it waits for a buffer. */
+	u8 (*saved_heads)[RIO_INLINE_MAX];
 	struct list_head reads_to_post;
 
 	struct rio_send_wr *chain;

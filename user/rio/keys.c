@@ -69,8 +69,9 @@ bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg,
 {
 	struct rio_key *key = rio_first_key(&conn->free_keys);
 
-	if (key->window ? !rio_key_bind(conn, key, msg) :
-			  !rio_key_register(conn, key, msg)) {
+	if (fault_fires(FAULT_FAIL_REG) ||
+	    !(key->window ? rio_key_bind(conn, key, msg) :
+			    rio_key_register(conn, key, msg))) {
 		rio_conn_fail_to(conn, "register a buffer");
 		return false;
 	}

@@ -13,6 +13,7 @@
 #include "user/rio/cm.h"
 #include "user/rio/conn.h"
 #include "user/util/clock.h"
+#include "user/util/fault.h"
 
 /* A busy loop looks at its descriptors once in this many iterations. */
 #define RIO_BUSY_ITERATIONS 8
@@ -343,6 +344,7 @@ int rio_loop_create(const struct rio_config *config, struct rio_loop **out,
 	if (ret)
 		return ret;
 
+	fault_init();
 	loop = calloc(1, sizeof(*loop));
 	if (!loop)
 		return error_sys(err, -ENOMEM, "cannot create an event loop");

@@ -41,9 +41,4 @@ struct rio_loop {
 /* The timers' clock. It is coarse, because that reads no hardware. */
 u64 rio_now_ms(void);
 
-static inline bool rio_timer_running(const struct rio_timer *timer)
-{
-	return timer->due_ms;
-}
-
 #endif

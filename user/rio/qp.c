@@ -63,7 +63,8 @@ static bool rio_create_frames(struct rio_conn *conn)
 	conn->recvs = calloc(rio_recv_depth(conn->depth), sizeof(*conn->recvs));
 	conn->reads = calloc(conn->depth, sizeof(*conn->reads));
 	conn->chain = calloc(rio_send_depth(conn), sizeof(*conn->chain));
-	if (!conn->recvs || !conn->reads || !conn->chain)
+	conn->saved_heads = malloc(conn->depth * sizeof(*conn->saved_heads));
+	if (!conn->recvs || !conn->reads || !conn->chain || !conn->saved_heads)
 		return false;
 
 	frames = mmap(NULL, rio_frames_size(conn), PROT_READ | PROT_WRITE,
@@ -127,6 +128,7 @@ void rio_qp_free(struct rio_conn *conn)
 		ibv_dereg_mr(conn->frames_mr);
 	if (conn->frames)
 		munmap(conn->frames, rio_frames_size(conn));
+	free(conn->saved_heads);
 	free(conn->chain);
 	free(conn->reads);
 	free(conn->recvs);

@@ -87,6 +87,11 @@ struct rio_timer {
 void rio_timer_start(struct rio_loop *loop, struct rio_timer *timer, u32 ms);
 void rio_timer_stop(struct rio_timer *timer);
 
+static inline bool rio_timer_running(const struct rio_timer *timer)
+{
+	return timer->due_ms;
+}
+
 /*
  * Page-aligned memory from the loop's pool, for a large message's body. It
  * suits any connection of the loop and outlives them. The structure starts

@@ -4,8 +4,6 @@
  * fetch then holds only its slot in the ack ring, while it waits for a buffer,
  * for the end of the iteration, and for its READ.
  */
-#include <stdlib.h>
-
 #include "user/rio/conn.h"
 
 static void rio_recv_recycle(struct rio_conn *conn, struct rio_recv *recv)
@@ -80,8 +78,9 @@ static void rio_read_queue(struct rio_read *read, const void *head)
 static void rio_read_granted(struct rio_buf *buf)
 {
 	struct rio_read *read = container_of(buf, struct rio_fetch, buf)->read;
+	struct rio_conn *conn = read->conn;
 
-	rio_read_queue(read, read->saved_head);
+	rio_read_queue(read, conn->saved_heads[read - conn->reads]);
 }
 
 static void rio_read_start(struct rio_conn *conn, const struct rio_input *in,
@@ -99,18 +98,11 @@ static void rio_read_start(struct rio_conn *conn, const struct rio_input *in,
 	fetch->read = read;
 
 	if (rio_pool_get(&conn->loop->sinks, &fetch->buf, len,
-			 rio_read_granted)) {
+			 rio_read_granted))
 		rio_read_queue(read, head);
-	} else if (rio_read_inline_len(read)) {
-		read->saved_head = malloc(rio_read_inline_len(read));
-		if (read->saved_head) {
-			memcpy(read->saved_head, head,
-			       rio_read_inline_len(read));
-		} else {
-			rio_pool_put(&fetch->buf);
-			rio_conn_fail(conn, -ENOMEM, "out of memory");
-		}
-	}
+	else
+		memcpy(conn->saved_heads[in->slot], head,
+		       rio_read_inline_len(read));
 }
 
 static void rio_read_finish(struct rio_read *read, int error)
@@ -119,7 +111,7 @@ static void rio_read_finish(struct rio_read *read, int error)
 
 	if (read->own_mr)
 		ibv_dereg_mr(read->own_mr);
-	free(read->saved_head);
+	rio_timer_stop(&read->held);
 	read->fetch = NULL;
 	if (error)
 		rio_pool_put(&fetch->buf);
@@ -131,6 +123,8 @@ static struct ibv_mr *rio_read_sink_mr(struct rio_read *read, void *sink)
 	struct rio_conn *conn = read->conn;
 	unsigned int access = IBV_ACCESS_LOCAL_WRITE;
 
+	if (fault_fires(FAULT_FAIL_REG))
+		return NULL;
 	if (rio_conn_has_windows(conn))
 		return rio_device_slab_mr(conn->device, read->fetch->buf.slab);
 	if (conn->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
@@ -166,10 +160,31 @@ void rio_rx_chain_reads(struct rio_conn *conn)
 	}
 }
 
+static void rio_read_complete(struct rio_read *read)
+{
+	struct rio_conn *conn = read->conn;
+
+	rio_flow_read_done(&conn->flow, read - conn->reads);
+	rio_conn_mark_dirty(conn);
+	rio_read_finish(read, 0);
+}
+
+static void rio_read_released(struct rio_timer *timer)
+{
+	rio_read_complete(container_of(timer, struct rio_read, held));
+}
+
 void rio_rx_read_done(struct rio_conn *conn, u32 slot)
 {
-	rio_flow_read_done(&conn->flow, slot);
-	rio_read_finish(&conn->reads[slot], 0);
+	struct rio_read *read = &conn->reads[slot];
+	u32 hold_ms = fault_delay_ms(FAULT_HOLD_READ);
+
+	if (hold_ms) {
+		read->held.fire = rio_read_released;
+		rio_timer_start(conn->loop, &read->held, hold_ms);
+	} else {
+		rio_read_complete(read);
+	}
 }
 
 void rio_rx_fail_reads(struct rio_conn *conn)

@@ -134,11 +134,20 @@ static void rio_tx_chain_frames(struct rio_conn *conn, struct list_head *copied)
 	}
 }
 
+static void rio_tx_post_chain(struct rio_conn *conn)
+{
+	struct ibv_send_wr *bad;
+
+	if (!fault_fires(FAULT_FAIL_POST))
+		errno = ibv_post_send(conn->id->qp, &conn->chain[0].wr, &bad);
+	if (errno)
+		rio_conn_fail_to(conn, "post work requests");
+}
+
 void rio_tx_post(struct rio_conn *conn)
 {
 	struct rio_job *job, *next;
 	struct list_head copied;
-	struct ibv_send_wr *bad;
 
 	if (conn->state != RIO_CONN_ESTABLISHED)
 		return;
@@ -151,11 +160,8 @@ void rio_tx_post(struct rio_conn *conn)
 	rio_tx_chain_frames(conn, &copied);
 	rio_rx_chain_reads(conn);
 
-	if (conn->chain_len && !rio_conn_closing(conn)) {
-		errno = ibv_post_send(conn->id->qp, &conn->chain[0].wr, &bad);
-		if (errno)
-			rio_conn_fail_to(conn, "post work requests");
-	}
+	if (conn->chain_len && !rio_conn_closing(conn))
+		rio_tx_post_chain(conn);
 	/* Only now, so that a message that leaves at once costs no timer. */
 	if (!rio_timer_running(&conn->deadline))
 		rio_tx_check_deadline(conn);
