@@ -31,6 +31,12 @@
 
 #define RPC_RESPONSE 1U /* bit 0 of the type */
 
+/*
+ * The xid of a response to RPC_PING that nobody sent. A server shows life with
+ * it while it holds a client's input, and probes an idle client.
+ */
+#define RPC_XID_ALIVE (~0ULL)
+
 enum rpc_type {
 	RPC_ECHO = 2, /* only echo servers know these two */
 	RPC_DISCARD = 4,
