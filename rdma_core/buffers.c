@@ -99,6 +99,7 @@ void rcore_send_stage(struct rcore_link *link, u32 len)
 	send->buffer.sge.length = len;
 	ib_dma_sync_single_for_device(link->device, send->buffer.sge.addr, len,
 				      DMA_TO_DEVICE);
+	send->op.widest = rio_mtu_widens(&link->send_mtu, len);
 	rcore_op_stage(link, &send->op, &send->wr,
 		       rcore_fault_armed(RCORE_FAULT_HOLD_SEND));
 }

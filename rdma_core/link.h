@@ -7,6 +7,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
+#include "proto/rio/mtu.h"
 #include "rdma_core/hold.h"
 #include "rdma_core/rcore.h"
 
@@ -34,6 +35,7 @@ struct rcore_op {
 	struct list_head node; /* in its pool, or in link->posted */
 	enum rcore_op_type type;
 	bool posted;
+	bool widest; /* no earlier one had packets as large */
 	void *cookie;
 };
 
@@ -89,6 +91,8 @@ struct rcore_link {
 	struct list_head free_sends;
 	struct list_head free_segments;
 	struct list_head free_windows;
+	struct rio_mtu_watch send_mtu;
+	struct rio_mtu_watch read_mtu;
 	struct rcore_op mark_op;
 	struct ib_rdma_wr mark_wr;
 
@@ -119,6 +123,14 @@ static inline void rcore_link_fail(struct rcore_link *link, int err,
 				   const char *why)
 {
 	link->attr.ops->failed(link->attr.owner, err, why);
+}
+
+/* The connector's choice, in bytes. iWARP has none. */
+static inline u32 rcore_path_mtu(const struct rdma_cm_id *id)
+{
+	const struct sa_path_rec *path = id->route.path_rec;
+
+	return path ? max(ib_mtu_enum_to_int(path->mtu), 0) : 0;
 }
 
 /* Each destroy function also takes down what a failed create left. */

@@ -23,6 +23,16 @@ void rcore_request_reject(struct rcore_request *request, const void *data,
 	rdma_reject(request->id, data, len, IB_CM_REJ_CONSUMER_DEFINED);
 }
 
+/* The connection manager takes the connector's MTU without looking at ours. */
+bool rcore_request_exceeds_mtu(const struct rcore_request *request)
+{
+	const struct rdma_cm_id *id = request->id;
+	struct ib_port_attr port;
+
+	return !ib_query_port(id->device, id->port_num, &port) &&
+	       rcore_path_mtu(id) > ib_mtu_enum_to_int(port.active_mtu);
+}
+
 static void rcore_listener_stop(struct rcore_listener *listener)
 {
 	struct rdma_cm_id *id = xchg(&listener->id, NULL);

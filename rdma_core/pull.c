@@ -56,6 +56,7 @@ static int rcore_segment_fill(struct rcore_link *link,
 int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull)
 {
 	while (pull->iter.bi_size) {
+		u32 left = pull->iter.bi_size;
 		struct rcore_segment *segment;
 		int err;
 
@@ -69,6 +70,8 @@ int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull)
 			rcore_segment_unmap(link, segment);
 			return err;
 		}
+		segment->op.widest = rio_mtu_widens(&link->read_mtu,
+						    left - pull->iter.bi_size);
 		segment->op.cookie = pull->iter.bi_size ? NULL : pull;
 		rcore_op_stage(link, &segment->op, &segment->wr.wr,
 			       segment->op.cookie);

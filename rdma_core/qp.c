@@ -143,6 +143,8 @@ int rcore_qp_create(struct rcore_link *link)
 	int err;
 
 	link->device = link->id->device;
+	link->send_mtu.mtu = rcore_path_mtu(link->id);
+	link->read_mtu.mtu = link->send_mtu.mtu;
 	err = rcore_derive_limits(link);
 	if (!err)
 		err = rcore_queues_create(link);

@@ -34,7 +34,9 @@ static void rcore_op_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rcore_op *op = container_of(wc->wr_cqe, struct rcore_op, cqe);
 	struct rcore_link *link = cq->cq_context;
 
-	if (!rcore_wc_failed(link, wc) && !rcore_hold(link, op))
+	if (unlikely(wc->status == IB_WC_RETRY_EXC_ERR) && op->widest)
+		rcore_link_fail(link, -EIO, RIO_MTU_SUSPECTED);
+	else if (!rcore_wc_failed(link, wc) && !rcore_hold(link, op))
 		rcore_op_complete(link, op);
 }
 

@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 
 #include "proto/rio/handshake.h"
+#include "proto/rio/mtu.h"
 #include "rio/chan.h"
 #include "rio/trace.h"
 
@@ -116,6 +117,9 @@ static void rio_link_rejected(void *owner, const void *data, size_t len)
 		break;
 	case RIO_REJECT_NO_RESOURCES:
 		why = "the peer has no room for another connection";
+		break;
+	case RIO_REJECT_MTU:
+		why = RIO_MTU_EXCEEDS_PEERS;
 		break;
 	default:
 		why = "the peer rejected the connection";

@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 
 #include "proto/rio/handshake.h"
+#include "proto/rio/mtu.h"
 #include "rio/chan.h"
 
 struct rio_listener {
@@ -42,18 +43,26 @@ static void rio_listener_request(void *owner, struct rcore_request *request,
 	struct rio_listener *listener = owner;
 	struct rio_wire_reject reject;
 	enum rio_refusal refusal;
+	const char *why;
 	u32 depth;
 
 	refusal = rio_connect_parse(data, len, &depth);
-	rio_reject_encode(&reject, refusal ? RIO_REJECT_INVALID :
-					     RIO_REJECT_NO_RESOURCES);
-	if (!refusal &&
-	    rio_listener_admit(listener, request, peer, depth, &reject))
-		return;
+	if (refusal) {
+		rio_reject_encode(&reject, RIO_REJECT_INVALID);
+		why = rio_refusal_text(refusal);
+	} else if (rcore_request_exceeds_mtu(request)) {
+		rio_reject_encode(&reject, RIO_REJECT_MTU);
+		why = RIO_MTU_EXCEEDS_OURS;
+	} else {
+		rio_reject_encode(&reject, RIO_REJECT_NO_RESOURCES);
+		if (rio_listener_admit(listener, request, peer, depth, &reject))
+			return;
+		why = "no room";
+	}
 
 	atomic64_inc(&listener->refusals);
 	pr_warn_ratelimited("refused a connection from %pISpc: %s\n", peer,
-			    refusal ? rio_refusal_text(refusal) : "no room");
+			    why);
 	rcore_request_reject(request, &reject, sizeof(reject));
 }
 

@@ -21,6 +21,7 @@
 /* Linux errno values, fixed here because they differ between architectures. */
 #define RIO_REJECT_NO_RESOURCES 12
 #define RIO_REJECT_INVALID 22
+#define RIO_REJECT_MTU 90
 
 enum rio_frame_type {
 	RIO_IMMEDIATE = 0,

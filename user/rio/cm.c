@@ -58,6 +58,9 @@ static void rio_cm_rejected(struct rio_conn *conn,
 		rio_conn_fail(
 			conn, -EBUSY,
 			"rejected: the peer is out of connections or memory; see its log");
+	else if (reason == RIO_REJECT_MTU)
+		rio_conn_fail(conn, -EMSGSIZE, "rejected: %s; make them equal",
+			      RIO_MTU_EXCEEDS_PEERS);
 	else if (reason)
 		rio_conn_fail(
 			conn, -EPROTO,
@@ -212,6 +215,15 @@ static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 		rio_conn_fail_to(conn, "accept");
 }
 
+/* The connection manager takes the connector's MTU without looking at ours. */
+static bool rio_cm_exceeds_mtu(struct rdma_cm_id *id)
+{
+	struct ibv_port_attr port;
+
+	return !ibv_query_port(id->verbs, id->port_num, &port) &&
+	       rio_path_mtu(id) > rio_mtu_bytes(port.active_mtu);
+}
+
 static void rio_cm_request(struct rio_listener *listener,
 			   const struct rio_cm_event *event)
 {
@@ -228,6 +240,11 @@ static void rio_cm_request(struct rio_listener *listener,
 		loop->past_stats.count[RIO_STAT_FRAMES_REFUSED]++;
 		rio_cm_turn_away(event->id, &peer, RIO_REJECT_INVALID,
 				 rio_refusal_text(refusal));
+		return;
+	}
+	if (rio_cm_exceeds_mtu(event->id)) {
+		rio_cm_turn_away(event->id, &peer, RIO_REJECT_MTU,
+				 RIO_MTU_EXCEEDS_OURS);
 		return;
 	}
 	if (loop->nr_conns >= loop->config.max_conns &&

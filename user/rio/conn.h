@@ -14,6 +14,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "proto/rio/mtu.h"
 #include "user/rio/device.h"
 #include "user/util/fault.h"
 
@@ -33,6 +34,9 @@ enum rio_wr_kind {
 	RIO_WR_BIND,
 	RIO_WR_INVALIDATE, /* the key's index */
 };
+
+/* Added to the id if no earlier work request had packets as large. */
+#define RIO_WR_WIDEST (1ULL << 63)
 
 static inline u64 rio_wr_id(enum rio_wr_kind kind, u32 number)
 {
@@ -105,6 +109,8 @@ struct rio_conn {
 
 	struct rio_send_wr *chain;
 	u32 chain_len;
+	struct rio_mtu_watch send_mtu;
+	struct rio_mtu_watch read_mtu;
 	u32 frames_sent;
 	u32 frames_done;
 	u64 last_msg_sent_ms;
@@ -130,6 +136,17 @@ static inline u32 rio_nr_keys(const struct rio_conn *conn)
 static inline u32 rio_send_depth(const struct rio_conn *conn)
 {
 	return RIO_TX_FRAMES + 2 * rio_nr_keys(conn) + conn->depth;
+}
+
+static inline u32 rio_mtu_bytes(enum ibv_mtu mtu)
+{
+	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
+}
+
+/* The connector's choice. iWARP has none. */
+static inline u32 rio_path_mtu(const struct rdma_cm_id *id)
+{
+	return id->route.num_paths ? rio_mtu_bytes(id->route.path_rec->mtu) : 0;
 }
 
 static inline bool rio_conn_closing(const struct rio_conn *conn)

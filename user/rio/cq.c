@@ -10,12 +10,16 @@
 /* A quiet connection is armed after this many polls, even in a busy loop. */
 #define RIO_EMPTY_POLLS_MAX 1024
 
-static void rio_cq_failed(struct rio_conn *conn, enum ibv_wc_status status)
+static void rio_cq_failed(struct rio_conn *conn, const struct ibv_wc *wc)
 {
-	if (status == IBV_WC_RETRY_EXC_ERR)
+	enum ibv_wc_status status = wc->status;
+
+	if (status == IBV_WC_RETRY_EXC_ERR && (wc->wr_id & RIO_WR_WIDEST))
+		rio_conn_fail(conn, -ETIMEDOUT, RIO_MTU_SUSPECTED);
+	else if (status == IBV_WC_RETRY_EXC_ERR)
 		rio_conn_fail(
 			conn, -ETIMEDOUT,
-			"the peer's device stopped answering; check the host, the link and that the MTUs match");
+			"the peer's device stopped answering; check the host and the link");
 	else
 		rio_conn_fail(conn, -EIO, "an RDMA operation failed: %s",
 			      ibv_wc_status_str(status));
@@ -26,10 +30,10 @@ static void rio_cq_complete(struct rio_conn *conn, const struct ibv_wc *wc)
 	u32 number = wc->wr_id;
 
 	if (wc->status != IBV_WC_SUCCESS) {
-		rio_cq_failed(conn, wc->status);
+		rio_cq_failed(conn, wc);
 		return;
 	}
-	switch ((enum rio_wr_kind)(wc->wr_id >> 32)) {
+	switch ((enum rio_wr_kind)((wc->wr_id & ~RIO_WR_WIDEST) >> 32)) {
 	case RIO_WR_RECV:
 		rio_rx_frame(conn, number, wc->byte_len);
 		break;

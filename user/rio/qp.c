@@ -102,6 +102,8 @@ bool rio_qp_create(struct rio_conn *conn)
 		rio_conn_fail_to(conn, failed);
 		return false;
 	}
+	conn->send_mtu.mtu = rio_path_mtu(conn->id);
+	conn->read_mtu.mtu = conn->send_mtu.mtu;
 	rio_rx_init(conn);
 	rio_rx_repost(conn);
 	rio_conn_mark_polled(conn);

@@ -156,6 +156,8 @@ void rio_rx_chain_reads(struct rio_conn *conn)
 		new->wr.send_flags = IBV_SEND_SIGNALED;
 		new->wr.wr.rdma.remote_addr = read->remote.addr;
 		new->wr.wr.rdma.rkey = read->remote.rkey;
+		if (rio_mtu_widens(&conn->read_mtu, read->remote.len))
+			new->wr.wr_id |= RIO_WR_WIDEST;
 		list_del_init(&read->link);
 	}
 }

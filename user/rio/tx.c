@@ -108,6 +108,8 @@ static void rio_tx_chain_send(struct rio_conn *conn, u8 *frame, u32 size)
 	new->sge.lkey = conn->frames_mr->lkey;
 	new->wr.sg_list = &new->sge;
 	new->wr.num_sge = 1;
+	if (rio_mtu_widens(&conn->send_mtu, size))
+		new->wr.wr_id |= RIO_WR_WIDEST;
 	if (size <= conn->max_inline)
 		new->wr.send_flags |= IBV_SEND_INLINE;
 	if (conn->frames_sent % RIO_SIGNAL_INTERVAL == 0)
