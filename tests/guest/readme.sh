@@ -36,7 +36,7 @@ make_stand_ins() {
 # The rig's own build is up to date, which spares the guest a compilation.
 run_readme() {
 	readme_blocks "$1" >"$1.sh"
-	PATH=$SCRATCH/bin:$PATH BUILD=build/rig CONFIG_RIOFS_TEST=m V='' \
+	PATH=$SCRATCH/bin:$PATH BUILD=build/test TESTING=y V='' \
 		env -C "$TOP" bash -euxo pipefail "$SCRATCH/$1.sh"
 }
 
@@ -59,6 +59,8 @@ check_client() {
 }
 
 test_real_hosts() {
+	[[ $RIG_KERNEL-$RIG_BUILD == stock-test ]] ||
+		skip "the README builds for Debian's kernel, without sanitizers"
 	make_stand_ins
 	rm /usr/local/bin/riofs
 	defer install /run/rig/stage/bin/riofs /usr/local/bin

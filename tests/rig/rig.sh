@@ -4,6 +4,8 @@
 # The rig's own contract: every other test trusts its verdict.
 
 DEADLINE=600
+DEADLINES['debug_kernel_finds_faults']=3600
+LONG+=(debug_kernel_finds_faults)
 
 # run_rig SCRIPT_TEXT [OPTION...]: sets "status", "output" and "logs".
 run_rig() {
@@ -47,6 +49,46 @@ test_crash_fails() {
 	run_rig 'echo c >/proc/sysrq-trigger'
 	assert_eq $status 125
 	assert_match "$output" 'Kernel panic'
+}
+
+# A daemon's status and output reach nobody, so these programs' are dropped too.
+test_sanitizer_reports_fail() {
+	local source=$TOP/tests/rig/faulty/program.c
+
+	. "$TOP/scripts/rig.d/build.sh"
+	gcc "${ASAN_FLAGS[@]}" -o asan "$source"
+	gcc "${TSAN_FLAGS[@]}" -o tsan "$source"
+	run_rig '{ /share/asan leak; /share/asan overflow; /share/tsan race; } 2>&-
+		true' --build test --share .
+	assert_eq $status 123
+	output=$(<"$logs/guest0/reports.log")
+	assert_match "$output" 'LeakSanitizer: detected memory leaks'
+	assert_match "$output" 'signed integer overflow'
+	assert_match "$output" 'ThreadSanitizer: data race'
+}
+
+debug_headers() {
+	RIG_LIB=$TOP/scripts/rig.d KERNEL=debug bash -c '. "$RIG_LIB/root.sh"
+		. "$RIG_LIB/kernel.sh" && prepare_kernel && echo "$KDIR"'
+}
+
+test_debug_kernel_finds_faults() {
+	local debug=(--kernel debug --build test --share faulty)
+
+	run_rig true "${debug[@]::4}"
+	assert_eq $status 0
+	cp -r "$TOP/tests/rig/faulty" .
+	make -s -C "$(debug_headers)" M="$PWD/faulty"
+
+	run_rig 'insmod /share/faulty.ko fault=leak' "${debug[@]}"
+	assert_eq $status 123
+	assert_match "$output" 'unreferenced object'
+	run_rig 'insmod /share/faulty.ko fault=use_after_free' "${debug[@]}"
+	assert_eq $status 123
+	assert_match "$output" 'KASAN: slab-use-after-free'
+	run_rig 'insmod /share/faulty.ko fault=lock_order' "${debug[@]}"
+	assert_eq $status 123
+	assert_match "$output" 'circular locking dependency'
 }
 
 test_guests_reach_only_each_other() {
