@@ -24,7 +24,7 @@ kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	 $(addprefix kio/file/, cache.o direct.o file.o inode.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o flush.o \
 	   io.o peer.o) \
-	 proto/layout/layout.o proto/rpc/rpc.o
+	 proto/kio/args.o proto/layout/layout.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
 rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \

@@ -12,17 +12,9 @@
 
 #include "kio/ctl/dev.h"
 #include "kio/file/inode.h"
+#include "proto/kio/args.h"
 
-union kio_args {
-	struct kio_attach attach;
-	struct kio_table table;
-	struct kio_open open;
-	struct kio_refresh refresh;
-	struct kio_cut cut;
-	struct kio_stat stat;
-	struct kio_upcall upcall;
-	struct kio_counters counters;
-};
+static_assert(KIO_ERESTARTSYS == ERESTARTSYS);
 
 static struct vfsmount *kio_dev_mount(struct file *file)
 {
@@ -35,26 +27,10 @@ static struct kio_cluster *kio_mount_cluster(struct vfsmount *mnt)
 	return KIO_SB(mnt->mnt_sb)->cluster;
 }
 
-static bool kio_timeout_valid(u32 ms)
-{
-	return ms >= KIO_TIMEOUT_MIN_MS && ms <= KIO_TIMEOUT_MAX_MS;
-}
-
 static int kio_ioctl_attach(struct file *file, const struct kio_attach *attach)
 {
-	struct vfsmount *mnt;
+	struct vfsmount *mnt = kio_mount_create(attach);
 
-	if (attach->version != KIO_API_VERSION)
-		return -EPROTONOSUPPORT;
-	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
-	    memchr_inv(attach->reserved, 0, sizeof(attach->reserved)) ||
-	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
-	    !kio_timeout_valid(attach->timeout_ms) ||
-	    (attach->peer_timeout_ms &&
-	     !kio_timeout_valid(attach->peer_timeout_ms)))
-		return -EINVAL;
-
-	mnt = kio_mount_create(attach);
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	if (cmpxchg(&file->private_data, NULL, mnt)) {
@@ -70,12 +46,6 @@ static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
 	struct kio_store *stores;
 	struct kio_chain *chains;
 	int err;
-
-	if (!table->nr_stores || !table->nr_chains)
-		return -EINVAL;
-	if (table->nr_stores > LAYOUT_STORES_MAX ||
-	    table->nr_chains > LAYOUT_CHAINS_MAX)
-		return -E2BIG;
 
 	stores = vmemdup_array_user(u64_to_user_ptr(table->stores),
 				    table->nr_stores, sizeof(*stores));
@@ -94,22 +64,11 @@ static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
 	return err;
 }
 
-static int kio_refresh_check(const struct kio_refresh *refresh)
-{
-	if (!refresh->inode || refresh->reserved ||
-	    refresh->flags & ~(KIO_REFRESH_INVALIDATE | KIO_REFRESH_NOWAIT))
-		return -EINVAL;
-	return refresh->size > LAYOUT_FILE_SIZE_MAX ? -EFBIG : 0;
-}
-
 static int kio_ioctl_open(struct vfsmount *mnt, union kio_args *args)
 {
 	struct file *file;
-	int err, fd;
+	int fd;
 
-	err = kio_refresh_check(&args->open.file);
-	if (err)
-		return err;
 	fd = get_unused_fd_flags(O_CLOEXEC);
 	if (fd < 0)
 		return fd;
@@ -127,9 +86,6 @@ static int kio_ioctl_refresh(struct vfsmount *mnt, union kio_args *args)
 	struct inode *inode;
 	int err;
 
-	err = kio_refresh_check(&args->refresh);
-	if (err)
-		return err;
 	inode = ilookup(mnt->mnt_sb, args->refresh.inode);
 	if (!inode)
 		return -ENOENT;
@@ -143,8 +99,6 @@ static int kio_ioctl_cut(struct vfsmount *mnt, union kio_args *args)
 	struct inode *inode;
 	int err;
 
-	if (args->cut.size > LAYOUT_FILE_SIZE_MAX)
-		return -EFBIG;
 	inode = ilookup(mnt->mnt_sb, args->cut.inode);
 	if (!inode)
 		return -ENOENT;
@@ -157,8 +111,6 @@ static int kio_ioctl_stat(struct vfsmount *mnt, union kio_args *args)
 {
 	struct inode *inode;
 
-	if (args->stat.flags & ~(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH))
-		return -EINVAL;
 	inode = ilookup(mnt->mnt_sb, args->stat.inode);
 	if (!inode)
 		return -ENOENT;
@@ -174,13 +126,8 @@ static int kio_ioctl_upcall_next(struct vfsmount *mnt, union kio_args *args)
 
 static int kio_ioctl_upcall_done(struct vfsmount *mnt, union kio_args *args)
 {
-	int err = args->upcall.error;
-
-	/* From ERESTARTSYS on, the values are the kernel's own. */
-	if (err > 0 || err <= -ERESTARTSYS)
-		return -EINVAL;
 	return kio_upcall_done(&kio_mount_cluster(mnt)->upcalls,
-			       args->upcall.id, err);
+			       args->upcall.id, args->upcall.error);
 }
 
 static int kio_ioctl_counters(struct vfsmount *mnt, union kio_args *args)
@@ -189,8 +136,6 @@ static int kio_ioctl_counters(struct vfsmount *mnt, union kio_args *args)
 	struct kio_counter *counters;
 	int err = 0;
 
-	if (args->counters.reserved)
-		return -EINVAL;
 	counters = kcalloc(KIO_NR_COUNTERS, sizeof(*counters), GFP_KERNEL);
 	if (!counters)
 		return -ENOMEM;
@@ -245,10 +190,14 @@ static long kio_dev_ioctl(struct file *file, unsigned int cmd,
 	    copy_from_user(&args, user, _IOC_SIZE(cmd)))
 		return -EFAULT;
 
+	if (!mnt && cmd != KIO_IOC_ATTACH)
+		return -ENOTCONN;
+	ret = kio_args_check(cmd, &args);
+	if (ret)
+		return ret;
+
 	if (cmd == KIO_IOC_ATTACH)
 		return kio_ioctl_attach(file, &args.attach);
-	if (!mnt)
-		return -ENOTCONN;
 	ret = ioctl->handler(mnt, &args);
 
 	if (!ret && _IOC_DIR(cmd) & _IOC_READ &&

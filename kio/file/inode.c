@@ -5,8 +5,7 @@
 #include <linux/pagemap.h>
 
 #include "kio/file/inode.h"
-
-static_assert(KIO_STRIPES_MAX == LAYOUT_STRIPES_MAX);
+#include "proto/kio/args.h"
 
 static void kio_size_raise(struct inode *inode, u64 size)
 {
@@ -223,18 +222,14 @@ static void kio_inode_init(struct inode *inode, const struct kio_refresh *file,
 struct file *kio_inode_open(struct vfsmount *mnt, const struct kio_open *args)
 {
 	struct kio_cluster *cluster = KIO_SB(mnt->mnt_sb)->cluster;
-	struct layout layout = {
-		.chunk_shift = args->chunk_shift,
-		.nr_stripes = args->nr_stripes,
-	};
+	struct layout layout;
 	struct inode *inode;
 	struct file *file;
-	int err = 0;
+	int err;
 
-	memcpy(layout.chains, args->chains,
-	       min(layout.nr_stripes, LAYOUT_STRIPES_MAX) * sizeof(u32));
-	if (!layout_valid(&layout, kio_cluster_nr_chains(cluster)))
-		return ERR_PTR(-EINVAL);
+	err = kio_open_layout(args, kio_cluster_nr_chains(cluster), &layout);
+	if (err)
+		return ERR_PTR(err);
 
 	inode = iget_locked(mnt->mnt_sb, args->file.inode);
 	if (!inode)

@@ -7,10 +7,10 @@
 #include <net/net_namespace.h>
 
 #include "kio/rpc/peer.h"
-#include "proto/layout/layout.h"
+#include "proto/kio/args.h"
 
 static_assert(KIO_UUID_SIZE == RPC_UUID_SIZE);
-static_assert(KIO_REPLICAS_MAX == LAYOUT_REPLICAS_MAX);
+static_assert(KIO_AF_INET == AF_INET && KIO_AF_INET6 == AF_INET6);
 
 struct kio_routes {
 	struct rcu_head rcu;
@@ -72,49 +72,22 @@ void kio_cluster_destroy(struct kio_cluster *cluster)
 	kfree(cluster);
 }
 
-static int kio_store_addr(const struct kio_store *store,
-			  struct sockaddr_storage *addr)
+static void kio_store_addr(const struct kio_store *store,
+			   struct sockaddr_storage *addr)
 {
 	struct sockaddr_in6 *in6 = (struct sockaddr_in6 *)addr;
 	struct sockaddr_in *in = (struct sockaddr_in *)addr;
 
 	memset(addr, 0, sizeof(*addr));
 	addr->ss_family = store->family;
-	if (!store->port)
-		return -EINVAL;
-
-	switch (store->family) {
-	case AF_INET:
+	if (store->family == AF_INET) {
 		in->sin_port = htons(store->port);
 		memcpy(&in->sin_addr, store->addr, sizeof(in->sin_addr));
-		return 0;
-	case AF_INET6:
+	} else {
 		in6->sin6_port = htons(store->port);
 		in6->sin6_scope_id = store->scope_id;
 		memcpy(&in6->sin6_addr, store->addr, sizeof(in6->sin6_addr));
-		return 0;
-	default:
-		return -EAFNOSUPPORT;
 	}
-}
-
-static int kio_store_check(const struct kio_store *store)
-{
-	struct sockaddr_storage addr;
-
-	/* A greeting that expects no store would accept any. */
-	if (!memchr_inv(store->uuid, 0, sizeof(store->uuid)))
-		return -EINVAL;
-	return kio_store_addr(store, &addr);
-}
-
-static int kio_chain_check(const struct kio_chain *chain, u32 nr_stores)
-{
-	if (chain->reserved || !chain->nr_members ||
-	    chain->nr_members > KIO_REPLICAS_MAX ||
-	    chain->members[0] >= nr_stores)
-		return -EINVAL;
-	return chain->nr_members == 1 ? 0 : -EOPNOTSUPP;
 }
 
 static struct kio_peer *kio_cluster_peer(struct kio_cluster *cluster,
@@ -159,12 +132,9 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 {
 	struct kio_routes *routes;
 	struct kio_peer **peers;
-	int err = 0;
+	int err;
 
-	for (u32 i = 0; !err && i < nr_stores; i++)
-		err = kio_store_check(&stores[i]);
-	for (u32 i = 0; !err && i < nr_chains; i++)
-		err = kio_chain_check(&chains[i], nr_stores);
+	err = kio_table_check(stores, nr_stores, chains, nr_chains);
 	if (err)
 		return err;
 

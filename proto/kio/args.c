@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "proto/kio/args.h"
+
+static_assert(KIO_STRIPES_MAX == LAYOUT_STRIPES_MAX);
+static_assert(KIO_REPLICAS_MAX == LAYOUT_REPLICAS_MAX);
+
+static bool kio_is_zero(const void *data, size_t len)
+{
+	const u8 *bytes = data;
+
+	while (len && !bytes[len - 1])
+		len--;
+	return !len;
+}
+
+static bool kio_timeout_valid(u32 ms)
+{
+	return ms >= KIO_TIMEOUT_MIN_MS && ms <= KIO_TIMEOUT_MAX_MS;
+}
+
+static int kio_attach_check(const struct kio_attach *attach)
+{
+	if (attach->version != KIO_API_VERSION)
+		return -EPROTONOSUPPORT;
+	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
+	    !kio_is_zero(attach->reserved, sizeof(attach->reserved)) ||
+	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
+	    !kio_timeout_valid(attach->timeout_ms) ||
+	    (attach->peer_timeout_ms &&
+	     !kio_timeout_valid(attach->peer_timeout_ms)))
+		return -EINVAL;
+	return 0;
+}
+
+static int kio_table_size_check(const struct kio_table *table)
+{
+	if (!table->nr_stores || !table->nr_chains)
+		return -EINVAL;
+	if (table->nr_stores > LAYOUT_STORES_MAX ||
+	    table->nr_chains > LAYOUT_CHAINS_MAX)
+		return -E2BIG;
+	return 0;
+}
+
+static int kio_size_check(u64 size)
+{
+	return size > LAYOUT_FILE_SIZE_MAX ? -EFBIG : 0;
+}
+
+static int kio_refresh_check(const struct kio_refresh *refresh)
+{
+	if (!refresh->inode || refresh->reserved ||
+	    refresh->flags & ~(KIO_REFRESH_INVALIDATE | KIO_REFRESH_NOWAIT))
+		return -EINVAL;
+	return kio_size_check(refresh->size);
+}
+
+static int kio_stat_check(const struct kio_stat *stat)
+{
+	if (stat->flags & ~(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH))
+		return -EINVAL;
+	return 0;
+}
+
+static int kio_answer_check(const struct kio_upcall *upcall)
+{
+	if (upcall->error > 0 || upcall->error <= -KIO_ERESTARTSYS)
+		return -EINVAL;
+	return 0;
+}
+
+int kio_args_check(unsigned int cmd, const union kio_args *args)
+{
+	switch (cmd) {
+	case KIO_IOC_ATTACH:
+		return kio_attach_check(&args->attach);
+	case KIO_IOC_SET_TABLE:
+		return kio_table_size_check(&args->table);
+	case KIO_IOC_OPEN:
+		return kio_refresh_check(&args->open.file);
+	case KIO_IOC_REFRESH:
+		return kio_refresh_check(&args->refresh);
+	case KIO_IOC_CUT:
+		return kio_size_check(args->cut.size);
+	case KIO_IOC_STAT:
+		return kio_stat_check(&args->stat);
+	case KIO_IOC_UPCALL_NEXT:
+		return 0;
+	case KIO_IOC_UPCALL_DONE:
+		return kio_answer_check(&args->upcall);
+	case KIO_IOC_COUNTERS:
+		return args->counters.reserved ? -EINVAL : 0;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static int kio_store_check(const struct kio_store *store)
+{
+	/* A greeting that expects no store would accept any. */
+	if (kio_is_zero(store->uuid, sizeof(store->uuid)) || !store->port)
+		return -EINVAL;
+	if (store->family != KIO_AF_INET && store->family != KIO_AF_INET6)
+		return -EAFNOSUPPORT;
+	return 0;
+}
+
+static int kio_chain_check(const struct kio_chain *chain, u32 nr_stores)
+{
+	if (chain->reserved || !chain->nr_members ||
+	    chain->nr_members > KIO_REPLICAS_MAX ||
+	    chain->members[0] >= nr_stores)
+		return -EINVAL;
+	return chain->nr_members == 1 ? 0 : -EOPNOTSUPP;
+}
+
+int kio_table_check(const struct kio_store *stores, u32 nr_stores,
+		    const struct kio_chain *chains, u32 nr_chains)
+{
+	int err = 0;
+
+	for (u32 i = 0; !err && i < nr_stores; i++)
+		err = kio_store_check(&stores[i]);
+	for (u32 i = 0; !err && i < nr_chains; i++)
+		err = kio_chain_check(&chains[i], nr_stores);
+	return err;
+}
+
+int kio_open_layout(const struct kio_open *open, u32 nr_chains,
+		    struct layout *layout)
+{
+	*layout = (struct layout){
+		.chunk_shift = open->chunk_shift,
+		.nr_stripes = open->nr_stripes,
+	};
+	memcpy(layout->chains, open->chains,
+	       min_t(u32, open->nr_stripes, LAYOUT_STRIPES_MAX) * sizeof(u32));
+	return layout_valid(layout, nr_chains) ? 0 : -EINVAL;
+}
