@@ -17,6 +17,11 @@ int property_setup(void **state)
 	return fflush(stdout);
 }
 
+void random_seed(u64 seed)
+{
+	generator = seed;
+}
+
 /* SplitMix64. */
 u64 random_u64(void)
 {

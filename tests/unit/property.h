@@ -20,6 +20,7 @@
 
 int property_setup(void **state);
 
+void random_seed(u64 seed);
 u64 random_u64(void);
 
 /* From @low to @high, both included. */
