@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Spin's searches of rio.pml.  Each stores every state in full, and goes breadth
+# first, so that a counterexample is a shortest one.
+
+DEADLINE=300
+LONG+=(depth_2_both_ways depth_5)
+DEADLINES['depth_2_both_ways']=3600
+DEADLINES['depth_5']=3600
+
+MEMORY_MB=6000
+# A small search takes less time than optimising its verifier would.
+OPTIMISE=-O0
+
+# search MACRO...: leaves the verifier's report in "report".
+search() {
+	MACROS=("${@/#/-D}")
+	cp "$TOP/tests/model/rio.pml" .
+	spin "${MACROS[@]}" -a rio.pml
+	gcc $OPTIMISE -w -DSAFETY -DBFS -DNOREDUCE -DMEMLIM=$MEMORY_MB \
+		-o pan pan.c
+	report=$(./pan -n -w22)
+	echo "$*"
+	grep -E 'pan:1|errors:|states, stored|total actual|elapsed' <<<"$report"
+}
+
+# The verifier says "errors: 0", with status 0, even when it has given up.
+assert_complete() {
+	assert_match "$report" 'Full statespace search'
+	assert_match "$report" 'assertion violations[[:space:]]+\+'
+	[[ ! $report =~ not\ completed|too\ small|MEMLIM|out\ of\ memory ]] ||
+		fail "the search was cut short: $report"
+}
+
+# assert_correct MACRO...
+assert_correct() {
+	search "$@"
+	assert_match "$report" $'errors: 0\n'
+	assert_complete
+}
+
+# assert_wrong FAULT MACRO...: sets "verdicts" to those of the counterexample.
+assert_wrong() {
+	search "${@:2}"
+	assert_match "$report" "assertion violated +!\\($1\\)"
+	verdicts=$(spin "${MACROS[@]}" -t rio.pml |
+		sed -n 's/^ *request: //p' | xargs)
+}
+
+test_depth_2() {
+	assert_correct DEPTH=2 JOBS_A=3 JOBS_B=0
+}
+
+test_depth_2_with_requests() {
+	assert_correct DEPTH=2 JOBS_A=1 JOBS_B=1 SMALL_FROM_B
+}
+
+test_depth_3() {
+	assert_correct DEPTH=3 JOBS_A=2 JOBS_B=0
+}
+
+test_depth_4() {
+	assert_correct DEPTH=4 JOBS_A=1 JOBS_B=0
+}
+
+test_depth_2_both_ways() {
+	OPTIMISE=-O2
+	assert_correct DEPTH=2 JOBS_A=1 JOBS_B=1
+}
+
+test_depth_5() {
+	OPTIMISE=-O2
+	assert_correct DEPTH=5 JOBS_A=1 JOBS_B=0
+}
+
+# It also loses a slot, which the search would find first.
+test_unacked_discard_breaks_the_order() {
+	assert_wrong wrong_order UNACKED_DISCARD ORDER_ONLY \
+		DEPTH=2 JOBS_A=1 JOBS_B=0
+	assert_eq "$verdicts" 'discarded live'
+}
+
+test_two_counters_deadlock() {
+	assert_wrong deadlock TWO_COUNTERS DEPTH=4 JOBS_A=1 JOBS_B=0
+	assert_eq "$verdicts" 'live discarded live discarded'
+}
+
+test_one_receive_less_is_rnr() {
+	assert_wrong rnr RECEIVES=5 DEPTH=2 JOBS_A=1 JOBS_B=1 SMALL_FROM_B
+}
+
+test_a_search_cut_short_fails() {
+	MEMORY_MB=36
+	assert_fails 'cut short' assert_correct DEPTH=3 JOBS_A=2 JOBS_B=0
+}
