@@ -295,6 +295,72 @@ static void names_and_targets_have_limits(void **state)
 	assert_ok(meta_lookup(meta, META_ROOT, text, &inode));
 }
 
+static void put_record(struct meta *meta, const struct kv_key *key, void *data,
+		       size_t len)
+{
+	struct kv_op op = { KV_PUT, *key, { data, len, 0 } };
+
+	assert_ok(meta->kv->engine->commit(meta->kv, &op, 1));
+}
+
+static bool take_any(void *arg, const struct meta_entry *entry)
+{
+	return true;
+}
+
+static void an_entry_must_match_its_key(void **state)
+{
+	struct meta *meta = meta_of(state);
+	struct meta_inode inode;
+	struct kv_value entry;
+	struct kv_key key;
+
+	make(meta, META_ROOT, "a", S_IFREG);
+	listing_key(&key, META_ROOT, META_FIRST_COOKIE);
+	assert_ok(meta->kv->engine->get(meta->kv, &key, &entry));
+
+	listing_key(&key, META_ROOT, META_FIRST_COOKIE + 1);
+	put_record(meta, &key, entry.data, entry.len);
+	assert_int_equal(meta_readdir(meta, META_ROOT, 0, take_any, NULL),
+			 -EUCLEAN);
+
+	key_of_inode(&key, RECORD_ENTRY, META_ROOT);
+	key.bytes[key.len++] = 'b';
+	put_record(meta, &key, entry.data, entry.len);
+	assert_int_equal(meta_lookup(meta, META_ROOT, "b", &inode), -EUCLEAN);
+	free(entry.data);
+}
+
+static int put_inode_body(struct kv_txn *txn, void *inode)
+{
+	inode_put(txn, inode);
+	return 0;
+}
+
+static void a_damaged_counter_makes_no_file(void **state)
+{
+	struct meta_inode dir = make(meta_of(state), META_ROOT, "d", S_IFDIR);
+	struct meta_new spec = { .mode = S_IFREG };
+	struct meta_inode inode;
+
+	dir.next_cookie = META_FIRST_COOKIE - 1;
+	assert_ok(kv_transact(meta_of(state)->kv, put_inode_body, &dir));
+	assert_int_equal(meta_create(meta_of(state), dir.ino, "f", &spec,
+				     &inode),
+			 -EUCLEAN);
+
+	for (u64 ino = 0; ino <= dir.ino; ino++) {
+		__le64 next = cpu_to_le64(ino);
+
+		meta_fixture_reopen(*state);
+		put_record(meta_of(state), SOLE_KEY(RECORD_NEXT_INO), &next,
+			   sizeof(next));
+		assert_int_equal(meta_create(meta_of(state), META_ROOT, "f",
+					     &spec, &inode),
+				 -EUCLEAN);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -310,6 +376,8 @@ int main(void)
 		meta_test(a_loop_is_refused_at_any_depth),
 		meta_test(a_listing_is_stable_under_change),
 		meta_test(names_and_targets_have_limits),
+		meta_test(an_entry_must_match_its_key),
+		meta_test(a_damaged_counter_makes_no_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -186,6 +186,29 @@ static void a_newer_format_is_refused(void **state)
 	assert_refused(-EPROTONOSUPPORT, "upgrade riofs");
 }
 
+static void the_loss_epoch_is_never_zero(void **state)
+{
+	fx.store->dir.super.loss_epoch = cpu_to_le32(~0U);
+	assert_int_equal(store_dir_write_super(&fx.store->dir), 0);
+	fx_kill();
+	fx_reboot();
+	fx_open();
+	assert_int_equal(store_loss_epoch(fx.store), 1);
+
+	fx.store->dir.super.loss_epoch = 0;
+	fx_stop();
+	assert_refused(-EBADMSG, "superblock is damaged");
+}
+
+static void a_journal_that_could_wrap_is_refused(void **state)
+{
+	fx.store->dir.super.journal_start = cpu_to_le64(~0ULL);
+	fx.store->dir.super.journal_stable = cpu_to_le64(~0ULL);
+	assert_int_equal(store_dir_write_super(&fx.store->dir), 0);
+	fx_kill();
+	assert_refused(-EBADMSG, "superblock is damaged");
+}
+
 static void a_flipped_data_byte_is_never_vouched_for(void **state)
 {
 	u8 data[DISK_BLOCK];
@@ -344,6 +367,8 @@ int main(void)
 		store_test(nonsense_with_a_good_crc_is_refused),
 		store_test(any_damage_to_the_superblock_is_refused),
 		store_test(a_newer_format_is_refused),
+		store_test(the_loss_epoch_is_never_zero),
+		store_test(a_journal_that_could_wrap_is_refused),
 		store_test(a_flipped_data_byte_is_never_vouched_for),
 		store_test(data_cut_off_while_running_is_never_zeros),
 		store_test(data_cut_off_while_stopped_is_never_zeros),

@@ -2,6 +2,7 @@
 #include "user/cli/ready.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +25,7 @@ int ready_wait(int fd, int timeout_ms, struct error *err)
 	struct pollfd wanted = { .fd = fd, .events = POLLIN };
 	char report[REPORT_SIZE], *message;
 	ssize_t len;
-	int code;
+	long code;
 
 	if (TEMP_FAILURE_RETRY(poll(&wanted, 1, timeout_ms)) <= 0)
 		return -ETIME;
@@ -33,7 +34,7 @@ int ready_wait(int fd, int timeout_ms, struct error *err)
 		return -ECHILD;
 	report[len - 1] = '\0';
 	code = strtol(report, &message, 10);
-	if (*message != ' ')
+	if (*message != ' ' || code < 0 || code > INT_MAX)
 		return -ECHILD;
 	return code ? error_set(err, -code, "%s", message + 1) : 0;
 }

@@ -161,6 +161,8 @@ static int read_super(struct store_dir *dir, struct error *err)
 			version, DISK_VERSION);
 	if (size != sizeof(*super) || super->crc != super_crc(super) ||
 	    state < DISK_STOPPED || state > DISK_SYNC_FAILED ||
+	    !super->loss_epoch ||
+	    le64_to_cpu(super->journal_start) > DISK_POSITION_MAX ||
 	    le64_to_cpu(super->journal_start) >
 		    le64_to_cpu(super->journal_stable))
 		return error_set(err, -EBADMSG, "the superblock is damaged; %s",

@@ -17,6 +17,9 @@
 /* A place is a block's number in the data file. */
 #define DISK_PLACES_MAX 0xffffffc0U
 
+/* No journal gets this far, and one that starts here cannot wrap around. */
+#define DISK_POSITION_MAX (1ULL << 62)
+
 /* An address is a block's name in its file: its chunk, then its number. */
 #define DISK_CHUNK_BLOCKS (RPC_CHUNK_SIZE_MAX / DISK_BLOCK)
 #define DISK_ADDRESS_MAX ((RPC_CHUNKS_MAX + 1) * DISK_CHUNK_BLOCKS)

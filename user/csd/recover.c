@@ -106,7 +106,8 @@ static int apply_record(void *catalog, const struct record *record)
 
 static void raise_loss_epoch(struct store *store, const char *why)
 {
-	u32 epoch = store_loss_epoch(store) + 1;
+	/* To a client, 0 means that there is nothing to flush. */
+	u32 epoch = store_loss_epoch(store) + 1 ?: 1;
 
 	store->dir.super.loss_epoch = cpu_to_le32(epoch);
 	log_warn("%s: %s, so unflushed writes may be lost (loss epoch %u)",

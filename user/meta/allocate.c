@@ -24,6 +24,8 @@ static int reserve_body(struct kv_txn *txn, void *arg)
 	if (ret)
 		return ret;
 	memcpy(&next, value.data, sizeof(next));
+	if (le64_to_cpu(next) <= META_ROOT)
+		return -EUCLEAN;
 	want->first = max_t(u64, le64_to_cpu(next), want->floor);
 	if (want->first > META_INO_MAX - want->count)
 		return -ENOSPC;

@@ -140,10 +140,14 @@ static int create_body(struct kv_txn *txn, void *arg)
 {
 	struct dir_op *op = arg;
 	struct meta_inode *inode = op->inode;
+	struct kv_value old;
 	int ret = find_place(op->meta, txn, &op->at);
 
 	if (ret || op->at.taken)
 		return ret ?: -EEXIST;
+	/* A damaged counter must not replace a file. */
+	if (!kv_txn_get(txn, INODE_KEY(RECORD_INODE, inode->ino), &old))
+		return -EUCLEAN;
 	init_inode(inode, op->spec, &op->at.dir);
 	inode_put(txn, inode);
 	if (S_ISLNK(inode->mode))
@@ -377,6 +381,7 @@ int meta_rename(struct meta *meta, u64 dir, const char *name, u64 new_dir,
 }
 
 struct listing {
+	u64 dir;
 	bool (*take)(void *arg, const struct meta_entry *entry);
 	void *arg;
 };
@@ -386,9 +391,16 @@ static int list_entry_record(void *arg, const struct kv_key *key,
 {
 	struct listing *listing = arg;
 	struct meta_entry entry;
+	struct kv_key own;
+	int ret = entry_decode(value, &entry);
 
-	return entry_decode(value, &entry) ?:
-					     !listing->take(listing->arg, &entry);
+	if (ret)
+		return ret;
+	/* A reader resumes at the cookie, so a wrong one could loop it. */
+	listing_key(&own, listing->dir, entry.cookie);
+	if (key->len != own.len || memcmp(key->bytes, own.bytes, own.len))
+		return -EUCLEAN;
+	return !listing->take(listing->arg, &entry);
 }
 
 /* Newest first, so that a reader who makes entries still comes to an end. */
@@ -398,7 +410,7 @@ int meta_readdir(struct meta *meta, u64 dir, u64 cookie,
 {
 	struct meta_entry dot = { dir, 1, S_IFDIR, "." };
 	struct meta_entry dotdot = { 0, 2, S_IFDIR, ".." };
-	struct listing listing = { take, arg };
+	struct listing listing = { dir, take, arg };
 	struct meta_inode inode;
 	struct kv_key from, to;
 	int ret = meta_get(meta, dir, &inode);

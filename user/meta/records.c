@@ -135,6 +135,8 @@ static int inode_decode(const struct kv_value *value, u64 ino,
 		return -EUCLEAN;
 	for (u32 i = 0; i < inode->layout.nr_stripes; i++)
 		inode->layout.chains[i] = le32_to_cpu(record.chains[i]);
+	if (S_ISDIR(inode->mode) && inode->next_cookie < META_FIRST_COOKIE)
+		return -EUCLEAN;
 	return inode->size > LAYOUT_FILE_SIZE_MAX ? -EUCLEAN : 0;
 }
 
@@ -205,6 +207,7 @@ int entry_get(struct kv_txn *txn, u64 dir, const char *name,
 {
 	struct kv_value value;
 	struct kv_key key;
+	int ret;
 
 	if (strlen(name) > META_NAME_MAX)
 		return -ENAMETOOLONG;
@@ -212,7 +215,8 @@ int entry_get(struct kv_txn *txn, u64 dir, const char *name,
 	    !strcmp(name, ".."))
 		return -EINVAL;
 	name_key(&key, dir, name);
-	return kv_txn_get(txn, &key, &value) ?: entry_decode(&value, entry);
+	ret = kv_txn_get(txn, &key, &value) ?: entry_decode(&value, entry);
+	return !ret && strcmp(entry->name, name) ? -EUCLEAN : ret;
 }
 
 void entry_put(struct kv_txn *txn, u64 dir, const struct meta_entry *entry)
