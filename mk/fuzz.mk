@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# The fuzzers: libFuzzer over the parsers as they are shipped, with no fault
+# points.  Each is linked from the sources that it needs, and no others.
+
+FUZZERS := handshake frames rpc ioctl disk config
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+FUZZ_DIR := $(BUILD)/fuzz
+
+FUZZ_CFLAGS := $(filter-out -DCONFIG_RIOFS_FAULTS,$(USER_CFLAGS)) \
+	       -Wno-c23-extensions $(SANITIZE)
+
+# The calls that tests/fuzz/host.c and ioctl.c stand in for.
+FUZZ_WRAP := clock_gettime fallocate freeaddrinfo getaddrinfo \
+	     uuid_generate_random
+$(FUZZ_DIR)/bin/ioctl: FUZZ_WRAP += ioctl open
+
+FUZZ_COMMON := tests/fuzz/fuzz tests/fuzz/host user/util/file
+FUZZ_handshake := $(addprefix proto/rio/, handshake refusal)
+FUZZ_frames := $(addprefix proto/rio/, ack_ring flow frame refusal)
+FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
+FUZZ_ioctl := proto/kio/args proto/layout/layout \
+	$(addprefix user/mount/, counters fast) \
+	$(addprefix user/util/, addr error log)
+FUZZ_config := proto/kio/args proto/layout/layout \
+	$(addprefix user/cli/, args ready) \
+	$(addprefix user/config/, config edit text value) \
+	$(addprefix user/util/, addr error suggest)
+FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
+	proto/layout/layout proto/rpc/dedup \
+	$(addprefix user/csd/, catalog dir index journal mutate read recover \
+	  ring space store sync table trim write) \
+	$(addprefix user/meta/, allocate cluster dir holds inode kv kv_lmdb \
+	  records) \
+	$(addprefix user/util/, crc32c error log)
+
+HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)
+
+.PHONY: fuzz fuzz-here fuzzers
+
+fuzz:
+	@scripts/rig exec make BUILD=build/test F='$(F)' \
+		FUZZ_SECONDS='$(FUZZ_SECONDS)' fuzz-here
+
+FUZZ_CHOSEN = $(or $(F),$(FUZZERS))
+
+fuzzers:
+	$(if $(filter-out $(FUZZERS),$(FUZZ_CHOSEN)), \
+		$(error F= takes any of: $(FUZZERS)))
+	@mkdir -p $(BUILD)
+	+@flock $(BUILD)/lock $(MAKE) -s $(FUZZ_CHOSEN:%=$(FUZZ_DIR)/bin/%)
+
+fuzz-here: fuzzers
+	@status=0; for name in $(FUZZ_CHOSEN); do \
+		echo "$$name: running; see $(FUZZ_DIR)/$$name/log"; \
+		tests/fuzz/run $(FUZZ_DIR)/bin/$$name $(FUZZ_DIR)/$$name \
+			$(FUZZ_SECONDS) || status=1; \
+	done; exit $$status
+
+$(FUZZ_DIR)/flags: FORCE | libraries
+	@$(call remember,$(FUZZ_CC) $(FUZZ_CFLAGS))
+
+# Only the product's branches and comparisons guide the search.
+FUZZ_GUIDE := -fsanitize=fuzzer-no-link
+$(FUZZ_DIR)/obj/tests/%.o: FUZZ_GUIDE :=
+
+$(FUZZ_DIR)/obj/%.o: %.c $(FUZZ_DIR)/flags
+	$(show) CC-FUZZ $<
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(FUZZ_CFLAGS) $(FUZZ_GUIDE) -MMD -MP -c -o $@ $<
+
+$(foreach name,$(FUZZERS),$(eval $(FUZZ_DIR)/bin/$(name): \
+	$(patsubst %,$(FUZZ_DIR)/obj/%.o, \
+		tests/fuzz/$(name) $(FUZZ_COMMON) $(FUZZ_$(name)))))
+
+$(FUZZERS:%=$(FUZZ_DIR)/bin/%):
+	$(show) LD $@
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ \
+		$(FUZZ_WRAP:%=-Wl,--wrap=%) $(USER_LIBS)
+
+-include $(shell find $(FUZZ_DIR)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Each fuzzer briefly, from a fixed seed.  "make fuzz" runs them for longer.
+
+DEADLINE=300
+
+# fuzz NAME RUNS
+fuzz() {
+	local program=$BUILD/fuzz/bin/$1
+
+	flock "$TOP/$BUILD/lock" make -s -C "$TOP" -j"$(nproc)" \
+		BUILD="$BUILD" "$program"
+	"$TOP/tests/fuzz/run" "$TOP/$program" "$SCRATCH" unlimited -seed=1 \
+		-runs="$2" | tee summary
+	assert_match "$(<summary)" "clean after $2 runs"
+}
+
+test_handshake() {
+	fuzz handshake 300000
+}
+
+test_frames() {
+	fuzz frames 100000
+}
+
+test_rpc() {
+	fuzz rpc 300000
+}
+
+test_ioctl() {
+	fuzz ioctl 100000
+}
+
+test_disk() {
+	fuzz disk 4000
+}
+
+test_config() {
+	fuzz config 30000
+}
