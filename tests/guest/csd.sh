@@ -65,6 +65,19 @@ test_stalled_readers_delay_nobody() {
 	scenario stalled-readers
 }
 
+test_stalled_readers_lose_the_pool() {
+	start_server 2>log
+	check stalled-mob
+	stop_server
+	assert_match "$(<log)" 'not acknowledged after .* others wait for memory'
+}
+
+test_quiet_clients_are_kept() {
+	start_server --client-timeout 1
+	check quiet-clients
+	stop_server
+}
+
 test_short_answers_keep_no_buffer() {
 	scenario stalled-short-readers
 }

@@ -76,6 +76,18 @@ test_exhausted_pools() {
 	assert_eq "$(count_of connector echoes)" 1
 }
 
+# T12: the busy one never leaves the pool empty, and the other needs all of it.
+test_busy_connection_starves_nobody() {
+	listener_start "$ECHO" --pool 8
+	wire_mark
+	rio-echo --connect "$ECHO" --size 64k --count 100000000 --depth 64 &
+	wait_for 30 is_flowing
+	connector "$ECHO" --size 100,8M &
+	wait_for 30 has_exited $!
+	wait $!
+	assert_eq "$(count_of connector echoes)" 2
+}
+
 test_api() {
 	rio-check "$ECHO"
 }
@@ -143,6 +155,23 @@ test_errors() {
 	assert_fails "$ECHO: the address is in use" rio-echo --listen "$ECHO"
 }
 
+restore_device() {
+	[[ -e /sys/class/infiniband/$RIG_DEVICE ]] || device_add
+}
+
+# A removal that waits cannot be killed, so the test does not wait with it.
+remove_device_promptly() {
+	defer restore_device
+	device_remove &
+	wait_for 10 has_exited $!
+	wait $!
+}
+
+is_listening_again() {
+	(($(grep -c 'listening again' listener.log) == $1))
+}
+
+# T19: under load, and then while idle.
 test_device_removal() {
 	local connector
 
@@ -152,10 +181,28 @@ test_device_removal() {
 	connector=$!
 	wait_for 30 is_flowing
 
-	rdma link delete rxe0
-	defer rdma link add rxe0 type rxe netdev "$RIG_NETDEV"
+	remove_device_promptly
 	wait $connector && fail "the connector did not notice"
-	wait "$LISTENER" && fail "the listener did not notice"
-	assert_match "$(<listener.log)" "$ECHO: its RDMA device was removed"
 	assert_fails "no RDMA device.*rdma link add" connector "$ECHO"
+	assert_match "$(<listener.log)" "$ECHO: its RDMA device was removed"
+	device_add
+	wait_for 10 is_listening_again 1
+	connector "$ECHO" --size 100,64k
+
+	remove_device_promptly
+	device_add
+	wait_for 10 is_listening_again 2
+	connector "$ECHO" --size 100,64k
+	listener_stop
+}
+
+# It has no id on the device, so the connection manager tells it nothing.
+test_device_removal_under_a_wildcard_listener() {
+	listener_start 0.0.0.0:7500
+	connector "$ECHO" --size 100,64k
+	wait_for 20 has_objects qp 0
+	remove_device_promptly
+	device_add
+	connector "$ECHO" --size 100,64k
+	listener_stop
 }

@@ -31,6 +31,8 @@ static const struct {
 			 "the address to serve on (port 7470)" },
 	[OPT_STRICT_ACKS] = { "--strict-acks", 0, NULL,
 			      "close a connection whose acks are out of order" },
+	[OPT_CLIENT_TIMEOUT] = { "--client-timeout", 0, "TIME",
+				 "until a stalled client is dropped (60s)" },
 	[OPT_READY_FD] = { "--ready-fd", 0, "FD",
 			   "report on FD once listening, or on failure" },
 	[OPT_MOUNT_OPTIONS] = { "--options", 'o', "OPTIONS",

@@ -12,9 +12,27 @@
 #include "user/config/value.h"
 #include "user/util/log.h"
 
+#define CLIENT_TIMEOUT_MIN_MS 1000
+#define CLIENT_TIMEOUT_MAX_MS 86400000
+
 static void report_listening(void *ready_fd)
 {
 	ready_report(ready_fd, 0, "ready");
+}
+
+static int read_client_timeout(const char *text, unsigned int *out,
+			       struct error *err)
+{
+	u64 ms = CSD_CLIENT_TIMEOUT_DEFAULT_MS;
+
+	if (text && (!value_duration(text, &ms) || ms < CLIENT_TIMEOUT_MIN_MS ||
+		     ms > CLIENT_TIMEOUT_MAX_MS))
+		return error_set(
+			err, -EUSAGE,
+			"--client-timeout %.20s: give seconds from 1 to 86400",
+			text);
+	*out = ms;
+	return 0;
 }
 
 static int serve(const struct args *args, int *ready_fd, struct error *err)
@@ -31,7 +49,8 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 
 	if (addr_check(listen, err))
 		return error_prefix(err, -EUSAGE, "--listen");
-	ret = config_check(args->operand[0], err);
+	ret = read_client_timeout(args->option[OPT_CLIENT_TIMEOUT], &options.client_timeout_ms, err) ?:
+		      config_check(args->operand[0], err);
 	if (ret)
 		return ret;
 	ret = addr_parse(&addr, listen, RPC_DEFAULT_PORT, err);
@@ -68,8 +87,8 @@ static int run_csd(const struct args *args, struct error *err)
 const struct command csd_command = {
 	.name = "csd",
 	.operands = { "CONFIG" },
-	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) | OPT(READY_FD) |
-		   OPT(VERBOSE),
+	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) |
+		   OPT(CLIENT_TIMEOUT) | OPT(READY_FD) | OPT(VERBOSE),
 	.required = OPT(DIR) | OPT(LISTEN),
 	.summary = "run a chunk server",
 	.details =

@@ -12,9 +12,18 @@
 struct counters_call {
 	struct call call;
 	struct rio_stats transport;
-	u64 reconnects;
-	u64 rpc_timeouts;
-	u64 checksum_errors;
+	u64 count[CLIENT_NR_COUNTS];
+};
+
+/* kio.ko has the same names, and a mount adds the two up. */
+static const char *const count_names[CLIENT_NR_COUNTS] = {
+	[CLIENT_RECONNECTS] = "reconnects",
+	[CLIENT_RPC_TIMEOUTS] = "rpc_timeouts",
+	[CLIENT_CHECKSUM_ERRORS] = "checksum_errors",
+	[CLIENT_REQUESTS_EXPIRED] = "requests_expired",
+	[CLIENT_PINGS_SENT] = "pings_sent",
+	[CLIENT_PEERS_DECLARED_DEAD] = "peers_declared_dead",
+	[CLIENT_CONNECTS_FAILED] = "connects_failed",
 };
 
 static void client_abort_if_ended(struct call *call, bool shut_down)
@@ -105,9 +114,7 @@ static int counters_begin(struct call *call)
 	struct client *client = call->client;
 
 	rio_loop_stats(client->loop, &counters->transport);
-	counters->reconnects = client->reconnects;
-	counters->rpc_timeouts = client->rpc_timeouts;
-	counters->checksum_errors = client->checksum_errors;
+	memcpy(counters->count, client->count, sizeof(counters->count));
 	return 0;
 }
 
@@ -121,9 +128,8 @@ void client_counters(struct client *client,
 	client_run(client, &counters.call);
 	for (int i = 0; i < RIO_NR_STATS; i++)
 		each(arg, rio_stat_name(i), counters.transport.count[i]);
-	each(arg, "reconnects", counters.reconnects);
-	each(arg, "rpc_timeouts", counters.rpc_timeouts);
-	each(arg, "checksum_errors", counters.checksum_errors);
+	for (int i = 0; i < CLIENT_NR_COUNTS; i++)
+		each(arg, count_names[i], counters.count[i]);
 }
 
 static void *client_thread(void *arg)
@@ -193,6 +199,8 @@ int client_create(const struct client_config *config, struct client **out,
 	if (!client)
 		return error_sys(err, -ENOMEM, "cannot start the RPC client");
 	client->config = *config;
+	if (!config->peer_timeout_ms)
+		client->config.peer_timeout_ms = RPC_PEER_TIMEOUT_DEFAULT_MS;
 	client->epoch = 1;
 	client->wakeup.fd = -1;
 	pthread_mutex_init(&client->lock, NULL);

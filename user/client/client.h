@@ -31,6 +31,7 @@ struct client_config {
 	u8 cluster[RPC_UUID_SIZE];
 	u8 meta[RPC_UUID_SIZE];
 	u32 rpc_timeout_ms; /* until one attempt is given up and repeated */
+	u32 peer_timeout_ms; /* until a silent server is dead; 0 means 15 s */
 	u32 timeout_ms; /* until an RPC fails */
 	bool checksum;
 };
@@ -149,7 +150,7 @@ int client_file_end(struct client *client, const struct client_file *file,
 
 /*
  * Calls @each, in this thread, for the transport's counters (proto/rio/stats.h)
- * and for reconnects, rpc_timeouts and checksum_errors. The names are static.
+ * and for the client's own. The names are static.
  */
 void client_counters(struct client *client,
 		     void (*each)(void *arg, const char *name, u64 value),

@@ -101,7 +101,7 @@ static int read_verify(const struct request *request, const __le32 *crcs,
 		piece = rpc_piece_len(offset + done, len - done);
 		if (crc32c(data + done, piece) == le32_to_cpu(*crcs++))
 			continue;
-		request->call->client->checksum_errors++;
+		request->call->client->count[CLIENT_CHECKSUM_ERRORS]++;
 		log_error_ratelimited(
 			"inode %llu, offset %llu: the data from %s fails its checksum",
 			file->inode,

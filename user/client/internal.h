@@ -9,6 +9,7 @@
  *   request.c  an RPC: its deadline and its retries
  *   attempt.c  one try of an RPC, on one connection
  *   peer.c     a server's connection; table.c says which server has a chain
+ *   liveness.c the pings that find a server dead
  */
 #ifndef USER_CLIENT_INTERNAL_H
 #define USER_CLIENT_INTERNAL_H
@@ -16,6 +17,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "proto/rpc/liveness.h"
 #include "proto/rpc/rpc.h"
 #include "user/client/client.h"
 #include "user/rio/rio.h"
@@ -25,6 +27,17 @@
 #define PEER_WRITE_BYTES (8 * RPC_IO_MAX)
 
 static_assert(PEER_SLOTS <= RPC_SLOTS);
+
+enum client_count {
+	CLIENT_RECONNECTS,
+	CLIENT_RPC_TIMEOUTS,
+	CLIENT_CHECKSUM_ERRORS,
+	CLIENT_REQUESTS_EXPIRED,
+	CLIENT_PINGS_SENT,
+	CLIENT_PEERS_DECLARED_DEAD,
+	CLIENT_CONNECTS_FAILED,
+	CLIENT_NR_COUNTS,
+};
 
 struct client_route {
 	struct peer *head;
@@ -54,9 +67,7 @@ struct client {
 	u32 epoch;
 	u64 last_sequence;
 	u64 last_xid;
-	u64 reconnects;
-	u64 rpc_timeouts;
-	u64 checksum_errors;
+	u64 count[CLIENT_NR_COUNTS];
 };
 
 enum peer_state {
@@ -78,7 +89,12 @@ struct peer {
 	u32 failures;
 	int error; /* of the last connection */
 	struct error why;
-	u64 arrivals;
+
+	struct rpc_liveness liveness;
+	struct rio_timer liveness_timer;
+	struct rpc_hdr ping;
+	struct rio_msg ping_msg;
+	bool ping_queued;
 
 	struct rpc_hello hello;
 	struct rio_msg hello_msg;
@@ -118,7 +134,7 @@ struct request {
 	struct attempt *attempt;
 	struct rio_timer timer;
 	u64 deadline_ms;
-	u64 arrivals_before; /* the peer's count when this reached it */
+	u32 timeouts; /* attempts that were given up */
 	u32 refusals; /* answers that asked for another try */
 	u32 last_refusal;
 	bool unanswered; /* an attempt may yet reach the server */
@@ -182,6 +198,10 @@ void attempt_start(struct request *request);
 void attempt_abandon(struct request *request);
 enum rio_verdict attempt_arrived(struct peer *peer,
 				 struct rio_arrival *arrival);
+
+/* liveness.c: while the peer is ready. */
+void liveness_start(struct peer *peer);
+void liveness_stop(struct peer *peer);
 
 /* peer.c */
 struct peer *peer_create(struct client *client,

@@ -31,6 +31,9 @@ static void peer_back_off(struct peer *peer)
 {
 	struct request *request;
 
+	if (peer->state != PEER_READY && !peer->retired)
+		peer->client->count[CLIENT_CONNECTS_FAILED]++;
+	liveness_stop(peer);
 	peer->conn = NULL;
 	peer->state = PEER_BACKING_OFF;
 	rio_timer_start(peer->client->loop, &peer->timer,
@@ -59,7 +62,7 @@ static void peer_become_ready(struct peer *peer)
 	struct request *request;
 
 	if (peer->was_ready) {
-		peer->client->reconnects++;
+		peer->client->count[CLIENT_RECONNECTS]++;
 		log_info_ratelimited("connected to %s again",
 				     rio_conn_peer(peer->conn));
 	}
@@ -67,6 +70,7 @@ static void peer_become_ready(struct peer *peer)
 	peer->state = PEER_READY;
 	peer->error = 0;
 	rio_timer_stop(&peer->timer);
+	liveness_start(peer);
 	list_for_each_entry(request, &peer->admitted, peer_link)
 		request_send(request);
 }
@@ -115,10 +119,13 @@ static enum rio_verdict peer_arrived(struct rio_conn *conn,
 				     struct rio_arrival *arrival)
 {
 	struct peer *peer = rio_conn_context(conn);
+	const struct rpc_hdr *hdr = arrival->head;
 
-	peer->arrivals++;
 	if (peer->state == PEER_GREETING)
 		return peer_greeted(peer, arrival);
+	/* Asked for or not, it has done its work by arriving. */
+	if (le32_to_cpu(hdr->type) == (RPC_PING | RPC_RESPONSE))
+		return RIO_TAKEN;
 	peer->failures = 0;
 	return attempt_arrived(peer, arrival);
 }
@@ -213,7 +220,6 @@ static void peer_admit(struct peer *peer)
 void peer_add(struct peer *peer, struct request *request)
 {
 	request->peer = peer;
-	request->arrivals_before = peer->arrivals;
 	list_add_tail(&request->peer_link, &peer->waiting);
 	peer_admit(peer);
 	if (peer->state == PEER_IDLE ||

@@ -12,6 +12,7 @@
 
 /* Timers are coarse: one that fires this near the deadline was set for it. */
 #define REQUEST_SLACK_MS 10
+#define REQUEST_DOUBLINGS_MAX 3
 
 static bool request_is_mutation(const struct request *request)
 {
@@ -57,12 +58,16 @@ static void request_wait(struct request *request, u32 ms)
 			min_t(u32, ms, clock_ms_until(request->deadline_ms)));
 }
 
+/* Each try gets longer, so that a server slower than the timeout gets through. */
 void request_send(struct request *request)
 {
+	u32 doublings = min_t(u32, request->timeouts, REQUEST_DOUBLINGS_MAX);
+
 	if (request->peer->state != PEER_READY || !request->admitted)
 		return;
 	attempt_start(request);
-	request_wait(request, request->call->client->config.rpc_timeout_ms);
+	request_wait(request,
+		     request->call->client->config.rpc_timeout_ms << doublings);
 }
 
 static void request_give_up(struct request *request)
@@ -76,12 +81,7 @@ static void request_give_up(struct request *request)
 				    rpc_status_text(request->last_refusal));
 	else
 		request_log_failure(request, "no answer within the timeout");
-
-	/* Out of credits we post nothing, so we would never see a dead host. */
-	if (request->by_chain && peer->state == PEER_READY &&
-	    peer->arrivals == request->arrivals_before)
-		rio_conn_abort(peer->conn, -ETIMEDOUT,
-			       "silent for the whole timeout");
+	peer->client->count[CLIENT_REQUESTS_EXPIRED] += request->by_chain;
 	call_request_done(request, -EIO);
 }
 
@@ -94,7 +94,8 @@ static void request_timer(struct rio_timer *timer)
 		return;
 	}
 	if (request->attempt) {
-		request->call->client->rpc_timeouts++;
+		request->call->client->count[CLIENT_RPC_TIMEOUTS]++;
+		request->timeouts++;
 		attempt_abandon(request);
 	}
 	request_wait(request, UINT_MAX);
@@ -177,7 +178,7 @@ void request_answered(struct request *request, const void *head,
 		break;
 	case RPC_E_CHECKSUM:
 	case RPC_E_CORRUPT:
-		request->call->client->checksum_errors++;
+		request->call->client->count[CLIENT_CHECKSUM_ERRORS]++;
 		__attribute__((__fallthrough__));
 	default:
 		request_log_failure(request, rpc_status_text(status));

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "proto/layout/layout.h"
+#include "proto/rpc/liveness.h"
 #include "proto/rpc/wire.h"
 #include "uapi/kio.h"
 #include "user/config/text.h"
@@ -14,7 +15,6 @@
 
 #define DEFAULT_STRIPES 16
 #define DEFAULT_RPC_TIMEOUT_MS 10000
-#define DEFAULT_PEER_TIMEOUT_MS 15000
 #define DEFAULT_TIMEOUT_MS 60000
 
 #define KEY_MOUNT 0x1 /* -o takes it too */
@@ -402,7 +402,7 @@ void config_init(struct config *config)
 		.replicas = 1,
 		.mount.checksum = true,
 		.mount.rpc_timeout_ms = DEFAULT_RPC_TIMEOUT_MS,
-		.mount.peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS,
+		.mount.peer_timeout_ms = RPC_PEER_TIMEOUT_DEFAULT_MS,
 		.mount.timeout_ms = DEFAULT_TIMEOUT_MS,
 	};
 }

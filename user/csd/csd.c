@@ -27,7 +27,6 @@ struct server {
 	struct rio_watch signals;
 	struct rio_watch store_watch;
 	struct rio_timer sync_timer;
-	int result;
 	struct error *err;
 };
 
@@ -102,19 +101,8 @@ static bool poll_store(void *arg)
 	return busy;
 }
 
-static void listener_failed(void *service, const char *why)
-{
-	struct server *server = container_of(service, struct server, service);
-
-	server->result = error_set(server->err, -ENODEV,
-				   "%s; start the server again when it is back",
-				   why);
-	rio_loop_stop(server->service.loop);
-}
-
 static const struct rio_listener_ops listener_ops = {
 	.accept = csd_session_accept,
-	.failed = listener_failed,
 	.may_evict = csd_session_is_idle,
 	.conn.arrived = csd_session_arrived,
 	.conn.closed = csd_session_closed,
@@ -154,7 +142,7 @@ static int serve(struct server *server, const struct csd_options *options)
 	log_counters(service);
 	if (ret)
 		return error_sys(server->err, ret, "the event loop failed");
-	return server->result;
+	return 0;
 }
 
 /* Raises the limit on open files, and returns how many connections fit it. */
@@ -199,6 +187,8 @@ static int run(struct server *server, const struct csd_options *options)
 
 	rio_config.max_conns = make_room_for_conns(rio_config.max_conns);
 	rio_config.pool_mib = SERVICE_POOL_MIB;
+	rio_config.ack_timeout_ms = options->client_timeout_ms;
+	rio_config.hog_timeout_ms = SERVICE_HOG_TIMEOUT_MS;
 	rio_config.strict_acks = options->strict_acks;
 	ret = read_boot_id(store_config.boot_id, server->err);
 	if (!ret)
@@ -245,7 +235,7 @@ int csd_run(const struct csd_options *options, struct error *err)
 	if (server.signals.fd < 0)
 		return error_sys(err, -errno, "cannot watch for signals");
 
-	csd_service_init(&server.service);
+	csd_service_init(&server.service, options->client_timeout_ms);
 	ret = run(&server, options);
 	csd_service_destroy(&server.service);
 	close(server.signals.fd);

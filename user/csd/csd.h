@@ -6,12 +6,15 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
+#define CSD_CLIENT_TIMEOUT_DEFAULT_MS 60000U
+
 struct error;
 
 struct csd_options {
 	const char *dir; /* made a store if it is empty or missing */
 	struct sockaddr_storage listen;
 	bool strict_acks;
+	unsigned int client_timeout_ms; /* for an ack, a credit or a READ */
 	/* If set, called once, when the server has begun to listen. */
 	void (*ready)(void *arg);
 	void *ready_arg;

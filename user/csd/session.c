@@ -12,12 +12,20 @@
 #include "user/util/log.h"
 
 #define SPARE_CALLS_MAX 256U
+#define PROBES_PER_TIMEOUT 6U
 
 struct session {
 	struct csd_service *service;
 	struct rio_conn *conn; /* NULL once it has closed */
+	struct list_head link;
 	bool greeted;
+	u64 origin; /* of its greeting */
 	bool holding;
+	bool asked; /* for anything, since the last round of probes */
+	struct rio_timer heartbeat;
+	bool alive_queued;
+	struct rpc_response alive;
+	struct rio_msg alive_msg;
 	struct list_head calls;
 	u32 nr_calls;
 	u32 bytes;
@@ -60,6 +68,70 @@ static bool session_is_full(const struct session *session)
 	return session->nr_calls >= SESSION_REQUESTS_MAX ||
 	       session->bytes >= SESSION_BYTES_MAX ||
 	       session_has_its_share(session);
+}
+
+static void alive_sent(struct rio_msg *msg, int error)
+{
+	container_of(msg, struct session, alive_msg)->alive_queued = false;
+}
+
+/* Only a client that has greeted us is known to take this. */
+static void session_show_life(struct session *session)
+{
+	struct rpc_response *alive = &session->alive;
+
+	if (!session->greeted || session->alive_queued)
+		return;
+	rpc_hdr_encode(&alive->hdr, RPC_PING | RPC_RESPONSE, sizeof(*alive),
+		       session->origin, RPC_XID_ALIVE);
+	alive->loss_epoch =
+		cpu_to_le32(store_loss_epoch(session->service->store));
+	session->alive_msg = (struct rio_msg){
+		.head = alive,
+		.head_len = sizeof(*alive),
+		.done = alive_sent,
+	};
+	session->alive_queued = !rio_send(session->conn, &session->alive_msg);
+}
+
+static void session_heartbeat(struct rio_timer *timer)
+{
+	struct session *session = container_of(timer, struct session,
+					       heartbeat);
+
+	if (!session->holding)
+		return;
+	session_show_life(session);
+	rio_timer_start(session->service->loop, timer, SESSION_HEARTBEAT_MS);
+}
+
+static enum rio_verdict session_hold(struct session *session)
+{
+	session->holding = true;
+	if (!rio_timer_running(&session->heartbeat))
+		rio_timer_start(session->service->loop, &session->heartbeat,
+				SESSION_HEARTBEAT_MS);
+	return RIO_HOLD;
+}
+
+/*
+ * A client need not ping, nor answer. But the device reports a host that has
+ * vanished, and a process that is stopped returns no credits.
+ */
+static void probe_idle_sessions(struct rio_timer *timer)
+{
+	struct csd_service *service = container_of(timer, struct csd_service,
+						   probe_timer);
+	struct session *session;
+
+	list_for_each_entry(session, &service->connected, link) {
+		if (!session->asked)
+			session_show_life(session);
+		session->asked = false;
+	}
+	if (!list_empty(&service->connected))
+		rio_timer_start(service->loop, timer,
+				service->probe_interval_ms);
 }
 
 static struct call *call_begin(struct session *session)
@@ -320,6 +392,7 @@ static void serve_hello(struct call *call, const struct rpc_hello *hello)
 	enum rpc_status status = store_greet(store, hello);
 
 	call->session->greeted = !status;
+	call->session->origin = call->op.req.origin;
 	if (status) {
 		refuse(call, status);
 		return;
@@ -388,10 +461,9 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 
 	if (le32_to_cpu(hdr->type) & RPC_RESPONSE)
 		return RIO_REFUSE;
-	if (session_is_full(session)) {
-		session->holding = true;
-		return RIO_HOLD;
-	}
+	session->asked = true;
+	if (session_is_full(session))
+		return session_hold(session);
 	call = call_begin(session);
 	if (!call) {
 		log_warn_ratelimited("%s: dropped a request: out of memory",
@@ -409,16 +481,22 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 	return RIO_DISCARD;
 }
 
-void *csd_session_accept(void *service, struct rio_conn *conn)
+void *csd_session_accept(void *context, struct rio_conn *conn)
 {
+	struct csd_service *service = context;
 	struct session *session = calloc(1, sizeof(*session));
 
 	if (!session)
 		return NULL;
 	session->service = service;
-	session->service->nr_sessions++;
 	session->conn = conn;
+	session->heartbeat.fire = session_heartbeat;
 	INIT_LIST_HEAD(&session->calls);
+	list_add_tail(&session->link, &service->connected);
+	service->nr_sessions++;
+	if (!rio_timer_running(&service->probe_timer))
+		rio_timer_start(service->loop, &service->probe_timer,
+				service->probe_interval_ms);
 	return session;
 }
 
@@ -439,6 +517,8 @@ void csd_session_closed(struct rio_conn *conn, int error, const char *why)
 	else
 		log_warn_ratelimited("closed a connection: %s", why);
 	session->conn = NULL;
+	list_del_init(&session->link);
+	rio_timer_stop(&session->heartbeat);
 	list_for_each_entry_safe(call, next, &session->calls, link)
 		if (call->wants_buffer || rio_timer_running(&call->delay))
 			call_release(call);
@@ -446,9 +526,13 @@ void csd_session_closed(struct rio_conn *conn, int error, const char *why)
 		session_free(session);
 }
 
-void csd_service_init(struct csd_service *service)
+void csd_service_init(struct csd_service *service, u32 client_timeout_ms)
 {
-	*service = (struct csd_service){};
+	*service = (struct csd_service){
+		.probe_timer.fire = probe_idle_sessions,
+		.probe_interval_ms = client_timeout_ms / PROBES_PER_TIMEOUT,
+	};
+	INIT_LIST_HEAD(&service->connected);
 	INIT_LIST_HEAD(&service->spare_calls);
 }
 

@@ -20,11 +20,20 @@
 #define SERVICE_SHARED_BYTES (40U << 20)
 #define SESSION_OWN_BYTES RPC_IO_MAX
 
+/* If the pool runs out all the same, one that has stalled this long is closed. */
+#define SERVICE_HOG_TIMEOUT_MS 5000U
+
+/* A client whose input is held cannot ping, so it hears from us this often. */
+#define SESSION_HEARTBEAT_MS 250U
+
 /* What all sessions share. The listener's context. */
 struct csd_service {
 	struct rio_loop *loop;
 	struct store *store;
 	bool stopping; /* the store takes no more operations */
+	struct list_head connected; /* the sessions that still are */
+	struct rio_timer probe_timer;
+	u32 probe_interval_ms;
 	u32 nr_sessions;
 	u32 nr_calls;
 	u64 buffer_bytes; /* that reads hold or wait for */
@@ -32,7 +41,7 @@ struct csd_service {
 	u32 nr_spare_calls;
 };
 
-void csd_service_init(struct csd_service *service);
+void csd_service_init(struct csd_service *service, u32 client_timeout_ms);
 
 /* After the loop has been destroyed. */
 void csd_service_destroy(struct csd_service *service);

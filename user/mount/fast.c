@@ -271,6 +271,7 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 		.version = KIO_API_VERSION,
 		.flags = options->checksum ? KIO_ATTACH_CHECKSUM : 0,
 		.rpc_timeout_ms = options->rpc_timeout_ms,
+		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,
 	};
 	int ret;

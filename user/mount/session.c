@@ -117,6 +117,7 @@ static int create_client(struct fs *fs, struct error *err)
 	const struct meta_cluster *cluster = meta_cluster(fs->meta);
 	struct client_config config = {
 		.rpc_timeout_ms = fs->config->mount.rpc_timeout_ms,
+		.peer_timeout_ms = fs->config->mount.peer_timeout_ms,
 		.timeout_ms = fs->config->mount.timeout_ms,
 		.checksum = fs->config->mount.checksum,
 	};

@@ -4,12 +4,15 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "proto/rio/handshake.h"
 #include "user/rio/conn.h"
+#include "user/rio/unplug.h"
 #include "user/util/log.h"
 
 #define RIO_BACKLOG 1024
+#define RIO_RELISTEN_MS 250
 /* The InfiniBand reject reason for a port without a listener. */
 #define RIO_CM_INVALID_SERVICE_ID 8
 
@@ -19,7 +22,8 @@
 struct rio_listener {
 	struct list_head link;
 	struct rio_loop *loop;
-	struct rdma_cm_id *id; /* NULL once it has failed */
+	struct rdma_cm_id *id; /* NULL while it waits for a device */
+	struct rio_timer retry;
 	struct addr addr;
 	const struct rio_listener_ops *ops;
 	void *context;
@@ -34,6 +38,23 @@ struct rio_cm_event {
 	struct rdma_conn_param param;
 	u8 data[sizeof(struct rio_wire_reject)];
 };
+
+static bool rio_id_is_unplugged(const struct rdma_cm_id *id)
+{
+	return id->verbs && rio_is_unplugged(id->verbs);
+}
+
+static void rio_cm_removed(struct rio_conn *conn)
+{
+	rio_conn_fail(conn, -ENODEV, "the RDMA device was removed");
+}
+
+static void rio_cm_refused(struct rio_conn *conn)
+{
+	rio_conn_fail(
+		conn, -ECONNREFUSED,
+		"nobody is listening; start the server there, or correct the address and port");
+}
 
 static void rio_cm_unreachable(struct rio_conn *conn, int error)
 {
@@ -68,9 +89,7 @@ static void rio_cm_rejected(struct rio_conn *conn,
 			RIO_VERSION, conn->depth);
 	else if (event->status == RIO_CM_INVALID_SERVICE_ID ||
 		 event->status == -ECONNREFUSED)
-		rio_conn_fail(
-			conn, -ECONNREFUSED,
-			"nobody is listening; start the server there, or correct the address and port");
+		rio_cm_refused(conn);
 	else
 		rio_conn_fail(
 			conn, -ECONNREFUSED,
@@ -95,7 +114,15 @@ static void rio_cm_connect(struct rio_conn *conn)
 				      conn->depth);
 	param.responder_resources = min_t(u32, conn->device->max_reads_in,
 					  conn->depth);
-	if (rdma_connect(conn->id, &param))
+	if (!rdma_connect(conn->id, &param))
+		return;
+	/* siw makes its TCP connection within the call. */
+	if (errno == ECONNREFUSED)
+		rio_cm_refused(conn);
+	else if (errno == EHOSTUNREACH || errno == ENETUNREACH ||
+		 errno == ETIMEDOUT)
+		rio_cm_unreachable(conn, -errno);
+	else
 		rio_conn_fail_to(conn, "connect");
 }
 
@@ -107,8 +134,11 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 
 	switch (event->type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		if (rdma_resolve_route(conn->id,
-				       conn->loop->config.connect_timeout_ms))
+		if (rio_id_is_unplugged(conn->id))
+			rio_cm_removed(conn);
+		else if (rdma_resolve_route(conn->id,
+					    conn->loop->config
+						    .connect_timeout_ms))
 			rio_cm_unreachable(conn, -errno);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -132,7 +162,7 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 		rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		rio_conn_fail(conn, -ENODEV, "the RDMA device was removed");
+		rio_cm_removed(conn);
 		break;
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 		rio_conn_fail(conn, -ENETRESET,
@@ -157,7 +187,7 @@ static void rio_cm_turn_away(struct rdma_cm_id *id, const struct addr *peer,
 	log_warn_ratelimited("%s: connection rejected: %s", addr_str(peer),
 			     cause);
 	rio_cm_reject(id, reason);
-	rdma_destroy_id(id);
+	rio_id_destroy(id);
 }
 
 static bool rio_cm_may_evict(struct rio_listener *listener,
@@ -176,13 +206,13 @@ static bool rio_cm_evict(struct rio_listener *listener)
 	list_for_each_entry(conn, &listener->loop->conns, link)
 		if (rio_cm_may_evict(listener, conn) &&
 		    (!oldest ||
-		     conn->last_msg_sent_ms < oldest->last_msg_sent_ms))
+		     conn->last_msg_heard_ms < oldest->last_msg_heard_ms))
 			oldest = conn;
 	if (!oldest)
 		return false;
 	rio_conn_fail(oldest, -EUSERS,
 		      "idle for %llu s, and a new connection needs its room",
-		      (rio_now_ms() - oldest->last_msg_sent_ms) / 1000);
+		      (rio_now_ms() - oldest->last_msg_heard_ms) / 1000);
 	return true;
 }
 
@@ -207,6 +237,7 @@ static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 	}
 
 	conn->ops = &listener->ops->conn;
+	conn->speaks_second = conn->device->iwarp;
 	param.initiator_depth = min_t(u8, conn->device->max_reads_out,
 				      offer->initiator_depth);
 	param.responder_resources = min_t(u8, conn->device->max_reads_in,
@@ -261,24 +292,65 @@ static void rio_cm_request(struct rio_listener *listener,
 				 "out of memory");
 }
 
-static void rio_cm_listener_event(struct rio_listener *listener,
-				  const struct rio_cm_event *event)
+static void rio_listener_unbind(struct rio_listener *listener)
 {
-	struct error why;
-
-	if (event->type != RDMA_CM_EVENT_DEVICE_REMOVAL &&
-	    event->type != RDMA_CM_EVENT_ADDR_CHANGE)
-		return;
-	rdma_destroy_id(listener->id);
+	if (listener->id)
+		rio_id_destroy(listener->id);
 	listener->id = NULL;
-	error_set(
-		&why, -ENODEV,
-		"%s: its RDMA device was removed or replaced; start again once it is back",
+}
+
+static int rio_listener_bind(struct rio_listener *listener)
+{
+	if (rdma_create_id(listener->loop->cm_channel, &listener->id, listener,
+			   RDMA_PS_TCP) ||
+	    rdma_bind_addr(listener->id, &listener->addr.sa))
+		return -errno;
+	/* The loopback address binds, but to no device. */
+	if (!listener->id->verbs && !addr_is_any(&listener->addr))
+		return -ENODEV;
+	if (rio_id_is_unplugged(listener->id))
+		return -ENODEV;
+	return rdma_listen(listener->id, RIO_BACKLOG) ? -errno : 0;
+}
+
+static void rio_listener_retry(struct rio_timer *timer)
+{
+	struct rio_listener *listener = container_of(timer, struct rio_listener,
+						     retry);
+
+	if (!rio_listener_bind(listener)) {
+		log_info("%s: listening again", addr_str(&listener->addr));
+		return;
+	}
+	rio_listener_unbind(listener);
+	rio_timer_start(listener->loop, timer, RIO_RELISTEN_MS);
+}
+
+static void rio_listener_lost(struct rio_listener *listener)
+{
+	log_warn(
+		"%s: its RDMA device was removed or replaced; waiting for one with that address",
 		addr_str(&listener->addr));
-	if (listener->ops->failed)
-		listener->ops->failed(listener->context, why.text);
-	else
-		log_error("%s", why.text);
+	rio_listener_unbind(listener);
+	rio_timer_start(listener->loop, &listener->retry, RIO_RELISTEN_MS);
+}
+
+static void rio_cm_unplugged(struct rio_watch *watch)
+{
+	struct rio_loop *loop = container_of(watch, struct rio_loop,
+					     unplug_watch);
+	struct rio_listener *listener;
+	struct rio_conn *conn;
+
+	if (!rio_unplug_read(watch->fd))
+		return;
+	list_for_each_entry(conn, &loop->conns, link)
+		if (rio_id_is_unplugged(conn->id))
+			rio_cm_removed(conn);
+	list_for_each_entry(listener, &loop->listeners, link)
+		if (listener->id && rio_id_is_unplugged(listener->id))
+			rio_listener_lost(listener);
+	rio_unplug_sweep();
 }
 
 static bool rio_cm_next_event(struct rio_loop *loop, struct rio_cm_event *copy)
@@ -329,10 +401,11 @@ static void rio_cm_ready(struct rio_watch *watch)
 		return;
 	}
 	listener = rio_cm_find_listener(loop, event.id);
-	if (listener)
-		rio_cm_listener_event(listener, &event);
-	else
+	if (!listener)
 		rio_cm_conn_event(event.id->context, &event);
+	else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL ||
+		 event.type == RDMA_CM_EVENT_ADDR_CHANGE)
+		rio_listener_lost(listener);
 }
 
 int rio_connect(struct rio_loop *loop, const struct addr *peer,
@@ -352,7 +425,7 @@ int rio_connect(struct rio_loop *loop, const struct addr *peer,
 				 addr_str(peer));
 	conn = rio_conn_create(loop, id, peer, loop->config.depth);
 	if (!conn) {
-		rdma_destroy_id(id);
+		rio_id_destroy(id);
 		return error_sys(err, -ENOMEM, "%s: cannot connect",
 				 addr_str(peer));
 	}
@@ -387,18 +460,6 @@ static int rio_listen_error(const struct addr *addr, int code,
 	}
 }
 
-static int rio_listener_bind(struct rio_listener *listener)
-{
-	if (rdma_create_id(listener->loop->cm_channel, &listener->id, listener,
-			   RDMA_PS_TCP) ||
-	    rdma_bind_addr(listener->id, &listener->addr.sa))
-		return -errno;
-	/* The loopback address binds, but to no device. */
-	if (!listener->id->verbs && !addr_is_any(&listener->addr))
-		return -ENODEV;
-	return rdma_listen(listener->id, RIO_BACKLOG) ? -errno : 0;
-}
-
 int rio_listen(struct rio_loop *loop, const struct addr *addr,
 	       const struct rio_listener_ops *ops, void *context,
 	       struct rio_listener **out, struct error *err)
@@ -412,6 +473,7 @@ int rio_listen(struct rio_loop *loop, const struct addr *addr,
 	listener->addr = *addr;
 	listener->ops = ops;
 	listener->context = context;
+	listener->retry.fire = rio_listener_retry;
 	list_add(&listener->link, &loop->listeners);
 
 	ret = rio_listener_bind(listener);
@@ -425,10 +487,25 @@ int rio_listen(struct rio_loop *loop, const struct addr *addr,
 
 void rio_listener_close(struct rio_listener *listener)
 {
-	if (listener->id)
-		rdma_destroy_id(listener->id);
+	rio_timer_stop(&listener->retry);
+	rio_listener_unbind(listener);
 	list_del_init(&listener->link);
 	free(listener);
+}
+
+/* Without it, a removal may wait until this process ends. */
+static void rio_cm_watch_unplugs(struct rio_loop *loop)
+{
+	struct rio_watch *watch = &loop->unplug_watch;
+	int ret = rio_unplug_open();
+
+	if (ret >= 0) {
+		*watch = (struct rio_watch){ ret, rio_cm_unplugged };
+		ret = rio_watch_add(loop, watch);
+	}
+	if (ret)
+		log_warn("cannot watch for the removal of RDMA devices: %s",
+			 strerror(-ret));
 }
 
 int rio_cm_init(struct rio_loop *loop, struct error *err)
@@ -443,6 +520,7 @@ int rio_cm_init(struct rio_loop *loop, struct error *err)
 	if (fcntl(loop->cm_watch.fd, F_SETFL, O_NONBLOCK) ||
 	    rio_watch_add(loop, &loop->cm_watch))
 		return error_sys(err, -errno, "cannot watch for RDMA events");
+	rio_cm_watch_unplugs(loop);
 	return 0;
 }
 
@@ -452,6 +530,8 @@ void rio_cm_destroy(struct rio_loop *loop)
 
 	list_for_each_entry_safe(listener, next, &loop->listeners, link)
 		rio_listener_close(listener);
+	if (loop->unplug_watch.ready)
+		close(loop->unplug_watch.fd);
 	if (loop->cm_channel)
 		rdma_destroy_event_channel(loop->cm_channel);
 }

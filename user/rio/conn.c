@@ -30,7 +30,8 @@ void rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...)
 void rio_conn_fail_to(struct rio_conn *conn, const char *what)
 {
 	struct error err;
-	int code = rio_resource_error(&conn->loop->config, -errno, what, &err);
+	int code = rio_resource_error(&conn->loop->config, -abs(errno), what,
+				      &err);
 
 	rio_conn_abort(conn, code, err.text);
 }
@@ -45,7 +46,7 @@ static void rio_conn_deadline(struct rio_timer *timer)
 	struct rio_conn *conn = container_of(timer, struct rio_conn, deadline);
 
 	if (conn->state == RIO_CONN_ESTABLISHED)
-		rio_tx_check_deadline(conn);
+		rio_watchdog_check(conn);
 	else
 		rio_conn_fail(
 			conn, -ETIMEDOUT,
@@ -71,6 +72,7 @@ struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
 	INIT_LIST_HEAD(&conn->polled_link);
 	INIT_LIST_HEAD(&conn->dirty_link);
 	INIT_LIST_HEAD(&conn->reads_to_post);
+	INIT_LIST_HEAD(&conn->reads_posted);
 	INIT_LIST_HEAD(&conn->free_keys);
 	INIT_LIST_HEAD(&conn->acked_keys);
 	INIT_LIST_HEAD(&conn->invalidating_keys);
@@ -88,6 +90,7 @@ void rio_conn_established(struct rio_conn *conn)
 		return;
 	conn->state = RIO_CONN_ESTABLISHED;
 	conn->last_msg_sent_ms = rio_now_ms();
+	conn->last_msg_heard_ms = conn->last_msg_sent_ms;
 	rio_timer_stop(&conn->deadline);
 	rio_conn_mark_dirty(conn);
 	if (conn->ops->established)
@@ -106,7 +109,7 @@ void rio_conn_destroy(struct rio_conn *conn)
 		conn->ops->closed(conn, conn->error, conn->why.text);
 
 	rio_qp_free(conn);
-	rdma_destroy_id(conn->id);
+	rio_id_destroy(conn->id);
 	rio_timer_stop(&conn->deadline);
 	rio_stats_add(&loop->past_stats, &conn->flow.stats);
 	list_del_init(&conn->polled_link);
@@ -130,6 +133,16 @@ const char *rio_conn_peer(const struct rio_conn *conn)
 const struct rio_stats *rio_conn_stats(const struct rio_conn *conn)
 {
 	return &conn->flow.stats;
+}
+
+u64 rio_conn_heard_ms(const struct rio_conn *conn)
+{
+	return conn->heard_ms;
+}
+
+bool rio_conn_is_reading(const struct rio_conn *conn)
+{
+	return !list_empty(&conn->reads_posted);
 }
 
 bool rio_conn_idle(const struct rio_conn *conn)

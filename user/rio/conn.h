@@ -2,12 +2,14 @@
 /*
  * One connection: a queue pair that drives a struct rio_flow.
  *
- *   conn.c  its life, and the one way down
- *   qp.c    its verbs resources
- *   cq.c    completions
- *   rx.c    arrivals, and the READs that fetch their bodies
- *   tx.c    the chain of work requests that ends an iteration
- *   keys.c  memory lent to the peer
+ *   conn.c      its life, and the one way down
+ *   qp.c        its verbs resources
+ *   cq.c        completions
+ *   async.c     the device's other events
+ *   rx.c        arrivals, and the READs that fetch their bodies
+ *   tx.c        the chain of work requests that ends an iteration
+ *   keys.c      memory lent to the peer
+ *   watchdog.c  deadlines
  */
 #ifndef USER_RIO_CONN_H
 #define USER_RIO_CONN_H
@@ -51,10 +53,11 @@ struct rio_recv {
 
 /* The fetch of one large message, from its verdict until its READ is done. */
 struct rio_read {
-	struct list_head link; /* in @reads_to_post */
+	struct list_head link; /* in @reads_to_post, then in @reads_posted */
 	struct rio_conn *conn;
 	struct rio_fetch *fetch; /* NULL while the slot is unused */
 	struct rio_remote remote;
+	u64 posted_ms;
 	struct ibv_mr *own_mr; /* without windows */
 	struct rio_timer held; /* by FAULT_HOLD_READ */
 };
@@ -66,6 +69,7 @@ struct rio_key {
 	struct ibv_mw *window;
 	struct ibv_mr *own_mr; /* without windows */
 	u32 rkey;
+	u64 acked_ms;
 };
 
 struct rio_send_wr {
@@ -83,7 +87,8 @@ struct rio_conn {
 	const struct rio_conn_ops *ops; /* NULL until a client owns it */
 	void *context;
 	struct addr_text peer;
-	struct rio_timer deadline; /* of the connect, then of messages */
+	struct rio_timer deadline; /* of the connect, then the watchdog */
+	u64 watchdog_due_ms;
 	int error;
 	struct error why;
 
@@ -106,11 +111,15 @@ struct rio_conn {
 	/* For each of those, its inline bytes while it waits for a buffer. */
 	u8 (*saved_heads)[RIO_INLINE_MAX];
 	struct list_head reads_to_post;
+	struct list_head reads_posted;
+	u64 heard_ms;
+	u64 last_msg_heard_ms;
 
 	struct rio_send_wr *chain;
 	u32 chain_len;
 	struct rio_mtu_watch send_mtu;
 	struct rio_mtu_watch read_mtu;
+	bool speaks_second; /* sends nothing before it has heard the peer */
 	u32 frames_sent;
 	u32 frames_done;
 	u64 last_msg_sent_ms;
@@ -159,6 +168,16 @@ static inline bool rio_conn_has_windows(const struct rio_conn *conn)
 	return conn->device->shared_pd;
 }
 
+static inline struct rio_msg *rio_job_msg(struct rio_job *job)
+{
+	return container_of(job, struct rio_msg, job);
+}
+
+static inline bool rio_tx_has_queued(const struct rio_conn *conn)
+{
+	return !list_empty(&conn->flow.small) || !list_empty(&conn->flow.large);
+}
+
 static inline void rio_conn_count(struct rio_conn *conn, enum rio_stat stat)
 {
 	conn->flow.stats.count[stat]++;
@@ -194,7 +213,7 @@ struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
 void rio_conn_established(struct rio_conn *conn);
 __attribute__((format(printf, 3, 4))) void
 rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...);
-/* Fails with errno, for want of a verbs resource. */
+/* Fails with errno, of either sign, for want of a verbs resource. */
 void rio_conn_fail_to(struct rio_conn *conn, const char *what);
 void rio_conn_destroy(struct rio_conn *conn);
 
@@ -220,8 +239,14 @@ void rio_rx_fail_reads(struct rio_conn *conn);
 
 /* tx.c */
 void rio_tx_post(struct rio_conn *conn);
-void rio_tx_check_deadline(struct rio_conn *conn);
 void rio_tx_fail_msgs(struct rio_conn *conn);
+
+/* watchdog.c: after posting, and when @deadline fires. */
+void rio_watchdog_start(struct rio_conn *conn);
+void rio_watchdog_check(struct rio_conn *conn);
+
+/* async.c */
+void rio_async_event(struct rio_watch *watch);
 
 /* keys.c. A failure closes the connection. */
 bool rio_keys_create(struct rio_conn *conn);

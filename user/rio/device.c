@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/rio/device.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "user/rio/unplug.h"
+
+/* Enough for an ack, a small request, or the headers of a large message. */
+#define RIO_INLINE_WANTED 128
 
 /* Beside the pools: the frames and queues of some thirty connections. */
 #define RIO_FRAMES_MEMLOCK_MIB 16U
@@ -52,8 +58,14 @@ static int rio_memlock_check(const struct rio_config *config, struct error *err)
 int rio_host_check(const struct rio_config *config, struct error *err)
 {
 	int nr_devices = 0;
-	struct ibv_device **devices = ibv_get_device_list(&nr_devices);
+	struct ibv_device **devices;
 
+	/*
+	 * Or libibverbs frees nothing that belonged to a removed adapter. It
+	 * reads this once, at its first call.
+	 */
+	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", false);
+	devices = ibv_get_device_list(&nr_devices);
 	if (devices)
 		ibv_free_device_list(devices);
 	if (!nr_devices)
@@ -79,48 +91,80 @@ int rio_resource_error(const struct rio_config *config, int code,
 	return error_prefix(err, code, "cannot %s", what);
 }
 
-/* On iWARP the sink of a READ needs remote access, which the pool never has. */
-static bool rio_device_has_windows(struct ibv_context *verbs,
-				   const struct ibv_device_attr *attr)
+/*
+ * A kernel driver may announce windows that its library lacks, as bnxt_re does.
+ * On iWARP the sink of a READ needs remote access, which the pool never has.
+ */
+static bool rio_device_open_pd(struct rio_device *device, u32 capabilities)
 {
-	return verbs->device->transport_type == IBV_TRANSPORT_IB &&
-	       (attr->device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A |
-					  IBV_DEVICE_MEM_WINDOW_TYPE_2B));
+	struct ibv_mw *trial;
+
+	if (device->loop->config.no_windows || device->iwarp ||
+	    !(capabilities &
+	      (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)))
+		return true;
+	device->shared_pd = ibv_alloc_pd(device->verbs);
+	if (!device->shared_pd)
+		return false;
+	trial = ibv_alloc_mw(device->shared_pd, IBV_MW_TYPE_2);
+	if (trial) {
+		ibv_dealloc_mw(trial);
+	} else {
+		ibv_dealloc_pd(device->shared_pd);
+		device->shared_pd = NULL;
+	}
+	return true;
 }
 
-static struct rio_device *rio_device_create(struct rio_loop *loop,
-					    struct ibv_context *verbs)
+static bool rio_device_open(struct rio_device *device)
 {
-	u32 nr_slabs = loop->sinks.nr_slabs + loop->sources.nr_slabs;
+	struct ibv_context *verbs = device->verbs;
 	struct ibv_device_attr attr;
-	struct rio_device *device;
 
 	errno = ibv_query_device(verbs, &attr);
 	if (errno)
-		return NULL;
-	device = calloc(1, sizeof(*device) + nr_slabs * sizeof(void *));
-	if (!device)
-		return NULL;
-
-	if (!loop->config.no_windows && rio_device_has_windows(verbs, &attr)) {
-		device->shared_pd = ibv_alloc_pd(verbs);
-		if (!device->shared_pd) {
-			free(device);
-			return NULL;
-		}
-	}
-	device->verbs = verbs;
-	device->users = 1;
-	device->nr_slabs = nr_slabs;
+		return false;
+	device->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+	device->max_inline = RIO_INLINE_WANTED;
 	device->max_reads_out = min_t(int, attr.max_qp_init_rd_atom,
 				      RIO_DEPTH_MAX);
 	device->max_reads_in = min_t(int, attr.max_qp_rd_atom, RIO_DEPTH_MAX);
+	return !fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) &&
+	       !rio_watch_add(device->loop, &device->async_watch) &&
+	       rio_device_open_pd(device, attr.device_cap_flags);
+}
+
+static struct rio_device *
+rio_device_create(struct rio_loop *loop, struct ibv_context *verbs,
+		  void (*on_event)(struct rio_watch *watch))
+{
+	u32 nr_slabs = loop->sinks.nr_slabs + loop->sources.nr_slabs;
+	struct rio_device *device;
+	int error;
+
+	device = calloc(1, sizeof(*device) + nr_slabs * sizeof(void *));
+	if (!device || !rio_unplug_hold(verbs)) {
+		free(device);
+		return NULL;
+	}
+	device->loop = loop;
+	device->verbs = verbs;
+	device->async_watch = (struct rio_watch){ verbs->async_fd, on_event };
+	device->users = 1;
+	device->nr_slabs = nr_slabs;
 	list_add(&device->link, &loop->devices);
-	return device;
+	if (rio_device_open(device))
+		return device;
+
+	error = errno;
+	rio_device_put(device);
+	errno = error;
+	return NULL;
 }
 
 struct rio_device *rio_device_get(struct rio_loop *loop,
-				  struct ibv_context *verbs)
+				  struct ibv_context *verbs,
+				  void (*on_event)(struct rio_watch *watch))
 {
 	struct rio_device *device;
 
@@ -130,10 +174,10 @@ struct rio_device *rio_device_get(struct rio_loop *loop,
 			return device;
 		}
 	}
-	return rio_device_create(loop, verbs);
+	return rio_device_create(loop, verbs, on_event);
 }
 
-/* Only connections hear of a device's removal, so it must not outlive them. */
+/* Only its connections' ids keep @verbs open, so it must not outlive them. */
 void rio_device_put(struct rio_device *device)
 {
 	if (--device->users)
@@ -143,8 +187,20 @@ void rio_device_put(struct rio_device *device)
 			ibv_dereg_mr(device->slab_mrs[i]);
 	if (device->shared_pd)
 		ibv_dealloc_pd(device->shared_pd);
+	rio_watch_del(device->loop, &device->async_watch);
+	rio_unplug_put(device->verbs);
 	list_del_init(&device->link);
 	free(device);
+}
+
+void rio_id_destroy(struct rdma_cm_id *id)
+{
+	struct ibv_context *verbs = id->verbs;
+	bool held = verbs && rio_unplug_hold(verbs);
+
+	rdma_destroy_id(id);
+	if (held)
+		rio_unplug_put(verbs);
 }
 
 struct ibv_mr *rio_device_slab_mr(struct rio_device *device,

@@ -3,14 +3,18 @@
 #ifndef USER_RIO_DEVICE_H
 #define USER_RIO_DEVICE_H
 
-#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 
 #include "user/rio/loop.h"
 
 struct rio_device {
 	struct list_head link;
+	struct rio_loop *loop;
 	struct ibv_context *verbs;
+	struct rio_watch async_watch;
 	u32 users;
+	bool iwarp;
+	u32 max_inline; /* lowered until the device takes it */
 	u8 max_reads_out;
 	u8 max_reads_in;
 	/*
@@ -29,12 +33,19 @@ int rio_host_check(const struct rio_config *config, struct error *err);
 int rio_resource_error(const struct rio_config *config, int code,
 		       const char *what, struct error *err);
 
-/* These two return NULL, with errno set, on failure. */
+/*
+ * These two return NULL, with errno set, on failure. @on_event handles the
+ * device's asynchronous events.
+ */
 struct rio_device *rio_device_get(struct rio_loop *loop,
-				  struct ibv_context *verbs);
+				  struct ibv_context *verbs,
+				  void (*on_event)(struct rio_watch *watch));
 struct ibv_mr *rio_device_slab_mr(struct rio_device *device,
 				  const struct rio_slab *slab);
 
 void rio_device_put(struct rio_device *device);
+
+/* Destroys @id, and lets go of its device if that is being removed. */
+void rio_id_destroy(struct rdma_cm_id *id);
 
 #endif

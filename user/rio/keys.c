@@ -99,6 +99,7 @@ static void rio_key_release(struct rio_conn *conn, struct rio_key *key)
 void rio_key_acked(struct rio_conn *conn, struct rio_key *key)
 {
 	list_add_tail(&key->link, &conn->acked_keys);
+	key->acked_ms = conn->heard_ms;
 	if (key->window)
 		return;
 	errno = ibv_dereg_mr(key->own_mr);

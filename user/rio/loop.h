@@ -24,6 +24,7 @@ struct rio_loop {
 
 	struct rdma_event_channel *cm_channel;
 	struct rio_watch cm_watch;
+	struct rio_watch unplug_watch; /* unused while @ready is NULL */
 	struct list_head listeners;
 	struct list_head devices;
 
@@ -37,8 +38,5 @@ struct rio_loop {
 	struct rio_pool sinks;
 	struct rio_pool sources;
 };
-
-/* The timers' clock. It is coarse, because that reads no hardware. */
-u64 rio_now_ms(void);
 
 #endif

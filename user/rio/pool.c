@@ -23,6 +23,8 @@ int rio_pool_init(struct rio_pool *pool, u32 nr_slabs, u32 first_id)
 		return -ENOMEM;
 	}
 	madvise(base, size, MADV_HUGEPAGE);
+	/* Copy-on-write must never part us from pages that a device has. */
+	madvise(base, size, MADV_DONTFORK);
 
 	pool->nr_slabs = nr_slabs;
 	for (u32 i = 0; i < nr_slabs; i++) {

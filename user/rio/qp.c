@@ -6,8 +6,7 @@
 
 #include "user/rio/conn.h"
 
-/* Enough for an ack, a small request, or the headers of a large message. */
-#define RIO_INLINE_WANTED 128
+#define RIO_INLINE_STEP 32
 
 static size_t rio_frames_size(const struct rio_conn *conn)
 {
@@ -16,7 +15,8 @@ static size_t rio_frames_size(const struct rio_conn *conn)
 
 static bool rio_create_pd(struct rio_conn *conn)
 {
-	conn->device = rio_device_get(conn->loop, conn->id->verbs);
+	conn->device = rio_device_get(conn->loop, conn->id->verbs,
+				      rio_async_event);
 	if (!conn->device)
 		return false;
 	conn->pd = conn->device->shared_pd ?: ibv_alloc_pd(conn->id->verbs);
@@ -39,7 +39,7 @@ static bool rio_create_cq(struct rio_conn *conn)
 	return conn->cq;
 }
 
-static bool rio_create_qp(struct rio_conn *conn, u32 max_inline)
+static bool rio_try_qp(struct rio_conn *conn, u32 max_inline)
 {
 	struct ibv_qp_init_attr attr = {
 		.qp_type = IBV_QPT_RC,
@@ -54,6 +54,20 @@ static bool rio_create_qp(struct rio_conn *conn, u32 max_inline)
 
 	conn->max_inline = max_inline;
 	return !rdma_create_qp(conn->id, conn->pd, &attr);
+}
+
+/* Devices do not tell their inline limit; they only refuse. */
+static bool rio_create_qp(struct rio_conn *conn)
+{
+	u32 max_inline = conn->device->max_inline;
+
+	while (!rio_try_qp(conn, max_inline)) {
+		if (!max_inline)
+			return false;
+		max_inline -= RIO_INLINE_STEP;
+	}
+	conn->device->max_inline = max_inline;
+	return true;
 }
 
 static bool rio_create_frames(struct rio_conn *conn)
@@ -72,6 +86,7 @@ static bool rio_create_frames(struct rio_conn *conn)
 	if (frames == MAP_FAILED)
 		return false;
 	conn->frames = frames;
+	madvise(frames, rio_frames_size(conn), MADV_DONTFORK);
 	conn->frames_mr = ibv_reg_mr(conn->pd, frames, rio_frames_size(conn),
 				     IBV_ACCESS_LOCAL_WRITE);
 	return conn->frames_mr;
@@ -84,8 +99,7 @@ static const char *rio_create_resources(struct rio_conn *conn)
 		return "open the RDMA device";
 	if (!rio_create_cq(conn))
 		return "create a completion queue";
-	/* Devices do not tell their inline limit; they only refuse. */
-	if (!rio_create_qp(conn, RIO_INLINE_WANTED) && !rio_create_qp(conn, 0))
+	if (!rio_create_qp(conn))
 		return "create a queue pair";
 	if (!rio_create_frames(conn))
 		return "register the frames";

@@ -29,7 +29,8 @@ struct rio_config {
 	u32 pool_mib; /* the most buffer memory in each direction */
 	u32 spin_us; /* the longest poll before a sleep; may be 0 */
 	u32 connect_timeout_ms;
-	u32 ack_timeout_ms; /* for an ack or a credit; ends the connection */
+	u32 ack_timeout_ms; /* for an ack, credit or READ; ends the connection */
+	u32 hog_timeout_ms; /* if not 0: the same, while buffers are awaited */
 	bool strict_acks; /* an ack out of order ends the connection */
 	bool no_windows; /* register per message, as without memory windows */
 };
@@ -74,6 +75,9 @@ struct rio_watch {
 
 int rio_watch_add(struct rio_loop *loop, struct rio_watch *watch);
 void rio_watch_del(struct rio_loop *loop, struct rio_watch *watch);
+
+/* The timers' clock. It is coarse, because that reads no hardware. */
+u64 rio_now_ms(void);
 
 /* Fires once, to within a kernel tick. Zero it and set @fire before use. */
 struct rio_timer {
@@ -190,17 +194,16 @@ int rio_connect(struct rio_loop *loop, const struct addr *peer,
 struct rio_listener_ops {
 	/* Returns the new connection's context, or NULL to reject it. */
 	void *(*accept)(void *context, struct rio_conn *conn);
-	/* Optional: its device or address is gone, and it accepts no more. */
-	void (*failed)(void *context, const char *why);
 	/*
 	 * Optional: true if the client has nothing under way for @conn. When a
-	 * new connection finds no room, the one of these that has been idle for
-	 * longest is closed, since a dead peer looks like an idle one.
+	 * new connection finds no room, the one of these that has sent no
+	 * message for longest is closed: a dead peer looks like an idle one.
 	 */
 	bool (*may_evict)(struct rio_conn *conn);
 	struct rio_conn_ops conn;
 };
 
+/* If its device goes away, it logs that, and listens again once it can. */
 int rio_listen(struct rio_loop *loop, const struct addr *addr,
 	       const struct rio_listener_ops *ops, void *context,
 	       struct rio_listener **listener, struct error *err);
@@ -213,7 +216,8 @@ const char *rio_conn_peer(const struct rio_conn *conn); /* "IP:PORT" */
 const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
 
 /*
- * Queues @msg. Returns 0, or else @msg->done is not called: -EINVAL, -EMSGSIZE,
+ * Queues @msg. On iWARP, what a listener sends waits until the connector has
+ * sent something. Returns 0, or else @msg->done is not called: -EINVAL, -EMSGSIZE,
  * or -ENOTCONN once the connection is closing. The queue has no limit, so a
  * server throttles a peer that has too many replies waiting.
  */
@@ -228,6 +232,12 @@ void rio_conn_unthrottle(struct rio_conn *conn);
 
 /* No message is unsent or unacked, and no ack is owed. */
 bool rio_conn_idle(const struct rio_conn *conn);
+
+/* When the last frame of any kind arrived, by rio_now_ms(); 0 if none has. */
+u64 rio_conn_heard_ms(const struct rio_conn *conn);
+
+/* An RDMA READ of ours is posted, and has not completed. */
+bool rio_conn_is_reading(const struct rio_conn *conn);
 
 /* Closes within this iteration. Only the first @error and @cause count. */
 void rio_conn_abort(struct rio_conn *conn, int error, const char *cause);

@@ -55,11 +55,13 @@ void rio_rx_frame(struct rio_conn *conn, u32 index, u32 received)
 			      rio_refusal_text(refusal));
 		return;
 	}
-	if (!rio_frame_has_msg(&in->frame))
+	conn->heard_ms = rio_now_ms();
+	if (rio_frame_has_msg(&in->frame))
+		conn->last_msg_heard_ms = conn->heard_ms;
+	else
 		rio_recv_recycle(conn, recv);
 	if (in->acked)
-		rio_key_acked(conn, container_of(in->acked, struct rio_msg, job)
-					    ->key);
+		rio_key_acked(conn, rio_job_msg(in->acked)->key);
 }
 
 static u32 rio_read_inline_len(const struct rio_read *read)
@@ -127,7 +129,7 @@ static struct ibv_mr *rio_read_sink_mr(struct rio_read *read, void *sink)
 		return NULL;
 	if (rio_conn_has_windows(conn))
 		return rio_device_slab_mr(conn->device, read->fetch->buf.slab);
-	if (conn->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+	if (conn->device->iwarp)
 		access |= IBV_ACCESS_REMOTE_WRITE;
 	read->own_mr = ibv_reg_mr(conn->pd, sink, read->remote.len, access);
 	return read->own_mr;
@@ -158,7 +160,8 @@ void rio_rx_chain_reads(struct rio_conn *conn)
 		new->wr.wr.rdma.rkey = read->remote.rkey;
 		if (rio_mtu_widens(&conn->read_mtu, read->remote.len))
 			new->wr.wr_id |= RIO_WR_WIDEST;
-		list_del_init(&read->link);
+		read->posted_ms = rio_now_ms();
+		list_move_tail(&read->link, &conn->reads_posted);
 	}
 }
 
@@ -166,6 +169,7 @@ static void rio_read_complete(struct rio_read *read)
 {
 	struct rio_conn *conn = read->conn;
 
+	list_del_init(&read->link);
 	rio_flow_read_done(&conn->flow, read - conn->reads);
 	rio_conn_mark_dirty(conn);
 	rio_read_finish(read, 0);

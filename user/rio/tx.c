@@ -9,22 +9,12 @@
 /* One SEND in this many is signaled, to take the frames before it back. */
 #define RIO_SIGNAL_INTERVAL (RIO_TX_FRAMES / 2)
 
-static struct rio_msg *rio_job_msg(struct rio_job *job)
-{
-	return container_of(job, struct rio_msg, job);
-}
-
 static bool rio_msg_body_in_buf(const struct rio_msg *msg)
 {
 	const struct rio_buf *buf = msg->buf;
 
 	return buf && buf->data && msg->body >= buf->data &&
 	       msg->body + msg->body_len <= buf->data + buf->len;
-}
-
-static bool rio_tx_has_queued(const struct rio_conn *conn)
-{
-	return !list_empty(&conn->flow.small) || !list_empty(&conn->flow.large);
 }
 
 int rio_send(struct rio_conn *conn, struct rio_msg *msg)
@@ -55,28 +45,6 @@ int rio_send(struct rio_conn *conn, struct rio_msg *msg)
 int rio_cancel(struct rio_conn *conn, struct rio_msg *msg)
 {
 	return rio_flow_cancel(&conn->flow, &msg->job);
-}
-
-/* A peer that grants no credit holds our memory as one that never acks. */
-void rio_tx_check_deadline(struct rio_conn *conn)
-{
-	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
-	u32 timeout_ms = conn->loop->config.ack_timeout_ms;
-	u64 waited_ms;
-
-	if (!lent && !rio_tx_has_queued(conn))
-		return;
-	waited_ms = rio_now_ms() - (lent ? rio_job_msg(lent)->lent_ms :
-					   conn->last_msg_sent_ms);
-	if (waited_ms < timeout_ms)
-		rio_timer_start(conn->loop, &conn->deadline,
-				timeout_ms - waited_ms);
-	else
-		rio_conn_fail(
-			conn, -ETIMEDOUT,
-			"a message was not %s within %g s; check that the peer is running",
-			lent ? "acknowledged" : "accepted",
-			timeout_ms / 1000.0);
 }
 
 static bool rio_tx_fill(struct rio_conn *conn, struct rio_tx *tx, u8 *frame)
@@ -159,14 +127,14 @@ void rio_tx_post(struct rio_conn *conn)
 	rio_rx_repost(conn);
 	/* Completions come in order, so the slow READs go last. */
 	rio_keys_chain_invalidations(conn);
-	rio_tx_chain_frames(conn, &copied);
+	if (!conn->speaks_second || conn->heard_ms)
+		rio_tx_chain_frames(conn, &copied);
 	rio_rx_chain_reads(conn);
 
 	if (conn->chain_len && !rio_conn_closing(conn))
 		rio_tx_post_chain(conn);
 	/* Only now, so that a message that leaves at once costs no timer. */
-	if (!rio_timer_running(&conn->deadline))
-		rio_tx_check_deadline(conn);
+	rio_watchdog_start(conn);
 
 	list_for_each_entry_safe(job, next, &copied, link) {
 		list_del_init(&job->link);

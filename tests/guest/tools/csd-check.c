@@ -9,7 +9,8 @@
 #define PATIENCE_S 30
 #define MIB (1U << 20)
 #define FLOOD 300U
-#define CROWD 20U
+#define CROWD 20U /* as many stalled readers as the pool has room for */
+#define MOB 40U
 
 union request {
 	struct rpc_hdr hdr;
@@ -33,6 +34,7 @@ struct peer {
 	bool discards;
 	u32 nr_answers;
 	u32 nr_failures;
+	u32 nr_probes;
 	struct rio_fetch fetch;
 	u32 head_len;
 	u32 len;
@@ -48,7 +50,7 @@ struct peer {
 };
 
 static struct rio_loop *loop;
-static struct peer first, second, crowd[CROWD];
+static struct peer first, second, crowd[MOB];
 static union request req;
 static u8 data[RPC_IO_MAX];
 
@@ -89,7 +91,12 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 				struct rio_arrival *arrival)
 {
 	struct peer *peer = rio_conn_context(conn);
+	const struct rpc_hdr *hdr = arrival->head;
 
+	if (le64_to_cpu(hdr->xid) == RPC_XID_ALIVE) {
+		peer->nr_probes++;
+		return RIO_TAKEN;
+	}
 	CHECK(arrival->len <= sizeof(peer->bytes));
 	memcpy(peer->bytes, arrival->head, arrival->head_len);
 	peer->head_len = arrival->head_len;
@@ -437,6 +444,38 @@ static void stalled_readers(const struct addr *addr)
 	check_data(0, MIB, 1);
 }
 
+/* They hold all of the pool, and would until the server's deadline. */
+static void stalled_mob(const struct addr *addr)
+{
+	next.flags = 0;
+	greet(&first, addr);
+	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
+	for (u32 i = 0; i < MOB; i++)
+		greet(&crowd[i], addr);
+	for (u32 i = 0; i < MOB; i++) {
+		rio_conn_throttle(crowd[i].conn);
+		for (u32 j = 0; j < 8; j++)
+			post(&crowd[i], make_read(0, MIB));
+		CHECK_EQ(ping(&first), RPC_OK);
+	}
+	alarm(PATIENCE_S);
+	check_data(0, MIB, 1);
+}
+
+/* Neither pings, while the server's timeout passes four times. */
+static void quiet_clients(const struct addr *addr)
+{
+	dial(&second, addr);
+	greet(&first, addr);
+	while (first.nr_probes < 3 * RIO_DEPTH_DEFAULT) {
+		CHECK(first.conn);
+		run_briefly();
+	}
+	CHECK_EQ(ping(&first), RPC_OK);
+	CHECK_EQ(second.nr_probes, 0);
+	CHECK_EQ(ping(&second), RPC_E_NO_HELLO);
+}
+
 /* With buffers kept, these would leave the last reader a share of one read. */
 static void stalled_short_readers(const struct addr *addr)
 {
@@ -602,6 +641,8 @@ int main(int argc, char **argv)
 		{ "flood", flood },
 		{ "stalled-readers", stalled_readers },
 		{ "stalled-short-readers", stalled_short_readers },
+		{ "stalled-mob", stalled_mob },
+		{ "quiet-clients", quiet_clients },
 		{ "evictions", evictions },
 		{ "lenient-acks", lenient_acks },
 		{ "strict-acks", strict_acks },

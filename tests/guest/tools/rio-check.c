@@ -2,7 +2,7 @@
 /* The promises of user/rio/rio.h, with both ends of a connection in one loop. */
 #include "check.h"
 #include "proto/rpc/rpc.h"
-#include "user/rio/rio.h"
+#include "user/rio/conn.h"
 
 #define MESSAGES_MAX 40
 #define SMALL 100
@@ -259,6 +259,27 @@ static void refusal_completes_all(const struct addr *addr)
 	refusal_with(addr, true);
 }
 
+/* T15: its completion has the id of a READ, but nothing was read. */
+static void failed_read_delivers_nothing(const struct addr *addr)
+{
+	struct rio_input *held;
+
+	pair_open(addr, RIO_CONFIG_DEFAULT);
+	send_message(0, LARGE, RIO_HOLD);
+	RUN_UNTIL(pair.nr_holds);
+	held = list_entry(pair.receiver->flow.input.next, struct rio_input,
+			  link);
+	held->frame.remote.addr += LARGE;
+
+	messages[0].verdict = RIO_FETCH;
+	rio_conn_unthrottle(pair.receiver);
+	RUN_UNTIL(messages[0].nr_fetched);
+	CHECK(messages[0].fetch_error);
+	RUN_UNTIL(pair.sender_error && pair.receiver_error);
+	CHECK(messages[0].send_error);
+	pair_close();
+}
+
 static void bad_sends_are_refused(const struct addr *addr)
 {
 	struct rpc_hdr hdr;
@@ -290,6 +311,8 @@ int main(int argc, char **argv)
 		{ "unacked-send-times-out", unacked_send_times_out },
 		{ "no-credit-times-out", send_without_credit_times_out },
 		{ "refusal-completes-all", refusal_completes_all },
+		{ "failed-read-delivers-nothing",
+		  failed_read_delivers_nothing },
 		{ "bad-sends-are-refused", bad_sends_are_refused },
 	};
 

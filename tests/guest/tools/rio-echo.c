@@ -350,16 +350,10 @@ static void signalled(struct rio_watch *watch)
 	rio_loop_stop(loop);
 }
 
-static void listener_failed(void *context, const char *why)
-{
-	die(why);
-}
-
 static void run_listener(void)
 {
 	static const struct rio_listener_ops ops = {
 		.accept = listener_accept,
-		.failed = listener_failed,
 		.conn.arrived = listener_arrived,
 		.conn.closed = session_closed,
 	};

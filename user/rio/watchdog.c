@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The deadline on whatever an established connection has waited for longest.
+ * Its timer runs only while there is such a thing, and one that is running is
+ * left alone, so a message costs no timer of its own.
+ */
+#include "user/rio/conn.h"
+#include "user/util/log.h"
+
+/* A wait that is this long is logged, and then looked at this often. */
+#define RIO_SLOW_MS 1000U
+
+/* After a pause of our own, the news that has piled up is read first. */
+#define RIO_CATCH_UP_MS 200U
+
+struct rio_wait {
+	const char *unmet; /* NULL if nothing waits */
+	u64 since_ms;
+};
+
+static void rio_wait_consider(struct rio_wait *oldest, const char *unmet,
+			      u64 since_ms)
+{
+	if (!oldest->unmet || since_ms < oldest->since_ms)
+		*oldest = (struct rio_wait){ unmet, since_ms };
+}
+
+/* A peer that grants no credit holds our memory as one that never acks. */
+static struct rio_wait rio_oldest_wait(const struct rio_conn *conn)
+{
+	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
+	struct rio_read *read = list_first_entry_or_null(&conn->reads_posted,
+							 struct rio_read, link);
+	struct rio_key *key = list_first_entry_or_null(&conn->invalidating_keys,
+						       struct rio_key, link);
+	struct rio_wait oldest = {};
+
+	if (read)
+		rio_wait_consider(&oldest, "an RDMA READ has not completed",
+				  read->posted_ms);
+	if (key)
+		rio_wait_consider(&oldest, "an invalidation has not completed",
+				  key->acked_ms);
+	if (lent)
+		rio_wait_consider(&oldest, "a message is not acknowledged",
+				  rio_job_msg(lent)->lent_ms);
+	else if (rio_tx_has_queued(conn))
+		rio_wait_consider(&oldest, "a message is not accepted",
+				  conn->last_msg_sent_ms);
+	return oldest;
+}
+
+static bool rio_memory_is_short(const struct rio_loop *loop)
+{
+	return !list_empty(&loop->sources.waiters) ||
+	       !list_empty(&loop->sinks.waiters);
+}
+
+static void rio_watchdog_set(struct rio_conn *conn, u32 ms)
+{
+	rio_timer_start(conn->loop, &conn->deadline, ms);
+	conn->watchdog_due_ms = conn->deadline.due_ms;
+}
+
+void rio_watchdog_start(struct rio_conn *conn)
+{
+	if (!rio_timer_running(&conn->deadline) && rio_oldest_wait(conn).unmet)
+		rio_watchdog_set(conn,
+				 min_t(u32, RIO_SLOW_MS,
+				       conn->loop->config.ack_timeout_ms));
+}
+
+static void rio_watchdog_judge(struct rio_conn *conn, const char *unmet,
+			       u64 age_ms)
+{
+	const struct rio_config *config = &conn->loop->config;
+
+	if (age_ms >= config->ack_timeout_ms) {
+		rio_conn_fail(conn, -ETIMEDOUT,
+			      "%s after %g s; check that the peer is running",
+			      unmet, config->ack_timeout_ms / 1000.0);
+		return;
+	}
+	if (config->hog_timeout_ms && age_ms >= config->hog_timeout_ms &&
+	    rio_memory_is_short(conn->loop)) {
+		rio_conn_fail(conn, -ETIMEDOUT,
+			      "%s after %llu ms, and others wait for memory",
+			      unmet, age_ms);
+		return;
+	}
+	if (age_ms >= RIO_SLOW_MS)
+		log_warn_ratelimited("%s: slow: %s after %llu ms",
+				     conn->peer.text, unmet, age_ms);
+	rio_watchdog_set(conn, min_t(u64, RIO_SLOW_MS - age_ms % RIO_SLOW_MS,
+				     config->ack_timeout_ms - age_ms));
+}
+
+void rio_watchdog_check(struct rio_conn *conn)
+{
+	struct rio_wait wait = rio_oldest_wait(conn);
+	u64 now = rio_now_ms();
+
+	if (!wait.unmet)
+		return;
+	if (now > conn->watchdog_due_ms + RIO_SLOW_MS)
+		rio_watchdog_set(conn, RIO_CATCH_UP_MS);
+	else
+		rio_watchdog_judge(conn, wait.unmet, now - wait.since_ms);
+}
