@@ -90,6 +90,9 @@ int rpc_response_check(const struct rpc_hdr *request, const void *head,
 		size = rpc_response_fixed_size(type);
 	if (head_len < size)
 		return -EPROTO;
+	/* To a client, epoch 0 means that nothing waits for a flush. */
+	if (type == RPC_WRITE && !rsp->status && !rsp->loss_epoch)
+		return -EPROTO;
 	if (type == RPC_READ && !rsp->status)
 		return rpc_read_response_check((const void *)request, head,
 					       head_len, len);

@@ -24,6 +24,7 @@ static struct exchange exchange_of(u32 type, u32 status)
 	rpc_hdr_encode(&x.req.hdr, type, sizeof(x.req), ORIGIN, 9);
 	rpc_hdr_encode(&x.rsp.hdr, type | RPC_RESPONSE, 0, ORIGIN, 9);
 	x.rsp.status = cpu_to_le32(status);
+	x.rsp.loss_epoch = cpu_to_le32(1);
 	return x;
 }
 
@@ -76,6 +77,14 @@ static void a_response_to_something_else_is_refused(void **state)
 	assert_int_equal(check(&x, 32, 32), -EPROTO);
 	x = exchange_of(RPC_FLUSH, RPC_OK);
 	x.rsp.hdr.origin = cpu_to_le64(ORIGIN + 1);
+	assert_int_equal(check(&x, 32, 32), -EPROTO);
+}
+
+static void a_write_needs_a_loss_epoch(void **state)
+{
+	struct exchange x = exchange_of(RPC_WRITE, RPC_OK);
+
+	x.rsp.loss_epoch = 0;
 	assert_int_equal(check(&x, 32, 32), -EPROTO);
 }
 
@@ -175,6 +184,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_response_has_exactly_its_size),
 		cmocka_unit_test(a_response_to_something_else_is_refused),
+		cmocka_unit_test(a_write_needs_a_loss_epoch),
 		property_test(a_read_response_fits_its_request),
 		cmocka_unit_test(every_status_has_a_text_and_an_errno),
 		property_test(backoff_doubles_to_its_limit_with_jitter),
