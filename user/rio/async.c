@@ -48,10 +48,10 @@ void rio_async_event(struct rio_watch *watch)
 
 	if (!ibv_get_async_event(device->verbs, &event))
 		ibv_ack_async_event(&event);
-	else if (errno == EAGAIN || errno == EINTR)
-		return;
-	else
+	else if (errno != EAGAIN && errno != EINTR)
 		event.event_type = IBV_EVENT_DEVICE_FATAL;
+	else
+		return;
 
 	if (event.event_type == IBV_EVENT_PORT_ERR)
 		log_warn_ratelimited("%s: port %d went down",

@@ -31,6 +31,14 @@ static inline void check_equal(const char *file, int line, const char *what,
 #define CHECK(condition) \
 	check_equal(__FILE__, __LINE__, #condition, !!(condition), 1)
 
+/* SIGALRM ends the tool after @seconds, or more on a slow variant. */
+static inline void set_deadline(int seconds)
+{
+	const char *slowdown = getenv("SLOWDOWN");
+
+	alarm(seconds * (slowdown ? atoi(slowdown) : 1));
+}
+
 static inline int run_scenarios(const struct scenario *scenarios, size_t nr,
 				int argc, char **argv)
 {
@@ -45,7 +53,7 @@ static inline int run_scenarios(const struct scenario *scenarios, size_t nr,
 		if (argc == 3 && strcmp(argv[2], scenarios[i].name))
 			continue;
 		fprintf(stderr, "scenario %s\n", scenarios[i].name);
-		alarm(SCENARIO_TIMEOUT_S);
+		set_deadline(SCENARIO_TIMEOUT_S);
 		scenarios[i].run(&addr);
 		nr_run++;
 	}

@@ -7,7 +7,7 @@
 #define NR_WORKERS 4
 #define LARGE 100000
 /* A timeout that a scenario does not mean to reach. */
-#define NEVER_MS (2 * SCENARIO_TIMEOUT_S * 1000)
+#define NEVER_MS (24 * 3600 * 1000)
 
 static struct mock mocks[2];
 static struct client_store stores[2];
@@ -46,6 +46,7 @@ static void cluster_open(const struct addr *addr, u32 rpc_timeout_ms,
 {
 	struct client_config config = {
 		.rpc_timeout_ms = rpc_timeout_ms,
+		.peer_timeout_ms = NEVER_MS, /* the mocks would count pings */
 		.timeout_ms = timeout_ms,
 		.checksum = checksum,
 	};

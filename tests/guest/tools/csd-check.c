@@ -440,7 +440,7 @@ static void stalled_readers(const struct addr *addr)
 	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
 	for (u32 i = 0; i < CROWD; i++)
 		stall(&crowd[i], addr, 0);
-	alarm(PATIENCE_S);
+	set_deadline(PATIENCE_S);
 	check_data(0, MIB, 1);
 }
 
@@ -458,7 +458,7 @@ static void stalled_mob(const struct addr *addr)
 			post(&crowd[i], make_read(0, MIB));
 		CHECK_EQ(ping(&first), RPC_OK);
 	}
-	alarm(PATIENCE_S);
+	set_deadline(PATIENCE_S);
 	check_data(0, MIB, 1);
 }
 
@@ -489,7 +489,7 @@ static void stalled_short_readers(const struct addr *addr)
 	for (u32 i = 0; i < 8; i++)
 		stall(&crowd[i], addr, i % 2 ? MIB : 2 * MIB);
 
-	alarm(PATIENCE_S);
+	set_deadline(PATIENCE_S);
 	stall(&second, addr, 0);
 	while (second.conn->flow.acks.count[RIO_ACK_ARRIVED] < 4)
 		run_briefly();
@@ -517,7 +517,7 @@ static void evictions(const struct addr *addr)
 		CHECK_EQ(ping(&first), RPC_OK);
 		CHECK(try_to_greet(&crowd[i], addr) ||
 		      try_to_greet(&crowd[i], addr));
-		alarm(PATIENCE_S);
+		set_deadline(PATIENCE_S);
 		while (idle->conn && first.conn)
 			run_briefly();
 	}
