@@ -11,7 +11,7 @@ endif
 ccflags-y += -I$(src) -I$(src)/include
 
 obj-$(CONFIG_RIOFS_RIO) += rio.o
-rio-y := $(addprefix rio/, bounce.o chan.o flush.o listener.o main.o msg.o \
+rio-y := $(addprefix rio/, bounce.o chan.o listener.o main.o mark.o msg.o \
 	   rx.o tx.o) \
 	 $(addprefix rdma_core/, buffers.o cm.o listener.o main.o pull.o \
 	   qp.o sq.o window.o) \
@@ -23,7 +23,7 @@ obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	 $(addprefix kio/file/, cache.o direct.o file.o inode.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o flush.o \
-	   io.o peer.o) \
+	   io.o peer.o ping.o) \
 	 proto/kio/args.o proto/layout/layout.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o

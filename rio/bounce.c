@@ -54,8 +54,9 @@ static int rio_bounce_create(struct rio_msg *msg,
 	if (!size || get_order(size) > MAX_PAGE_ORDER)
 		return -EMSGSIZE;
 
-	bounce = kzalloc(struct_size(bounce, vec, DIV_ROUND_UP(len, size)),
-			 RIO_BOUNCE_GFP);
+	bounce = rcore_or_null(kzalloc(struct_size(bounce, vec,
+						   DIV_ROUND_UP(len, size)),
+				       RIO_BOUNCE_GFP));
 	if (!bounce)
 		return -ENOMEM;
 	atomic_inc(&rio_live_objects);
@@ -68,7 +69,8 @@ static int rio_bounce_create(struct rio_msg *msg,
 		u32 piece = min(from.iter.bi_size, size);
 		struct page *page;
 
-		page = alloc_pages(RIO_BOUNCE_GFP, get_order(size));
+		page = rcore_or_null(alloc_pages(RIO_BOUNCE_GFP,
+						 get_order(size)));
 		if (!page)
 			return -ENOMEM;
 		bvec_set_page(&bounce->vec[bounce->nr_pages++], page, piece, 0);

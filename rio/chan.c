@@ -93,6 +93,8 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 			break;
 		case RCORE_MARKED:
 			chan->marks_done++;
+			rio_rx_marked(chan, &done);
+			rio_mark_stage(chan);
 			break;
 		}
 	}
@@ -278,7 +280,8 @@ void rio_chan_free_unstarted(struct rio_chan *chan)
 
 struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 {
-	struct rio_chan *chan = kzalloc(sizeof(*chan), GFP_KERNEL);
+	struct rio_chan *chan =
+		rcore_or_null(kzalloc(sizeof(*chan), GFP_KERNEL));
 	struct rcore_link_attr attr = {
 		.ops = &rio_link_ops,
 		.owner = chan,
@@ -297,6 +300,7 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 	spin_lock_init(&chan->lock);
 	spin_lock_init(&chan->abort_lock);
 	INIT_LIST_HEAD(&chan->pulls);
+	INIT_LIST_HEAD(&chan->failed_pulls);
 	INIT_LIST_HEAD(&chan->unmappable);
 	INIT_LIST_HEAD(&chan->acked);
 	init_waitqueue_head(&chan->flush_wait);
@@ -308,9 +312,11 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 	       peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
 					    sizeof(struct sockaddr_in6));
 
-	chan->inputs = kvcalloc(attr.nr_recvs, sizeof(*chan->inputs),
-				GFP_KERNEL);
-	chan->slots = kvcalloc(depth, sizeof(*chan->slots), GFP_KERNEL);
+	chan->inputs = rcore_or_null(kvcalloc(attr.nr_recvs,
+					      sizeof(*chan->inputs),
+					      GFP_KERNEL));
+	chan->slots = rcore_or_null(kvcalloc(depth, sizeof(*chan->slots),
+					     GFP_KERNEL));
 	chan->link = rcore_link_alloc(&attr);
 	if (!chan->inputs || !chan->slots || !chan->link) {
 		rio_chan_free_unstarted(chan);

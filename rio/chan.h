@@ -2,7 +2,7 @@
 /*
  * The inside of a channel: today one connection, over one verbs link.
  *
- * Callbacks come from the link's completion handler and from chan->work only,
+ * Callbacks come from the link's completion handlers and from chan->work only,
  * always outside chan->lock. Teardown runs in chan->work and destroys the link
  * first, so nothing is called after ->closed.
  */
@@ -29,6 +29,8 @@ struct rio_pull {
 	struct rcore_pull cursor;
 	struct list_head node; /* in chan->pulls, until all READs are staged */
 	struct rio_msg *msg;
+	u32 len; /* the cursor's, before any READ is staged */
+	u64 mark; /* in chan->failed_pulls: the one behind its last READ */
 };
 
 struct rio_chan {
@@ -38,10 +40,13 @@ struct rio_chan {
 	struct rio_input *inputs; /* one per receive buffer */
 	struct rio_pull *slots;
 	struct list_head pulls;
+	struct list_head failed_pulls; /* the READs that they have must end */
 	struct list_head unmappable; /* large sends that wait for a copy */
 	struct list_head acked; /* large sends whose window is closing */
 	bool delivering; /* somebody is in ->incoming */
 	bool resumed; /* unthrottled during that call */
+	u64 heard_at;
+	u64 marks_wanted;
 	u64 marks_posted;
 	u64 marks_done;
 	wait_queue_head_t flush_wait;
@@ -94,6 +99,13 @@ void rio_rx_deliver(struct rio_chan *chan, struct list_head *done);
 void rio_rx_stage_pulls(struct rio_chan *chan);
 void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
 		   struct list_head *done);
+void rio_rx_marked(struct rio_chan *chan, struct list_head *done);
+int rio_rx_cancel(struct rio_chan *chan, struct rio_msg *msg);
+
+/* mark.c; both need the lock, and the caller posts. */
+/* All that is staged so far has completed once marks_done reaches the result. */
+u64 rio_mark_request(struct rio_chan *chan);
+void rio_mark_stage(struct rio_chan *chan);
 
 /* tx.c; all need the lock. */
 void rio_tx_post(struct rio_chan *chan);

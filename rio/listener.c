@@ -85,7 +85,7 @@ struct rio_listener *rio_listener_create(struct net *net,
 
 	if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6)
 		return ERR_PTR(-EAFNOSUPPORT);
-	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
+	listener = rcore_or_null(kzalloc(sizeof(*listener), GFP_KERNEL));
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 	listener->attr = *attr;

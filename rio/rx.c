@@ -4,7 +4,8 @@
  *
  * A receive buffer is reposted as soon as its inline part is copied out, and
  * only then is its credit owed. A large message completes when its last READ
- * has; its ack leaves through the flow's ring, in its turn.
+ * has; its ack leaves through the flow's ring, in its turn. So does the ack of
+ * one that is discarded or cancelled, or whose pages cannot be mapped.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -12,6 +13,9 @@
 
 #include "rio/chan.h"
 #include "rio/trace.h"
+
+/* Messages delivered in one go, before credits and completions get a turn. */
+#define RIO_RX_BUDGET (RIO_DEPTH_DEFAULT / 2)
 
 static bool rio_rx_repost(struct rio_chan *chan, struct rio_input *input)
 {
@@ -38,6 +42,7 @@ static void rio_rx_account(struct rio_chan *chan, struct rio_input *input,
 		return;
 	}
 	trace_rio_frame_receive(chan, data);
+	chan->heard_at = get_jiffies_64();
 
 	if (input->acked)
 		rio_tx_acked(chan, rio_job_msg(input->acked));
@@ -74,6 +79,8 @@ rio_rx_ask(struct rio_chan *chan, struct rio_incoming *in, struct rio_buf *rest)
 	}
 
 	msg = in->msg;
+	if (!msg)
+		return in->head_len == in->len ? RIO_RECEIVE : RIO_DISCARD;
 	rio_msg_init_private(msg);
 	if (msg->head_len > in->head_len || rio_msg_len(msg) != in->len) {
 		msg->err = -EINVAL;
@@ -91,6 +98,7 @@ static void rio_rx_queue_pull(struct rio_chan *chan, struct rio_input *input,
 	struct rio_pull *pull = &chan->slots[input->slot];
 
 	pull->msg = msg;
+	pull->len = rest->iter.bi_size;
 	pull->cursor = (struct rcore_pull){
 		.vec = rest->vec,
 		.iter = rest->iter,
@@ -137,6 +145,7 @@ static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 /* Drops the lock around each callback. */
 void rio_rx_deliver(struct rio_chan *chan, struct list_head *done)
 {
+	u32 budget = RIO_RX_BUDGET;
 	struct rio_input *input;
 
 	lockdep_assert_held(&chan->lock);
@@ -145,8 +154,13 @@ void rio_rx_deliver(struct rio_chan *chan, struct list_head *done)
 		return;
 	chan->delivering = true;
 	while (rio_chan_usable(chan) &&
-	       (input = rio_flow_next_input(&chan->flow)))
+	       (input = rio_flow_next_input(&chan->flow))) {
+		if (!budget--) {
+			queue_work(rio_wq, &chan->work);
+			break;
+		}
 		rio_rx_deliver_one(chan, input, done);
+	}
 	chan->delivering = false;
 }
 
@@ -160,12 +174,27 @@ void rio_rx_stage_pulls(struct rio_chan *chan)
 	list_for_each_entry_safe(pull, next, &chan->pulls, node) {
 		int err = rcore_pull_stage(chan->link, &pull->cursor);
 
-		if (err && err != -EAGAIN)
-			rio_chan_abort(chan, err, "cannot map pages for DMA");
-		if (err)
+		if (err == -EAGAIN)
 			break;
 		list_del(&pull->node);
+		if (err) {
+			pull->msg->err = err;
+			pull->mark = rio_mark_request(chan);
+			list_add_tail(&pull->node, &chan->failed_pulls);
+			chan->flow.stats.count[RIO_STAT_RECEIVES_FAILED]++;
+		}
 	}
+}
+
+/* No READ of @pull is left, so its ack may leave. */
+static struct rio_msg *rio_rx_release(struct rio_chan *chan,
+				      struct rio_pull *pull)
+{
+	struct rio_msg *msg = pull->msg;
+
+	rio_flow_read_done(&chan->flow, pull - chan->slots);
+	pull->msg = NULL;
+	return msg;
 }
 
 void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
@@ -173,9 +202,41 @@ void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
 {
 	struct rio_pull *pull = container_of(cursor, struct rio_pull, cursor);
 
-	rio_flow_read_done(&chan->flow, pull - chan->slots);
-	rio_msg_end(pull->msg, 0, done);
-	pull->msg = NULL;
+	rio_msg_end(rio_rx_release(chan, pull), 0, done);
+}
+
+void rio_rx_marked(struct rio_chan *chan, struct list_head *done)
+{
+	struct rio_pull *pull, *next;
+
+	list_for_each_entry_safe(pull, next, &chan->failed_pulls, node) {
+		struct rio_msg *msg;
+
+		if (pull->mark > chan->marks_done)
+			break;
+		list_del(&pull->node);
+		msg = rio_rx_release(chan, pull);
+		rio_msg_end(msg, msg->err, done);
+	}
+}
+
+/* A pull waits only behind other work, whose end will also send this ack. */
+int rio_rx_cancel(struct rio_chan *chan, struct rio_msg *msg)
+{
+	struct rio_pull *pull;
+
+	if (!rio_chan_usable(chan))
+		return -EBUSY;
+
+	list_for_each_entry(pull, &chan->pulls, node) {
+		if (pull->msg != msg || pull->cursor.iter.bi_size != pull->len)
+			continue;
+		list_del(&pull->node);
+		rio_rx_release(chan, pull);
+		chan->flow.stats.count[RIO_STAT_READ_REQS_DISCARDED]++;
+		return 0;
+	}
+	return -EBUSY;
 }
 
 /**

@@ -172,9 +172,10 @@ unlock:
 EXPORT_SYMBOL_NS_GPL(rio_chan_send, RIOFS_RIO);
 
 /**
- * rio_chan_cancel() - take back a message that has not been posted
+ * rio_chan_cancel() - take back a message for which nothing has been posted
  * @chan: the channel that it was given to
- * @msg: a message for which rio_chan_send() returned %-EINPROGRESS
+ * @msg: one for which rio_chan_send() returned %-EINPROGRESS; or one that
+ *	&rio_chan_ops.incoming gave, which then counts as discarded
  *
  * Context: Process or softirq. Calls no callback.
  * Return: 0, and &rio_msg.done is not called; or %-EBUSY once the transport has
@@ -185,7 +186,9 @@ int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
 	int err;
 
 	spin_lock_bh(&chan->lock);
-	err = rio_flow_cancel(&chan->flow, &msg->job);
+	err = rio_rx_cancel(chan, msg);
+	if (err)
+		err = rio_flow_cancel(&chan->flow, &msg->job);
 	if (!err)
 		wake_up_all(&chan->flush_wait);
 	spin_unlock_bh(&chan->lock);

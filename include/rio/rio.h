@@ -59,7 +59,8 @@ struct rio_msg {
  * @head_len: the size of that, at least %RIO_MSG_HDR_SIZE
  * @len: the size of the whole message, at most %RIO_MSG_MAX
  * @msg: for %RIO_RECEIVE the client sets this. Its head_len is at most
- *	@head_len, and its body has exactly the size of the rest.
+ *	@head_len, and its body has exactly the size of the rest. It stays NULL
+ *	if the client has taken all that it wants from @head.
  */
 struct rio_incoming {
 	const void *head;
@@ -117,6 +118,17 @@ struct rio_chan_attr {
 };
 
 /**
+ * struct rio_vitals - a channel's signs of life
+ * @heard_at: get_jiffies_64() at the last frame of any type, or 0. Only the
+ *	peer's software sends frames.
+ * @probing: the device has not finished the last rio_chan_probe()
+ */
+struct rio_vitals {
+	u64 heard_at;
+	bool probing;
+};
+
+/**
  * struct rio_listener_attr - how to listen
  * @accept: may sleep. To take @chan, fill in @attr and return 0; it is then
  *	the client's to close, and can be used once this has returned.
@@ -137,6 +149,8 @@ void rio_chan_throttle(struct rio_chan *chan);
 void rio_chan_unthrottle(struct rio_chan *chan);
 int rio_chan_flush(struct rio_chan *chan, long timeout);
 long rio_chan_next_timeout(struct rio_chan *chan);
+void rio_chan_probe(struct rio_chan *chan);
+void rio_chan_vitals(struct rio_chan *chan, struct rio_vitals *vitals);
 void rio_chan_abort(struct rio_chan *chan, int err, const char *why);
 void rio_chan_close(struct rio_chan *chan);
 const struct sockaddr *rio_chan_peer(const struct rio_chan *chan);

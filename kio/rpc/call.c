@@ -10,8 +10,14 @@
 #include "kio/rpc/peer.h"
 #include "kio/trace.h"
 
-/* How long a killed caller's lent pages are waited for, before an abort. */
-#define KIO_KILL_GRACE HZ
+/* How long an ended call's pages are waited for, before an abort. */
+#define KIO_TRANSFER_GRACE HZ
+
+/*
+ * Each attempt that times out doubles the wait for the next, this often. So
+ * retries do not pile up behind a stall, and a slow server gets through.
+ */
+#define KIO_DOUBLINGS_MAX 3U
 
 /*
  * A call that follows a given-up one this closely gets only this long. Else a
@@ -26,6 +32,14 @@ static void kio_call_set_state(struct kio_call *call, enum kio_call_state state)
 	lockdep_assert_held(&call->peer->lock);
 	call->state = state;
 	trace_kio_call_state(call);
+}
+
+static void kio_call_await_reply(struct kio_call *call)
+{
+	u32 doublings = min(call->timeouts, KIO_DOUBLINGS_MAX);
+
+	call->resend_at = jiffies +
+			  (call->peer->cluster->rpc_timeout << doublings);
 }
 
 static void kio_call_send(struct kio_call *call)
@@ -55,7 +69,7 @@ static void kio_call_send(struct kio_call *call)
 	if (ret && ret != -EINPROGRESS)
 		return;
 	call->sending = ret;
-	call->resend_at = jiffies + cluster->rpc_timeout;
+	kio_call_await_reply(call);
 	kio_call_set_state(call, KIO_CALL_SENT);
 }
 
@@ -139,7 +153,7 @@ static void kio_call_sent(struct rio_msg *msg, int err)
 
 	spin_lock_bh(&peer->lock);
 	call->sending = false;
-	call->resend_at = jiffies + peer->cluster->rpc_timeout;
+	kio_call_await_reply(call);
 	/* The worker resends: doing it here could spin on a lasting error. */
 	if (err && call->state == KIO_CALL_SENT)
 		kio_call_give_attempt_up(call);
@@ -165,7 +179,9 @@ static void kio_call_received(struct rio_msg *msg, int err)
 		kio_call_set_state(call, KIO_CALL_UNSENT);
 	else
 		kio_call_set_state(call, KIO_CALL_OVER);
-	kio_call_advance(call, &done);
+	/* After an error the worker resends, as above. */
+	if (!err)
+		kio_call_advance(call, &done);
 	spin_unlock_bh(&peer->lock);
 	kio_calls_complete(&done);
 }
@@ -185,6 +201,7 @@ static enum rio_verdict kio_call_accept(struct kio_call *call,
 	if (size < 0)
 		return RIO_REFUSE;
 
+	call->peer->failures = 0;
 	memcpy(call->response, in->head, size);
 	call->rx.head_len = size;
 	call->rx.body = call->data;
@@ -198,19 +215,16 @@ static enum rio_verdict kio_call_accept(struct kio_call *call,
 enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 				   struct rio_incoming *in)
 {
-	enum rio_verdict verdict = RIO_DISCARD;
 	const struct rpc_hdr *hdr = in->head;
 	struct kio_call *call;
 
-	spin_lock_bh(&peer->lock);
 	peer->heard_at = jiffies;
 	peer->gave_up_at = 0;
 	call = peer->slots[le64_to_cpu(hdr->xid) % RPC_SLOTS];
 	if (call && call->state == KIO_CALL_SENT &&
 	    call->request->xid == hdr->xid && !kio_call_abandoned(call))
-		verdict = kio_call_accept(call, in);
-	spin_unlock_bh(&peer->lock);
-	return verdict;
+		return kio_call_accept(call, in);
+	return RIO_DISCARD;
 }
 
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
@@ -221,6 +235,7 @@ void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 	call->peer = peer;
 	call->sending = false;
 	call->in_doubt = false;
+	call->timeouts = 0;
 	call->err = 0;
 
 	spin_lock_bh(&peer->lock);
@@ -275,15 +290,20 @@ static void kio_call_end(struct kio_call *call, int err)
 	else if (call->state == KIO_CALL_SENT)
 		call->in_doubt = true;
 
+	if (call->state == KIO_CALL_RECEIVING &&
+	    !rio_chan_cancel(chan, &call->rx))
+		kio_call_give_attempt_up(call);
+
 	if (call->state == KIO_CALL_UNSENT || call->state == KIO_CALL_SENT) {
 		call->err = err;
 		kio_call_set_state(call, KIO_CALL_OVER);
 	}
 	if (!call->sending && call->state != KIO_CALL_RECEIVING)
 		return;
-	if (!killed_at)
+	if (time_after(jiffies, call->expires + KIO_TRANSFER_GRACE))
 		rio_chan_abort(chan, err, "a transfer outlasted the timeout");
-	else if (time_after(jiffies, killed_at + KIO_KILL_GRACE))
+	else if (killed_at &&
+		 time_after(jiffies, killed_at + KIO_TRANSFER_GRACE))
 		rio_chan_abort(chan, err, "a killed task's transfer is stuck");
 }
 
@@ -319,6 +339,7 @@ void kio_calls_review(struct kio_peer *peer, struct list_head *done)
 		} else if (call->state == KIO_CALL_SENT && !call->sending &&
 			   time_after_eq(jiffies, call->resend_at)) {
 			kio_count(peer->cluster, KIO_COUNT_RPC_TIMEOUTS, 1);
+			call->timeouts++;
 			kio_call_give_attempt_up(call);
 		}
 		kio_call_advance(call, done);

@@ -122,6 +122,12 @@ static void kio_io_fail(struct kio_io *io, int err, const char *why)
 	kio_io_end(io, err);
 }
 
+static void kio_io_expire(struct kio_io *io, const char *why)
+{
+	kio_count(io->object->cluster, KIO_COUNT_REQUESTS_EXPIRED, 1);
+	kio_io_fail(io, -EIO, why);
+}
+
 static void kio_io_encode_range(struct kio_io *io, u32 offset)
 {
 	u32 flags = io->object->cluster->checksum ? RPC_IO_CHECKSUM : 0;
@@ -188,7 +194,7 @@ static void kio_io_retry(struct kio_io *io, u32 status)
 	if (abandoned && READ_ONCE(*abandoned))
 		kio_io_end(io, -EINTR);
 	else if (time_after_eq(jiffies, io->call.expires))
-		kio_io_fail(io, -EIO, rpc_status_text(status));
+		kio_io_expire(io, rpc_status_text(status));
 	else
 		kio_io_defer(io, kio_io_resend, msecs_to_jiffies(pause));
 }
@@ -290,7 +296,7 @@ static void kio_io_call_done(struct kio_call *call, int err)
 	struct kio_io *io = container_of(call, struct kio_io, call);
 
 	if (err == -ETIMEDOUT)
-		kio_io_fail(io, -EIO, "no answer within the timeout");
+		kio_io_expire(io, "no answer within the timeout");
 	else if (err)
 		kio_io_end(io, err);
 	else

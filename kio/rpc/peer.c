@@ -3,7 +3,8 @@
  * The channel to one chunk server: connect on demand, greet, back off.
  *
  * One worker makes and closes channels, and ticks while there are calls to
- * watch. The transport's callbacks only leave it news.
+ * watch; without any, it wakes only to ping. The transport's callbacks only
+ * leave it news.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -14,7 +15,6 @@
 #include "kio/rpc/peer.h"
 
 #define KIO_TICK (HZ / 10)
-#define KIO_HELLO_XID 0
 
 static void kio_peer_kick(struct kio_peer *peer)
 {
@@ -28,8 +28,8 @@ void kio_peer_wake(struct kio_peer *peer)
 	if (peer->ticking)
 		return;
 	peer->ticking = true;
-	if (peer->state == KIO_PEER_READY)
-		queue_delayed_work(kio_wq, &peer->work, KIO_TICK);
+	if (peer->state == KIO_PEER_READY && !peer->closed_why)
+		mod_delayed_work(kio_wq, &peer->work, KIO_TICK);
 	else
 		kio_peer_kick(peer);
 }
@@ -66,7 +66,7 @@ static void kio_peer_ready(struct kio_peer *peer)
 		kio_count(peer->cluster, KIO_COUNT_RECONNECTS, 1);
 	peer->state = KIO_PEER_READY;
 	peer->greeted = true;
-	peer->failures = 0;
+	kio_ping_start(peer);
 	kio_peer_kick(peer);
 }
 
@@ -88,9 +88,6 @@ static enum rio_verdict kio_peer_greeted(struct kio_peer *peer,
 		rio_chan_abort(peer->chan, -EACCES, rpc_status_text(status));
 	else
 		kio_peer_ready(peer);
-
-	peer->hello_rx.head_len = in->len;
-	in->msg = &peer->hello_rx;
 	return RIO_RECEIVE;
 }
 
@@ -101,11 +98,13 @@ static enum rio_verdict kio_peer_incoming(struct rio_chan *chan, void *priv,
 	struct kio_peer *peer = priv;
 	enum rio_verdict verdict;
 
-	if (le64_to_cpu(hdr->xid) != KIO_HELLO_XID)
-		return kio_call_incoming(peer, in);
-
 	spin_lock_bh(&peer->lock);
-	verdict = kio_peer_greeted(peer, in);
+	if (le32_to_cpu(hdr->type) == (RPC_PING | RPC_RESPONSE))
+		verdict = kio_ping_answered(peer, in);
+	else if (le64_to_cpu(hdr->xid) == KIO_OWN_XID)
+		verdict = kio_peer_greeted(peer, in);
+	else
+		verdict = kio_call_incoming(peer, in);
 	spin_unlock_bh(&peer->lock);
 	return verdict;
 }
@@ -120,6 +119,8 @@ static void kio_peer_back_off(struct kio_peer *peer, const char *why)
 {
 	u32 pause = rpc_backoff_ms(peer->failures++, get_random_u32());
 
+	if (peer->state != KIO_PEER_READY && peer->state != KIO_PEER_DEAD)
+		kio_count(peer->cluster, KIO_COUNT_CONNECTS_FAILED, 1);
 	if (why != peer->logged_why)
 		pr_notice_ratelimited("no connection to server %pISpc: %s\n",
 				      &peer->addr, why);
@@ -150,6 +151,8 @@ static void kio_peer_connect(struct kio_peer *peer)
 	const struct rio_chan_attr attr = {
 		.ops = &kio_peer_ops,
 		.priv = peer,
+		.connect_timeout_ms =
+			jiffies_to_msecs(peer->cluster->peer_timeout),
 	};
 	struct sockaddr_storage addr = peer->addr;
 	struct rio_chan *chan;
@@ -177,8 +180,19 @@ static void kio_peer_greet(struct kio_peer *peer)
 	if (max_pages)
 		WRITE_ONCE(peer->cluster->max_pages, max_pages);
 	peer->state = KIO_PEER_GREETING;
-	peer->next_step_at = jiffies + peer->cluster->rpc_timeout;
+	peer->next_step_at = jiffies + peer->cluster->peer_timeout;
 	rio_chan_send(peer->chan, &peer->hello_tx);
+}
+
+static void kio_peer_watch(struct kio_peer *peer)
+{
+	const char *why = kio_ping_poll(peer);
+
+	if (!why)
+		return;
+	kio_count(peer->cluster, KIO_COUNT_PEERS_DECLARED_DEAD, 1);
+	peer->state = KIO_PEER_DEAD;
+	rio_chan_abort(peer->chan, -ETIMEDOUT, why);
 }
 
 static void kio_peer_step(struct kio_peer *peer)
@@ -206,8 +220,25 @@ static void kio_peer_step(struct kio_peer *peer)
 			pr_info_ratelimited("connected to server %pISpc\n",
 					    &peer->addr);
 		peer->logged_why = NULL;
+		kio_peer_watch(peer);
+		break;
+	case KIO_PEER_DEAD:
 		break;
 	}
+}
+
+/* This does not put off a kick that is pending. */
+static void kio_peer_plan(struct kio_peer *peer)
+{
+	unsigned long delay = MAX_JIFFY_OFFSET;
+
+	peer->ticking = peer->nr_calls || peer->state == KIO_PEER_GREETING;
+	if (peer->ticking)
+		delay = KIO_TICK;
+	if (peer->state == KIO_PEER_READY)
+		delay = min(delay, kio_ping_delay(peer));
+	if (delay != MAX_JIFFY_OFFSET && !peer->dying)
+		queue_delayed_work(kio_wq, &peer->work, delay);
 }
 
 static void kio_peer_work(struct work_struct *work)
@@ -220,10 +251,7 @@ static void kio_peer_work(struct work_struct *work)
 		kio_peer_disconnect(peer);
 	kio_calls_review(peer, &done);
 	kio_peer_step(peer);
-
-	peer->ticking = peer->nr_calls || peer->state == KIO_PEER_GREETING;
-	if (peer->ticking && !peer->dying)
-		queue_delayed_work(kio_wq, &peer->work, KIO_TICK);
+	kio_peer_plan(peer);
 	spin_unlock_bh(&peer->lock);
 
 	kio_calls_complete(&done);
@@ -246,7 +274,7 @@ struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid)
 
 	hello = &peer->hello;
 	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello), cluster->origin,
-		       KIO_HELLO_XID);
+		       KIO_OWN_XID);
 	hello->version = cpu_to_le32(RPC_VERSION);
 	memcpy(hello->cluster, cluster->cluster_uuid, KIO_UUID_SIZE);
 	memcpy(hello->meta, cluster->meta_uuid, KIO_UUID_SIZE);
@@ -254,7 +282,7 @@ struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid)
 	peer->hello_tx.head = hello;
 	peer->hello_tx.head_len = sizeof(*hello);
 	peer->hello_tx.done = kio_hello_done;
-	peer->hello_rx.done = kio_hello_done;
+	kio_ping_init(peer);
 	return peer;
 }
 

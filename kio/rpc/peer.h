@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One chunk server: the channel to it (peer.c) and the calls on it (call.c).
+ * One chunk server: the channel to it (peer.c), the calls on it (call.c) and
+ * whether it lives (ping.c).
  *
  * Lock order: peer->lock, then the transport's.
  */
@@ -14,11 +15,15 @@
 #include "proto/rpc/liveness.h"
 #include "proto/rpc/rpc.h"
 
+/* Of the greeting and the pings. No call has it. */
+#define KIO_OWN_XID 0
+
 enum kio_peer_state {
 	KIO_PEER_IDLE, /* no channel */
 	KIO_PEER_CONNECTING,
 	KIO_PEER_GREETING,
 	KIO_PEER_READY,
+	KIO_PEER_DEAD, /* its channel is going down */
 };
 
 enum kio_call_state {
@@ -50,6 +55,7 @@ struct kio_call {
 	bool sending; /* the transport has @tx */
 	bool in_doubt; /* an attempt may yet reach the server */
 	u32 slot;
+	u32 timeouts; /* attempts that were not answered in time */
 	int err;
 	unsigned long resend_at;
 	struct rio_msg tx;
@@ -70,7 +76,9 @@ struct kio_peer {
 	bool ticking;
 	bool dying;
 	bool greeted; /* at least once */
-	u32 failures;
+	bool ping_queued; /* the transport has @ping_tx */
+	u32 failures; /* channels lost since one was of use */
+	struct rpc_liveness liveness;
 	u64 last_xid;
 	u64 last_sequence;
 	unsigned long heard_at;
@@ -87,7 +95,8 @@ struct kio_peer {
 	const char *logged_why;
 	struct rpc_hello hello;
 	struct rio_msg hello_tx;
-	struct rio_msg hello_rx;
+	struct rpc_hdr ping;
+	struct rio_msg ping_tx;
 };
 
 /* peer.c */
@@ -99,11 +108,21 @@ void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum);
 /* Locked: there are calls, so connect and watch their deadlines. */
 void kio_peer_wake(struct kio_peer *peer);
 
+/* ping.c; all but the first need the lock. */
+void kio_ping_init(struct kio_peer *peer);
+void kio_ping_start(struct kio_peer *peer);
+enum rio_verdict kio_ping_answered(struct kio_peer *peer,
+				   const struct rio_incoming *in);
+/* While the peer is ready. Returns why it is dead, or NULL. */
+const char *kio_ping_poll(struct kio_peer *peer);
+/* Jiffies until the next poll. */
+unsigned long kio_ping_delay(const struct kio_peer *peer);
+
 /* call.c. Submitting works in softirq context too, and ends in ->done. */
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call);
+/* These three need the lock; the last must be called without. */
 enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 				   struct rio_incoming *in);
-/* These two need the lock; the last must be called without. */
 void kio_calls_unsend(struct kio_peer *peer);
 void kio_calls_review(struct kio_peer *peer, struct list_head *done);
 void kio_calls_complete(struct list_head *done);

@@ -21,6 +21,7 @@ enum rio_stat {
 	/* The rest is counted by the host, not by rio_flow. */
 	RIO_STAT_SENDS_QUEUED,
 	RIO_STAT_SENDS_COPIED,
+	RIO_STAT_RECEIVES_FAILED,
 	RIO_STAT_LOCAL_INVALIDATIONS,
 	RIO_STAT_REMOTE_INVALIDATIONS,
 	RIO_NR_STATS,
@@ -47,6 +48,7 @@ static inline const char *rio_stat_name(enum rio_stat stat)
 		[RIO_STAT_FRAMES_REFUSED] = "frames_refused",
 		[RIO_STAT_SENDS_QUEUED] = "sends_queued",
 		[RIO_STAT_SENDS_COPIED] = "sends_copied",
+		[RIO_STAT_RECEIVES_FAILED] = "receives_failed",
 		[RIO_STAT_LOCAL_INVALIDATIONS] = "local_invalidations",
 		[RIO_STAT_REMOTE_INVALIDATIONS] = "remote_invalidations",
 	};

@@ -96,7 +96,7 @@ static struct span any_span(u64 longest)
 	return span;
 }
 
-static void an_idle_client_wakes_once_for_each_ping(void **state)
+static void an_idle_client_wakes_once_per_ping(void **state)
 {
 	struct world w = {};
 
@@ -185,7 +185,7 @@ static void a_stall_has_a_limit(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		property_test(an_idle_client_wakes_once_for_each_ping),
+		property_test(an_idle_client_wakes_once_per_ping),
 		property_test(a_busy_server_is_not_pinged),
 		property_test(any_frame_stands_in_for_the_answer),
 		property_test(a_stopped_server_is_found_within_the_timeout),
