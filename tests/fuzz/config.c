@@ -128,6 +128,10 @@ static void check_editing(struct config *config)
 	move_servers(config, 1);
 	require(scratch_holds(NAME, text, len));
 	free(text);
+
+	require(!config_create(scratch_file(NAME), config->servers,
+			       config->nr_servers, NULL));
+	require(!config_check(scratch_file(NAME), NULL));
 }
 
 static void fuzz_file(struct input *in)
@@ -160,6 +164,7 @@ static void fuzz_file(struct input *in)
 static void seed_file(void)
 {
 	seed_text("meta=m\nserver=10.0.0.1");
+	seed_text("meta=m\nserver=::2\nserver=::3\nro=1\nrw=0\nmeta=n");
 	seed_text("# comment\nversion = 1\nmeta = \"/a#b\" # why\n"
 		  "server = '[fe80::1%lo]:7471'\r\nserver = localhost\n");
 	seed_text("meta=m\nserver=::1\nchunk_size = 64K\nstripes = 64\n"
@@ -200,6 +205,7 @@ static void seed_long_text(const char *start, char filler, size_t len)
 static void seed_options(void)
 {
 	seed_text("fastpath=require,wire=v1,local=off,checksum=no,rw");
+	seed_text("fastpath=off,fastpath=auto,wire=auto,local=auto");
 	seed_text("rpc_timeout=0.1,peer_timeout=500ms,timeout=1d");
 	seed_long_text("timeout=", '0', CONFIG_LINE_MAX);
 }

@@ -62,7 +62,8 @@ static int note_key(void *arg, const struct kv_key *key,
 
 static void make_cluster(void)
 {
-	struct meta_change cut = { .what = META_CUT };
+	struct meta_change cut = { .what = META_CUT,
+				   .size = LAYOUT_FILE_SIZE_MAX };
 	struct meta_inode inode;
 	struct meta *meta;
 	u64 orphan;

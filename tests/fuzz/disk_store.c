@@ -4,6 +4,7 @@
  * and a journal, whose checksums are put right unless the setup says otherwise.
  */
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ struct setup {
 /* Any bloat starts a compaction. */
 static const struct store_config config = {
 	.retired_bytes = 1 << 20,
-	.journal_slack = 1024,
+	.journal_slack = 64,
 };
 
 static const char *journal_name(u64 start)
@@ -144,7 +145,7 @@ static void check_index(const struct store *store, u32 data_places)
 	const struct index *index = &store->catalog.index;
 	u64 nr_blocks = 0, nr_placed = 0;
 	struct index_span *span;
-	bool taken[256] = {};
+	bool taken[UINT8_MAX + 1] = {};
 
 	for_each_node(span, &index->spans) {
 		require(span->nr_blocks && span->nr_blocks <= SPAN_BLOCKS);
@@ -174,36 +175,64 @@ static void note_done(struct store_op *op)
 	op->done = NULL;
 }
 
-static void read_span(struct store *store, const struct index_span *span)
+static const struct store_op *run_op(struct store *store,
+				     struct rpc_request req)
 {
 	static u8 data[READ_BLOCKS * DISK_BLOCK];
 	static __le32 crcs[READ_BLOCKS];
 	static struct store_op op = { .data = data, .crcs = crcs };
-	u64 address = span->node.subkey + span->nr_blocks - 1;
 
-	address -= address % READ_BLOCKS;
 	op.done = note_done;
-	op.req = (struct rpc_request){
-		.type = RPC_READ,
-		.inode = span->node.key,
-		.index = address / DISK_CHUNK_BLOCKS,
-		.offset = address % DISK_CHUNK_BLOCKS * DISK_BLOCK,
-		.len = sizeof(data),
-		.flags = RPC_IO_CHECKSUM,
-		.chain_version = store->catalog.chain_versions[0],
-	};
+	op.req = req;
+	op.req.chain_version = store->catalog.chain_versions[req.chain];
 	store_submit(store, &op);
 	store_drain(store);
 	require(!op.done);
-	require(op.status == RPC_E_CORRUPT ||
-		(!op.status && op.len && op.len <= sizeof(data)));
+	return &op;
+}
+
+static void read_span(struct store *store, const struct index_span *span)
+{
+	u64 address = span->node.subkey + span->nr_blocks - 1;
+	struct rpc_request req = {
+		.type = RPC_READ,
+		.inode = span->node.key,
+		.index = address / DISK_CHUNK_BLOCKS,
+		.len = READ_BLOCKS * DISK_BLOCK,
+		.flags = RPC_IO_CHECKSUM,
+	};
+	const struct store_op *op;
+
+	req.offset = address % DISK_CHUNK_BLOCKS / READ_BLOCKS * req.len;
+	op = run_op(store, req);
+	require(op->status == RPC_E_CORRUPT ||
+		(!op->status && op->len && op->len <= req.len));
+
+	req.type = RPC_FILE_END;
+	op = run_op(store, req);
+	require(op->status == RPC_E_DELETED ||
+		(!op->status && op->last_chunk >= req.index));
+}
+
+static void write_new_file(struct store *store)
+{
+	struct rpc_request req = {
+		.type = RPC_WRITE,
+		.origin = ~0ULL,
+		.inode = store_inode_high_water(store) + 1,
+		.len = 1,
+		.mutation = { .epoch = ~0U, .sequence = ~0ULL },
+	};
+
+	if (req.inode && req.inode <= RPC_INODE_MAX)
+		require(!run_op(store, req)->status);
 }
 
 /* It serves, and knows the same after a compaction and a restart. */
 static void check_store(struct store *store, u32 data_places)
 {
 	u32 loss_epoch = store_loss_epoch(store), nr_reads = 0;
-	u64 known = digest(&store->catalog), start;
+	u64 known, start;
 	struct index_span *span;
 
 	require(loss_epoch);
@@ -211,6 +240,10 @@ static void check_store(struct store *store, u32 data_places)
 	for_each_node(span, &store->catalog.index.spans)
 		if (nr_reads++ < READS_MAX)
 			read_span(store, span);
+	write_new_file(store);
+	check_index(store, data_places + 1);
+
+	known = digest(&store->catalog);
 	require(!store_stop(store, NULL));
 	start = store->journal.files[0].start;
 	store_close(store);

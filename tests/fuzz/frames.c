@@ -389,20 +389,28 @@ static void seed_step(enum step step, u32 arg)
 	seed_u8(arg * NR_STEPS + step);
 }
 
-/* A large message in each direction. */
-static void seed_exchange(u8 xid)
+/* Two large messages in each direction, which end in the reverse order. */
+static void seed_exchange(void)
 {
-	struct rio_frame request = sound_frame(RIO_READ_REQ, 0, xid, 1);
+	for (u8 xid = 1; xid <= 2; xid++) {
+		struct rio_frame request = sound_frame(RIO_READ_REQ, 0, xid, 1);
 
-	seed_step(STEP_QUEUE, NR_JOBS);
+		seed_step(STEP_QUEUE, NR_JOBS + xid);
+		seed_step(STEP_SEND, true);
+		seed_step(STEP_ANY_FRAME, 0);
+		seed_one_frame(&request);
+		seed_step(STEP_CONSUME, false);
+	}
+	/* At the least depth, a third has a credit and no slot. */
 	seed_step(STEP_SEND, true);
-	seed_step(STEP_ANY_FRAME, 0);
-	seed_one_frame(&request);
-	seed_step(STEP_CONSUME, false);
-	seed_step(STEP_READ_DONE, 0);
-	seed_step(STEP_SEND, true);
-	seed_step(STEP_SOUND_FRAME, RIO_READ_ACK);
-	seed_u8(xid);
+	seed_step(STEP_SOUND_FRAME, RIO_READ_REQ);
+	seed_u8(3);
+	for (u8 xid = 2; xid >= 1; xid--) {
+		seed_step(STEP_READ_DONE, xid - 1);
+		seed_step(STEP_SEND, true);
+		seed_step(STEP_SOUND_FRAME, RIO_READ_ACK);
+		seed_u8(xid);
+	}
 }
 
 static void seed_flow(void)
@@ -411,7 +419,7 @@ static void seed_flow(void)
 		seed_begin();
 		seed_u8(RIO_DEPTH_MIN + strict);
 		seed_u8(strict);
-		seed_exchange(1);
+		seed_exchange();
 	}
 }
 

@@ -212,6 +212,32 @@ int explained(int ret, const struct error *err)
 	return ret;
 }
 
+size_t LLVMFuzzerMutate(u8 *data, size_t len, size_t max_len);
+
+/*
+ * Every other mutation moves a field to where checks go wrong: by one, or next
+ * to a power of two, or to all ones.
+ */
+size_t LLVMFuzzerCustomMutator(u8 *data, size_t len, size_t max_len,
+			       unsigned int seed)
+{
+	size_t size = 1 << rand_r(&seed) % 4;
+	__le64 field = 0;
+	u64 value;
+
+	if (len <= size || rand_r(&seed) % 2)
+		return LLVMFuzzerMutate(data, len, max_len);
+	data += 1 + rand_r(&seed) % (len - size);
+	memcpy(&field, data, size);
+	value = le64_to_cpu(field);
+	if (rand_r(&seed) % 2)
+		value = rand_r(&seed) % 4 ? 1ULL << rand_r(&seed) % (8 * size) :
+					    0;
+	field = cpu_to_le64(value + rand_r(&seed) % 3 - 1);
+	memcpy(data, &field, size);
+	return len;
+}
+
 /* A small quarantine saves page faults, and holds all that one input frees. */
 const char *__asan_default_options(void)
 {

@@ -7,12 +7,14 @@ DEADLINE=300
 
 # fuzz NAME RUNS
 fuzz() {
-	local program=$BUILD/fuzz/bin/$1
+	local program=$BUILD/fuzz/bin/$1 fixed=(setarch -R)
 
+	# Addresses steer the search too. Some containers insist on random ones.
+	"${fixed[@]}" true || fixed=()
 	flock "$TOP/$BUILD/lock" make -s -C "$TOP" -j"$(nproc)" \
 		BUILD="$BUILD" "$program"
-	"$TOP/tests/fuzz/run" "$TOP/$program" "$SCRATCH" unlimited -seed=1 \
-		-runs="$2" | tee summary
+	"${fixed[@]}" "$TOP/tests/fuzz/run" "$TOP/$program" "$SCRATCH" \
+		unlimited -seed=1 -runs="$2" | tee summary
 	assert_match "$(<summary)" "clean after $2 runs"
 }
 
@@ -33,7 +35,7 @@ test_ioctl() {
 }
 
 test_disk() {
-	fuzz disk 4000
+	fuzz disk 3500
 }
 
 test_config() {

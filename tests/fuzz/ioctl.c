@@ -219,12 +219,13 @@ int __wrap_ioctl(int fd, unsigned long cmd, void *arg)
 	return 0;
 }
 
-/* With these, the daemon's table can fill up. */
+/* A full table is slow, so only one value of the byte asks for it. */
 void client_counters(struct client *client, counter_fn *each, void *arg)
 {
+	u32 nr = take_u8(answer) == MOUNT_COUNTERS_MAX ? MOUNT_COUNTERS_MAX : 1;
 	char name[8];
 
-	for (u32 i = take_u8(answer); i; i--) {
+	for (u32 i = 1; i <= nr; i++) {
 		snprintf(name, sizeof(name), "c%u", i);
 		each(arg, name, i);
 	}
