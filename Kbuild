@@ -13,11 +13,13 @@ ccflags-y += -I$(src) -I$(src)/include
 obj-$(CONFIG_RIOFS_RIO) += rio.o
 rio-y := $(addprefix rio/, bounce.o chan.o listener.o main.o mark.o msg.o \
 	   rx.o tx.o) \
-	 $(addprefix rdma_core/, buffers.o cm.o listener.o main.o pull.o \
-	   qp.o sq.o window.o) \
+	 $(addprefix rdma_core/, buffers.o cm.o limits.o listener.o main.o \
+	   pull.o qp.o region.o slow.o sq.o window.o) \
 	 $(addprefix proto/rio/, ack_ring.o flow.o frame.o handshake.o \
 	   refusal.o span.o)
 rio-$(CONFIG_RIOFS_FAULTS) += rdma_core/fault.o rdma_core/hold.o
+rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
+				strict_wr.o)
 
 obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \

@@ -7,7 +7,7 @@
  */
 #include <linux/slab.h>
 
-#include "rdma_core/link.h"
+#include "rdma_core/verbs.h"
 
 static int rcore_buffer_create(struct rcore_link *link,
 			       struct rcore_buffer *buffer,
@@ -15,16 +15,18 @@ static int rcore_buffer_create(struct rcore_link *link,
 {
 	u32 size = link->attr.buffer_size;
 	void *data;
+	int err;
 
 	data = rcore_or_null(kzalloc_node(size, GFP_KERNEL,
 					  ibdev_to_node(link->device)));
 	if (!data)
 		return -ENOMEM;
 
-	buffer->sge.addr = ib_dma_map_single(link->device, data, size, dir);
-	if (ib_dma_mapping_error(link->device, buffer->sge.addr)) {
+	err = rcore_or_errno(rcore_map_single(link, data, size, dir,
+					      &buffer->sge.addr));
+	if (err) {
 		kfree(data);
-		return -ENOMEM;
+		return err;
 	}
 	buffer->sge.length = size;
 	buffer->sge.lkey = link->pd->local_dma_lkey;
@@ -38,8 +40,7 @@ static void rcore_buffer_destroy(struct rcore_link *link,
 {
 	if (!buffer->data)
 		return;
-	ib_dma_unmap_single(link->device, buffer->sge.addr,
-			    link->attr.buffer_size, dir);
+	rcore_unmap_single(link, buffer->sge.addr, link->attr.buffer_size, dir);
 	kfree(buffer->data);
 }
 
@@ -56,8 +57,12 @@ static void rcore_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 		rcore_link_fail(link, -EPROTO, "not a plain SEND");
 		return;
 	}
-	ib_dma_sync_single_for_cpu(link->device, recv->buffer.sge.addr,
-				   recv->buffer.sge.length, DMA_FROM_DEVICE);
+	if (unlikely(link->muted))
+		WRITE_ONCE(link->muted, false);
+	if (rcore_strict(link))
+		rcore_strict_received(link, recv->buffer.sge.addr);
+	rcore_sync_for_cpu(link, recv->buffer.sge.addr, wc->byte_len,
+			   DMA_FROM_DEVICE);
 	link->attr.ops->received(link->attr.owner, recv - link->recvs,
 				 recv->buffer.data, wc->byte_len);
 }
@@ -71,11 +76,11 @@ int rcore_recv_post(struct rcore_link *link, u32 index)
 		.num_sge = 1,
 	};
 
-	ib_dma_sync_single_for_device(link->device, recv->buffer.sge.addr,
-				      recv->buffer.sge.length, DMA_FROM_DEVICE);
+	rcore_sync_for_device(link, recv->buffer.sge.addr,
+			      recv->buffer.sge.length, DMA_FROM_DEVICE);
 	if (rcore_fault(RCORE_FAULT_RECV))
 		return -ENOMEM;
-	return ib_post_recv(link->qp, &wr, NULL);
+	return rcore_post_recv(link, &wr);
 }
 
 void *rcore_send_buffer(struct rcore_link *link)
@@ -86,8 +91,8 @@ void *rcore_send_buffer(struct rcore_link *link)
 					op.node);
 	if (!send)
 		return NULL;
-	ib_dma_sync_single_for_cpu(link->device, send->buffer.sge.addr,
-				   send->buffer.sge.length, DMA_TO_DEVICE);
+	rcore_sync_for_cpu(link, send->buffer.sge.addr, link->attr.buffer_size,
+			   DMA_TO_DEVICE);
 	return send->buffer.data;
 }
 
@@ -97,8 +102,7 @@ void rcore_send_stage(struct rcore_link *link, u32 len)
 
 	send = list_first_entry(&link->free_sends, struct rcore_send, op.node);
 	send->buffer.sge.length = len;
-	ib_dma_sync_single_for_device(link->device, send->buffer.sge.addr, len,
-				      DMA_TO_DEVICE);
+	rcore_sync_for_device(link, send->buffer.sge.addr, len, DMA_TO_DEVICE);
 	send->op.widest = rio_mtu_widens(&link->send_mtu, len);
 	rcore_op_stage(link, &send->op, &send->wr,
 		       rcore_fault_armed(RCORE_FAULT_HOLD_SEND));
@@ -132,7 +136,7 @@ int rcore_buffers_create(struct rcore_link *link)
 		send->wr.opcode = IB_WR_SEND;
 		send->wr.sg_list = &send->buffer.sge;
 		send->wr.num_sge = 1;
-		rcore_op_init(&send->op, RCORE_OP_SEND);
+		rcore_op_init(link, &send->op, RCORE_OP_SEND);
 		list_add_tail(&send->op.node, &link->free_sends);
 	}
 	return 0;

@@ -5,14 +5,17 @@
  * Every failure only tells the owner, who then calls rcore_link_destroy(). The
  * id goes last there, which is what a device's removal waits for.
  */
+#include <linux/moduleparam.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <rdma/ib_cm.h>
 
 #include "rdma_core/link.h"
 
-/* RDMA READs in flight, in each direction. */
-#define RCORE_READ_DEPTH 32
+static bool rnr_retry = true;
+module_param(rnr_retry, bool, 0644);
+MODULE_PARM_DESC(rnr_retry,
+		 "Let the peer retry a SEND that found no receive posted");
 
 struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr)
 {
@@ -31,31 +34,37 @@ struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr)
 static bool rcore_link_prepare(struct rcore_link *link,
 			       struct rdma_conn_param *param)
 {
-	const struct ib_device_attr *attrs = &link->id->device->attrs;
+	const char *unfit;
 	unsigned int noio;
 	int err;
+
+	link->device = link->id->device;
+	link->iwarp = rdma_protocol_iwarp(link->device, link->id->port_num);
+	link->muted = link->iwarp && link->accepted;
+	unfit = rcore_limits_derive(link);
+	if (unfit) {
+		rcore_link_fail(link, -EOPNOTSUPP, unfit);
+		return false;
+	}
 
 	/* Writeback may be waiting for this connection. */
 	noio = memalloc_noio_save();
 	err = rcore_qp_create(link);
 	memalloc_noio_restore(noio);
-	if (err == -EOPNOTSUPP)
-		rcore_link_fail(
-			link, err,
-			"the device is iWARP, or has no fast registration");
-	else if (err)
+	if (err) {
 		rcore_link_fail(link, err, "cannot allocate a queue pair");
+		return false;
+	}
 
 	*param = (struct rdma_conn_param){
-		.responder_resources = min(attrs->max_qp_rd_atom,
-					   RCORE_READ_DEPTH),
-		.initiator_depth = min(attrs->max_qp_init_rd_atom,
-				       RCORE_READ_DEPTH),
+		.responder_resources = link->limits.reads_in,
+		.initiator_depth = link->limits.reads_out,
 		.flow_control = 1,
 		.retry_count = link->attr.retry_count,
-		.rnr_retry_count = link->attr.rnr_retry_count,
 	};
-	return !err;
+	if (READ_ONCE(rnr_retry))
+		param->rnr_retry_count = link->attr.rnr_retry_count;
+	return true;
 }
 
 static void rcore_route_resolved(struct rcore_link *link)
@@ -68,18 +77,27 @@ static void rcore_route_resolved(struct rcore_link *link)
 	param.private_data = link->private_data;
 	param.private_data_len = link->private_len;
 	err = rdma_connect_locked(link->id, &param);
-	if (err)
+	/* siw makes its TCP connection within the call. */
+	if (err == -ECONNREFUSED)
+		rcore_link_fail(link, err, "nobody is listening");
+	else if (err)
 		rcore_link_fail(link, err, "cannot send the connect request");
 }
 
 static void rcore_rejected(struct rcore_link *link, struct rdma_cm_event *event)
 {
-	const void *data;
-	u8 len;
+	const struct rdma_conn_param *reply = &event->param.conn;
+	const void *data = reply->private_data;
+	u8 len = reply->private_data_len;
 
-	data = rdma_consumer_reject_data(link->id, event, &len);
-	if (data)
+	/* iWARP drivers disagree on the status; only a listener sends data. */
+	if (!link->iwarp)
+		data = rdma_consumer_reject_data(link->id, event, &len);
+	if (data && len)
 		link->attr.ops->rejected(link->attr.owner, data, len);
+	else if (link->iwarp)
+		rcore_link_fail(link, -ECONNREFUSED,
+				"nobody is listening, or the peer hung up");
 	else if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 		rcore_link_fail(link, -ECONNREFUSED, "nobody is listening");
 	else
@@ -124,6 +142,9 @@ static void rcore_handle_event(struct rcore_link *link,
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		rcore_link_fail(link, -ENODEV, "the RDMA device was removed");
+		break;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		rcore_link_fail(link, -ENETRESET, "the local address moved");
 		break;
 	default:
 		rcore_link_fail(link, -ECONNRESET,
@@ -178,17 +199,23 @@ void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
 	link->id = request->id;
 	link->id->context = link;
 	link->id->event_handler = rcore_link_event;
+	link->accepted = true;
 	request->adopted = true;
 
 	if (!rcore_link_prepare(link, &param)) {
 		rcore_request_reject(request, reject, len);
 		return;
 	}
-	/* The offer is already turned to our point of view. */
-	param.responder_resources = min(param.responder_resources,
-					offer->responder_resources);
-	param.initiator_depth = min(param.initiator_depth,
-				    offer->initiator_depth);
+	/*
+	 * The offer is already turned to our point of view. On iWARP it may be
+	 * absent or turned the other way, and the driver negotiates by itself.
+	 */
+	if (!link->iwarp) {
+		param.responder_resources = min(param.responder_resources,
+						offer->responder_resources);
+		param.initiator_depth = min(param.initiator_depth,
+					    offer->initiator_depth);
+	}
 
 	err = rdma_accept(link->id, &param);
 	if (err)

@@ -22,11 +22,10 @@ static struct rcore_fault rcore_faults[RCORE_NR_FAULTS] = {
 	[RCORE_FAULT_POST] = { "fail_post" },
 	[RCORE_FAULT_RECV] = { "fail_recv" },
 	[RCORE_FAULT_REG] = { "fail_reg" },
+	[RCORE_FAULT_SHORT_REG] = { "short_reg" },
 	[RCORE_FAULT_MAP] = { "fail_map" },
 	[RCORE_FAULT_ALLOC] = { "fail_alloc" },
 };
-
-static struct dentry *rcore_debugfs;
 
 bool rcore_fault_armed(enum rcore_fault_point point)
 {
@@ -51,12 +50,9 @@ u32 rcore_fault_ms(enum rcore_fault_point point)
 	return atomic_read(&rcore_faults[point].ms);
 }
 
-void rcore_faults_init(void)
+void rcore_faults_init(struct dentry *debugfs)
 {
-	struct dentry *faults;
-
-	rcore_debugfs = debugfs_create_dir(KBUILD_MODNAME, NULL);
-	faults = debugfs_create_dir("faults", rcore_debugfs);
+	struct dentry *faults = debugfs_create_dir("faults", debugfs);
 
 	for (int i = 0; i < RCORE_NR_FAULTS; i++) {
 		struct rcore_fault *fault = &rcore_faults[i];
@@ -67,9 +63,4 @@ void rcore_faults_init(void)
 		debugfs_create_atomic_t("ms", 0600, dir, &fault->ms);
 		debugfs_create_atomic_t("fired", 0600, dir, &fault->fired);
 	}
-}
-
-void rcore_faults_exit(void)
-{
-	debugfs_remove(rcore_debugfs);
 }

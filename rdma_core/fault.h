@@ -12,12 +12,15 @@
 #include <linux/err.h>
 #include <linux/types.h>
 
+struct dentry;
+
 enum rcore_fault_point {
 	RCORE_FAULT_HOLD_READ, /* the completion of an RDMA READ is late */
 	RCORE_FAULT_HOLD_SEND, /* that of a SEND */
 	RCORE_FAULT_POST, /* the send queue refuses a chain */
 	RCORE_FAULT_RECV, /* the receive queue refuses a buffer */
 	RCORE_FAULT_REG, /* pages cannot be registered for the peer */
+	RCORE_FAULT_SHORT_REG, /* a registration takes half of its pages */
 	RCORE_FAULT_MAP, /* pages cannot be mapped for an RDMA READ */
 	RCORE_FAULT_ALLOC,
 	RCORE_NR_FAULTS
@@ -28,8 +31,7 @@ enum rcore_fault_point {
 bool rcore_fault(enum rcore_fault_point point);
 bool rcore_fault_armed(enum rcore_fault_point point);
 u32 rcore_fault_ms(enum rcore_fault_point point);
-void rcore_faults_init(void);
-void rcore_faults_exit(void);
+void rcore_faults_init(struct dentry *debugfs);
 #else
 static inline bool rcore_fault(enum rcore_fault_point point)
 {
@@ -41,11 +43,7 @@ static inline bool rcore_fault_armed(enum rcore_fault_point point)
 	return false;
 }
 
-static inline void rcore_faults_init(void)
-{
-}
-
-static inline void rcore_faults_exit(void)
+static inline void rcore_faults_init(struct dentry *debugfs)
 {
 }
 #endif

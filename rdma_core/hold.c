@@ -14,11 +14,9 @@ static struct rcore_op *rcore_hold_next(struct rcore_hold *hold)
 	struct rcore_op *op;
 
 	spin_lock_bh(&hold->lock);
-	op = hold->first ?: hold->newest;
-	if (hold->first)
-		hold->first = NULL;
-	else
-		hold->newest = NULL;
+	op = list_first_entry_or_null(&hold->ops, struct rcore_op, held_node);
+	if (op)
+		list_del(&op->held_node);
 	hold->active = op;
 	spin_unlock_bh(&hold->lock);
 	return op;
@@ -54,7 +52,6 @@ static bool rcore_hold_begin(struct rcore_hold *hold, struct rcore_op *op)
 
 	hold->active = true;
 	hold->since = jiffies;
-	hold->first = op;
 	queue_delayed_work(rcore_wq, &hold->work, 0);
 	return true;
 }
@@ -62,13 +59,12 @@ static bool rcore_hold_begin(struct rcore_hold *hold, struct rcore_op *op)
 bool rcore_hold(struct rcore_link *link, struct rcore_op *op)
 {
 	struct rcore_hold *hold = &link->hold;
-	bool held = true;
+	bool held;
 
 	spin_lock_bh(&hold->lock);
-	if (hold->active)
-		hold->newest = op;
-	else
-		held = rcore_hold_begin(hold, op);
+	held = hold->active || rcore_hold_begin(hold, op);
+	if (held)
+		list_add_tail(&op->held_node, &hold->ops);
 	spin_unlock_bh(&hold->lock);
 	return held;
 }
@@ -76,6 +72,7 @@ bool rcore_hold(struct rcore_link *link, struct rcore_op *op)
 void rcore_hold_init(struct rcore_link *link)
 {
 	spin_lock_init(&link->hold.lock);
+	INIT_LIST_HEAD(&link->hold.ops);
 	INIT_DELAYED_WORK(&link->hold.work, rcore_hold_work);
 }
 

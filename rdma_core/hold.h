@@ -17,8 +17,7 @@ struct rcore_hold {
 	bool active;
 	enum rcore_fault_point point;
 	unsigned long since;
-	struct rcore_op *first;
-	struct rcore_op *newest; /* it stands for all between them */
+	struct list_head ops;
 	struct delayed_work work;
 };
 

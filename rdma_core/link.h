@@ -4,6 +4,7 @@
 #define RDMA_CORE_LINK_H
 
 #include <linux/mutex.h>
+#include <linux/ratelimit.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
@@ -14,9 +15,11 @@
 #define RCORE_NR_SENDS 32
 #define RCORE_NR_SEGMENTS 64
 #define RCORE_SEGMENT_SGES 16
+#define RCORE_NR_SINKS 16 /* the segments, if each has a registration */
+#define RCORE_DRAIN_SLOTS 1 /* what ib_drain_qp() posts to each queue */
 
 /*
- * One in this many work requests is signaled at least. The pools are larger,
+ * One in this many requests of a lane is signaled at least. The pools are larger,
  * so one that ran empty always has a completion on the way to refill it.
  */
 #define RCORE_SIGNAL_INTERVAL 16
@@ -26,17 +29,31 @@ enum rcore_op_type {
 	RCORE_OP_READ,
 	RCORE_OP_REGISTER,
 	RCORE_OP_INVALIDATE,
+	RCORE_OP_SINK_KEY, /* either of those two, ahead of a READ */
 	RCORE_OP_MARK,
+};
+
+/* Work requests that complete in the order of their posting. */
+struct rcore_lane {
+	struct list_head posted; /* staged ones too, oldest first */
+	u32 unsignaled;
 };
 
 /* A work request on the send queue. */
 struct rcore_op {
 	struct ib_cqe cqe;
-	struct list_head node; /* in its pool, or in link->posted */
+	struct list_head node; /* in its pool, or in its lane */
+	struct rcore_lane *lane;
 	enum rcore_op_type type;
 	bool posted;
 	bool widest; /* no earlier one had packets as large */
 	void *cookie;
+	u64 number; /* in the order of staging, from 1 */
+	unsigned long awaited_since; /* jiffies; 0 unless posted and signaled */
+	struct rcore_op *sibling; /* in link->ops */
+#ifdef CONFIG_RIOFS_FAULTS
+	struct list_head held_node;
+#endif
 };
 
 struct rcore_buffer {
@@ -55,22 +72,48 @@ struct rcore_send {
 	struct rcore_buffer buffer;
 };
 
-/* One RDMA READ of a pull. Only the last has the pull as its cookie. */
-struct rcore_segment {
-	struct rcore_op op;
-	struct ib_rdma_wr wr; /* num_sge counts the live DMA mappings */
-	struct ib_sge sge[RCORE_SEGMENT_SGES];
-};
-
-struct rcore_window {
-	struct list_head node;
+struct rcore_region {
 	struct rcore_op reg_op;
 	struct rcore_op inv_op;
 	struct ib_reg_wr reg_wr;
 	struct ib_send_wr inv_wr;
 	struct ib_mr *mr;
 	struct scatterlist *sg;
+	u32 max_pages;
 	int nr_mapped;
+};
+
+/* One RDMA READ of a pull. Only the last has the pull as its cookie. */
+struct rcore_segment {
+	struct rcore_op op;
+	struct rcore_region *sink; /* or NULL */
+	bool sink_valid;
+	struct ib_rdma_wr wr; /* without a sink, num_sge counts the mappings */
+	struct ib_sge sge[RCORE_SEGMENT_SGES];
+};
+
+struct rcore_window {
+	struct list_head node;
+	struct rcore_region region;
+};
+
+struct rcore_limits {
+	u32 sq_depth;
+	u32 rq_depth;
+	u32 cq_depth;
+	u32 max_sge;
+	u32 max_piece; /* bytes in one DMA mapping */
+	u32 nr_segments;
+	u32 sink_pages; /* 0 if READs need no registration */
+	u8 reads_out; /* RDMA READs in flight: ours */
+	u8 reads_in; /* and the peer's */
+	struct rcore_window_limits window;
+};
+
+struct rcore_slow {
+	struct delayed_work work;
+	struct ratelimit_state pending;
+	struct ratelimit_state completed;
 };
 
 struct rcore_link {
@@ -79,15 +122,17 @@ struct rcore_link {
 	struct ib_pd *pd; /* our own, so no other peer can use our keys */
 	struct ib_cq *cq;
 	struct ib_qp *qp;
-	u32 max_sge;
-	u32 max_piece; /* bytes in one DMA mapping */
-	struct rcore_window_limits window_limits;
+	struct rcore_limits limits;
+	bool iwarp;
+	bool accepted;
+	bool muted; /* on iWARP the connector must send first */
 
 	/* Serialised by the owner. */
-	struct list_head posted; /* staged ones too, oldest first */
+	struct rcore_lane send_lane;
+	struct rcore_lane read_lane;
 	struct ib_send_wr *chain;
 	struct ib_send_wr **chain_end;
-	u32 unsignaled;
+	u64 nr_staged;
 	struct list_head free_sends;
 	struct list_head free_segments;
 	struct list_head free_windows;
@@ -95,12 +140,16 @@ struct rcore_link {
 	struct rio_mtu_watch read_mtu;
 	struct rcore_op mark_op;
 	struct ib_rdma_wr mark_wr;
+	struct ib_sge mark_sge;
 
 	struct rcore_recv *recvs;
 	struct rcore_send *sends;
 	struct rcore_segment *segments;
 	struct rcore_window *windows;
+	struct rcore_op *ops; /* all of them; fixed after the set-up */
+	struct rcore_slow slow;
 	struct rcore_hold hold;
+	struct rcore_ledger *ledger; /* in strict mode */
 
 	struct mutex cm_mutex; /* set-up steps against teardown */
 	bool closing;
@@ -133,6 +182,9 @@ static inline u32 rcore_path_mtu(const struct rdma_cm_id *id)
 	return path ? max(ib_mtu_enum_to_int(path->mtu), 0) : 0;
 }
 
+/* Returns NULL, or why the device will not do. */
+const char *rcore_limits_derive(struct rcore_link *link);
+
 /* Each destroy function also takes down what a failed create left. */
 int rcore_qp_create(struct rcore_link *link);
 void rcore_qp_destroy(struct rcore_link *link);
@@ -144,14 +196,37 @@ int rcore_windows_create(struct rcore_link *link);
 void rcore_windows_destroy(struct rcore_link *link);
 
 void rcore_sq_init(struct rcore_link *link);
-void rcore_op_init(struct rcore_op *op, enum rcore_op_type type);
+void rcore_op_init(struct rcore_link *link, struct rcore_op *op,
+		   enum rcore_op_type type);
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 		    struct ib_send_wr *wr, bool signal);
 void rcore_op_complete(struct rcore_link *link, struct rcore_op *op);
 /* If @wc failed, report that and return true. */
-bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc);
+bool rcore_wc_failed(struct rcore_link *link, struct ib_wc *wc);
 
 void rcore_segment_put(struct rcore_link *link, struct rcore_segment *segment);
 void rcore_window_put(struct rcore_link *link, struct rcore_window *window);
+
+int rcore_region_create(struct rcore_link *link, struct rcore_region *region,
+			u32 max_pages, int access);
+void rcore_region_destroy(struct rcore_link *link, struct rcore_region *region);
+/*
+ * Maps as much from the buffer's start as one key covers, and leaves that in
+ * mr->length. -E2BIG if it is less than @least, which is not 0.
+ */
+int rcore_region_map(struct rcore_link *link, struct rcore_region *region,
+		     const struct bio_vec *vec, struct bvec_iter iter,
+		     u32 page_size, u32 least);
+void rcore_region_unmap(struct rcore_link *link, struct rcore_region *region);
+/* These stage a work request. A registration takes a new key. */
+void rcore_region_register(struct rcore_link *link,
+			   struct rcore_region *region);
+void rcore_region_invalidate(struct rcore_link *link,
+			     struct rcore_region *region, bool signal);
+
+void rcore_slow_init(struct rcore_link *link);
+void rcore_slow_start(struct rcore_link *link);
+void rcore_slow_stop(struct rcore_link *link);
+void rcore_slow_completed(struct rcore_link *link, struct rcore_op *op);
 
 #endif

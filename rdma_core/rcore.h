@@ -9,6 +9,9 @@
  * The data path takes no lock and never sleeps. The link's owner serialises
  * those calls, makes none before its first callback, and none once it has
  * decided to call rcore_link_destroy().
+ *
+ * On iWARP the connector must send first. Until it has, an accepted link keeps
+ * what is staged, so its owner calls rcore_post() after each receive.
  */
 #ifndef RDMA_CORE_RCORE_H
 #define RDMA_CORE_RCORE_H

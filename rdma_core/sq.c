@@ -2,23 +2,29 @@
 /*
  * The send queue: chained posts, selective signaling and retirement.
  *
- * A reliable queue pair completes in order, so one good completion retires all
- * that was posted before it. A failed one retires nothing: the link is then
- * drained and its pools are taken down whole.
+ * An adapter completes in order, but siw completes a SEND or an invalidation
+ * while an earlier READ still waits for its data. So READs have a lane of their
+ * own, and a good completion retires all before it in its lane only. A failed
+ * one retires nothing: the link is then drained and its pools go down whole.
  */
-#include "rdma_core/link.h"
+#include "rdma_core/verbs.h"
 
 static_assert(RCORE_SIGNAL_INTERVAL < RCORE_NR_SENDS);
 static_assert(RCORE_SIGNAL_INTERVAL < RCORE_NR_SEGMENTS);
 
-bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc)
+bool rcore_wc_failed(struct rcore_link *link, struct ib_wc *wc)
 {
 	if (likely(wc->status == IB_WC_SUCCESS))
 		return false;
+	if (rcore_strict(link))
+		rcore_strict_failed(wc);
 
-	/* A failed connect flushes first; its event follows, with the cause. */
-	if (wc->status != IB_WC_WR_FLUSH_ERR)
+	if (wc->status == IB_WC_RNR_RETRY_EXC_ERR)
+		rcore_link_fail(link, -EIO,
+				"the peer had no receive posted (RNR)");
+	else if (wc->status != IB_WC_WR_FLUSH_ERR)
 		rcore_link_fail(link, -EIO, ib_wc_status_msg(wc->status));
+	/* A failed connect flushes first; its event follows, with the cause. */
 	else if (READ_ONCE(link->established))
 		rcore_link_fail(link, -ECONNRESET, "the connection was closed");
 	return true;
@@ -26,6 +32,9 @@ bool rcore_wc_failed(struct rcore_link *link, const struct ib_wc *wc)
 
 void rcore_op_complete(struct rcore_link *link, struct rcore_op *op)
 {
+	if (rcore_strict(link))
+		rcore_strict_completed(link, op);
+	rcore_slow_completed(link, op);
 	link->attr.ops->completed(link->attr.owner, op);
 }
 
@@ -40,64 +49,91 @@ static void rcore_op_done(struct ib_cq *cq, struct ib_wc *wc)
 		rcore_op_complete(link, op);
 }
 
-void rcore_op_init(struct rcore_op *op, enum rcore_op_type type)
+void rcore_op_init(struct rcore_link *link, struct rcore_op *op,
+		   enum rcore_op_type type)
 {
+	bool read = type == RCORE_OP_READ || type == RCORE_OP_SINK_KEY ||
+		    type == RCORE_OP_MARK;
+
 	op->cqe.done = rcore_op_done;
 	op->type = type;
+	op->lane = read ? &link->read_lane : &link->send_lane;
 	INIT_LIST_HEAD(&op->node);
+	op->sibling = link->ops;
+	link->ops = op;
 }
 
 void rcore_sq_init(struct rcore_link *link)
 {
-	INIT_LIST_HEAD(&link->posted);
+	INIT_LIST_HEAD(&link->send_lane.posted);
+	INIT_LIST_HEAD(&link->read_lane.posted);
 	INIT_LIST_HEAD(&link->free_sends);
 	INIT_LIST_HEAD(&link->free_segments);
 	INIT_LIST_HEAD(&link->free_windows);
 	link->chain_end = &link->chain;
-	rcore_op_init(&link->mark_op, RCORE_OP_MARK);
+	rcore_op_init(link, &link->mark_op, RCORE_OP_MARK);
 	rcore_hold_init(link);
+	rcore_slow_init(link);
 }
 
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 		    struct ib_send_wr *wr, bool signal)
 {
-	if (signal || ++link->unsignaled == RCORE_SIGNAL_INTERVAL)
-		link->unsignaled = 0;
+	struct rcore_lane *lane = op->lane;
 
-	wr->send_flags = link->unsignaled ? 0 : IB_SEND_SIGNALED;
+	WRITE_ONCE(op->number, ++link->nr_staged);
+	wr->send_flags = 0;
+	if (signal || ++lane->unsignaled == RCORE_SIGNAL_INTERVAL) {
+		lane->unsignaled = 0;
+		wr->send_flags = IB_SEND_SIGNALED;
+		WRITE_ONCE(op->awaited_since, jiffies ?: -1UL);
+	}
 	wr->wr_cqe = &op->cqe;
 	wr->next = NULL;
 	*link->chain_end = wr;
 	link->chain_end = &wr->next;
 
 	op->posted = true;
-	list_move_tail(&op->node, &link->posted);
+	list_move_tail(&op->node, &lane->posted);
 }
 
-/* An empty READ needs no key, and the peer's software never sees it. */
+/*
+ * An empty READ, which the peer's software never sees. iWARP wants exactly one
+ * piece and keys other than 0, which it does not check. Elsewhere there must be
+ * no piece, since a length of 0 can mean 2 GiB.
+ */
 void rcore_mark_stage(struct rcore_link *link)
 {
-	link->mark_wr.wr.opcode = IB_WR_RDMA_READ;
-	rcore_op_stage(link, &link->mark_op, &link->mark_wr.wr, true);
+	struct ib_rdma_wr *read = &link->mark_wr;
+
+	read->wr.opcode = IB_WR_RDMA_READ;
+	if (link->iwarp) {
+		link->mark_sge.lkey = link->pd->local_dma_lkey;
+		read->wr.sg_list = &link->mark_sge;
+		read->wr.num_sge = 1;
+		read->rkey = 1;
+	}
+	rcore_op_stage(link, &link->mark_op, &read->wr, true);
 }
 
 int rcore_post(struct rcore_link *link)
 {
 	struct ib_send_wr *chain = link->chain;
 
-	if (!chain)
+	if (!chain || unlikely(READ_ONCE(link->muted)))
 		return 0;
 	link->chain = NULL;
 	link->chain_end = &link->chain;
 	if (rcore_fault(RCORE_FAULT_POST))
 		return -ENOMEM;
-	return ib_post_send(link->qp, chain, NULL);
+	return rcore_post_send(link, chain);
 }
 
 static bool rcore_op_retire(struct rcore_link *link, struct rcore_op *op,
 			    struct rcore_event *event)
 {
 	op->posted = false;
+	WRITE_ONCE(op->awaited_since, 0);
 	list_del_init(&op->node);
 	event->cookie = op->cookie;
 
@@ -111,10 +147,11 @@ static bool rcore_op_retire(struct rcore_link *link, struct rcore_op *op,
 		event->type = RCORE_PULLED;
 		return event->cookie;
 	case RCORE_OP_REGISTER:
+	case RCORE_OP_SINK_KEY:
 		break;
 	case RCORE_OP_INVALIDATE:
-		rcore_window_put(link,
-				 container_of(op, struct rcore_window, inv_op));
+		rcore_window_put(link, container_of(op, struct rcore_window,
+						    region.inv_op));
 		event->type = RCORE_WINDOW_CLOSED;
 		return true;
 	case RCORE_OP_MARK:
@@ -130,7 +167,8 @@ bool rcore_retire(struct rcore_link *link, struct rcore_op *op,
 	while (op->posted) {
 		struct rcore_op *oldest;
 
-		oldest = list_first_entry(&link->posted, struct rcore_op, node);
+		oldest = list_first_entry(&op->lane->posted, struct rcore_op,
+					  node);
 		if (rcore_op_retire(link, oldest, event))
 			return true;
 	}

@@ -6,22 +6,6 @@
 # shellcheck source=tests/guest/lib-echo.sh
 . "$TOP/tests/guest/lib-echo.sh"
 
-# kernel_connects ADDRESS SIZES [PARAMETER...]: insmod checks every byte.
-kernel_connects() {
-	wire_mark
-	load_module rio_echo "connect=$1" "size=$2" "${@:3}" ||
-		fail "rio_echo $*: $(dmesg | tail -n 3)"
-	assert_crossed $((2 * (${2//,/+})))
-	rmmod rio_echo
-}
-
-# user_connects ADDRESS SIZES [OPTION...]
-user_connects() {
-	connector "$1" --size "$2" --depth 4 "${@:3}"
-	assert_eq "$(count_of connector echoes)" "$(count_sizes "$2")"
-	assert_settled connector
-}
-
 kernel_connects_at_every_size() {
 	load_module rio
 	listener_start "$1"
@@ -57,17 +41,6 @@ test_kernel_listens_ipv6() {
 test_kernel_to_kernel() {
 	load_module rio
 	kernel_connects "$ECHO" "$SMALL_SIZES,$HUGE_SIZES" "listen=$ECHO"
-}
-
-# every_shape SIZES
-every_shape() {
-	local layout offset
-
-	for layout in vmalloc pages gaps; do
-		for offset in 1 4095; do
-			kernel_connects "$ECHO" "$1" layout=$layout offset=$offset
-		done
-	done
 }
 
 # Starting mid-page, a body of 512 pages touches 513.

@@ -75,3 +75,49 @@ objects() {
 has_objects() {
 	(($(objects "$1") == $2))
 }
+
+# kernel_connects ADDRESS SIZES [PARAMETER...]: insmod checks every byte.
+kernel_connects() {
+	wire_mark
+	load_module rio_echo "connect=$1" "size=$2" "${@:3}" ||
+		fail "rio_echo $*: $(dmesg | tail -n 3)"
+	assert_crossed $((2 * (${2//,/+})))
+	rmmod rio_echo
+}
+
+# user_connects ADDRESS SIZES [OPTION...]
+user_connects() {
+	connector "$1" --size "$2" --depth 4 "${@:3}"
+	assert_eq "$(count_of connector echoes)" "$(count_sizes "$2")"
+	assert_settled connector
+}
+
+# every_shape SIZES
+every_shape() {
+	local layout offset
+
+	for layout in vmalloc pages gaps; do
+		for offset in 1 4095; do
+			kernel_connects "$ECHO" "$1" layout=$layout offset=$offset
+		done
+	done
+}
+
+# strict_count requests|shadows|sink_reads|most_slots: what strict mode has seen.
+strict_count() {
+	cat "/sys/kernel/debug/rio/strict/$1"
+}
+
+# kernel_objects: how many queue pairs, CQs, keys, domains and ids there are.
+kernel_objects() {
+	rdma -j resource show | jq -c 'map({qp, cq, mr, pd, cm_id})'
+}
+
+has_kernel_objects() {
+	[[ $(kernel_objects) == "$1" ]]
+}
+
+# is_logged REGEX: by the kernel.
+is_logged() {
+	[[ $(dmesg) =~ $1 ]]
+}
