@@ -97,17 +97,13 @@ test_sinks_where_needed() {
 	assert_eq "$(strict_count sink_reads)" $sinks "the number of sinks used"
 }
 
-# T15.  The flushed receives claim to be 4 GiB long.
+# T15.  The link's first sign of trouble is a failed receive, which claims to be
+# 4 GiB long; then it is a failed READ.
 test_failed_completions() {
-	local insmod
-
 	load_module rio strict=1
-	listener_start "$ECHO"
-	load_module rio_echo "connect=$ECHO" size=64k count=1000000 depth=16 &
-	insmod=$!
-	wait_for 30 uses_slots 8
-	kill -KILL "$LISTENER"
-	wait $insmod && fail "insmod succeeded"
-	assert_match "$(dmesg)" "rio_echo: $ECHO: "
+	load_module rio_echo "listen=$ECHO"
+	v1-peer connect "$ECHO" --bad frame-long
+	v1-peer connect "$ECHO" --bad request-rkey
 	! is_logged "refused a frame" || fail "a failed receive was parsed"
+	user_connects "$ECHO" 100,65536
 }

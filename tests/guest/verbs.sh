@@ -157,6 +157,30 @@ test_listener_comes_back() {
 	user_connects "$ECHO" 100,65536
 }
 
+# T18.  The connection manager reports a moved address when a bond fails over.
+test_listener_follows_a_bond() {
+	local address=10.74.71.1 port
+
+	modprobe bonding max_bonds=0 || skip "this kernel has no bonding"
+	ip link add bond9 type bond mode active-backup fail_over_mac active
+	defer ip link delete bond9
+	for port in port1 port2; do
+		ip link add $port type dummy
+		defer ip link delete $port
+		ip link set $port master bond9
+	done
+	ip address add $address/24 dev bond9
+	ip link set bond9 up
+	rdma link add bonded type "$RIG_DRIVER" netdev bond9
+	defer rdma link delete bonded
+
+	load_module rio
+	wait_for 10 load_module rio_echo listen=$address:7500
+	ip link set bond9 type bond active_slave port2
+	wait_for 10 is_logged "address change.*listening on $address:7500 again"
+	user_connects $address:7500 100,65536
+}
+
 test_poll_softirq() {
 	load_module rio poll_softirq=1
 	kernel_connects "$ECHO" 100,9000,300000 "listen=$ECHO" count=10 depth=8
