@@ -10,11 +10,23 @@
 /* A quiet connection is armed after this many polls, even in a busy loop. */
 #define RIO_EMPTY_POLLS_MAX 1024
 
+/*
+ * iWARP flushes the queues when its TCP connection ends, ahead of the connection
+ * manager's event. Only that event says why a connect has failed.
+ */
+static void rio_cq_stream_ended(struct rio_conn *conn)
+{
+	if (conn->state == RIO_CONN_ESTABLISHED)
+		rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
+}
+
 static void rio_cq_failed(struct rio_conn *conn, const struct ibv_wc *wc)
 {
 	enum ibv_wc_status status = wc->status;
 
-	if (status == IBV_WC_RETRY_EXC_ERR && (wc->wr_id & RIO_WR_WIDEST))
+	if (status == IBV_WC_WR_FLUSH_ERR && conn->device->iwarp)
+		rio_cq_stream_ended(conn);
+	else if (status == IBV_WC_RETRY_EXC_ERR && (wc->wr_id & RIO_WR_WIDEST))
 		rio_conn_fail(conn, -ETIMEDOUT, RIO_MTU_SUSPECTED);
 	else if (status == IBV_WC_RETRY_EXC_ERR)
 		rio_conn_fail(
