@@ -123,8 +123,8 @@ static enum rio_verdict peer_arrived(struct rio_conn *conn,
 
 	if (peer->state == PEER_GREETING)
 		return peer_greeted(peer, arrival);
-	/* Asked for or not, it has done its work by arriving. */
-	if (le32_to_cpu(hdr->type) == (RPC_PING | RPC_RESPONSE))
+	/* Asked for or not, a sign of life has done its work by arriving. */
+	if (le64_to_cpu(hdr->xid) == RPC_XID_ALIVE)
 		return RIO_TAKEN;
 	peer->failures = 0;
 	return attempt_arrived(peer, arrival);

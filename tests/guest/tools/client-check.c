@@ -362,8 +362,11 @@ static void greeting_and_usage(const struct addr *addr)
 	struct error err;
 
 	cluster_open_patient(addr);
+	/* An unanswered greeting succeeds too, but only after 12 s. */
+	set_deadline(10);
 	CHECK_EQ(client_greet(client, &stores[1].addr, NULL, &greeting, &err),
 		 0);
+	set_deadline(SCENARIO_TIMEOUT_S);
 	CHECK_EQ(greeting.store[0], 2);
 	CHECK_EQ(greeting.inode_high_water, 77);
 	CHECK_EQ(client_greet(client, addr, stores[1].uuid, &greeting, &err),
