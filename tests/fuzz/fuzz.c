@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* libFuzzer's entry points. With --seeds=DIR, a fuzzer only writes its seeds. */
+/*
+ * libFuzzer's entry points. The first argument may be --seeds=DIR, to write the
+ * seeds and exit, or --cpu-seconds=N, to end the run by CPU time.
+ */
 #include "tests/fuzz/fuzz.h"
 
 #include <dirent.h>
@@ -7,11 +10,16 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "user/util/file.h"
 
 #define SEEDS_OPTION "--seeds="
+#define CPU_OPTION "--cpu-seconds="
+
+/* The rig has binutils, and not LLVM's tools. */
+#define SYMBOLIZER "external_symbolizer_path=/usr/bin/addr2line"
 
 static u32 nr_parts;
 
@@ -241,18 +249,26 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t len, size_t max_len,
 /* A small quarantine saves page faults, and holds all that one input frees. */
 const char *__asan_default_options(void)
 {
-	return "allow_addr2line=1:quarantine_size_mb=16";
+	return SYMBOLIZER ":quarantine_size_mb=16";
 }
 
 const char *__ubsan_default_options(void)
 {
-	return "allow_addr2line=1:print_stacktrace=1";
+	return SYMBOLIZER ":print_stacktrace=1";
 }
 
 /* On SIGUSR1, libFuzzer ends as it does after its last run. */
-static void out_of_cpu_time(int signal)
+static void limit_cpu_time(time_t seconds)
 {
-	raise(SIGUSR1);
+	struct itimerspec limit = { .it_value.tv_sec = seconds };
+	struct sigevent event = {
+		.sigev_notify = SIGEV_SIGNAL,
+		.sigev_signo = SIGUSR1,
+	};
+	timer_t timer;
+
+	require(!timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer));
+	require(!timer_settime(timer, 0, &limit, NULL));
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -265,7 +281,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		write_seeds(option + strlen(SEEDS_OPTION));
 		exit(0);
 	}
-	signal(SIGXCPU, out_of_cpu_time);
+	if (!strncmp(option, CPU_OPTION, strlen(CPU_OPTION)))
+		limit_cpu_time(atol(option + strlen(CPU_OPTION)));
 	return 0;
 }
 

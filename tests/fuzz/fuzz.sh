@@ -14,7 +14,7 @@ fuzz() {
 	flock "$TOP/$BUILD/lock" make -s -C "$TOP" -j"$(nproc)" \
 		BUILD="$BUILD" "$program"
 	"${fixed[@]}" "$TOP/tests/fuzz/run" "$TOP/$program" "$SCRATCH" \
-		unlimited -seed=1 -runs="$2" | tee summary
+		0 -seed=1 -runs="$2" | tee summary
 	assert_match "$(<summary)" "clean after $2 runs"
 }
 

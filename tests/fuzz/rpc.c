@@ -176,6 +176,8 @@ static void check_response(const struct kind *kind, const struct rpc_read *read,
 	require(rpc_status_text(status));
 	require(status ? rpc_status_errno(status) < 0 :
 			 !rpc_status_errno(status));
+	/* To a client, 0 means that there is nothing to flush. */
+	require(status || kind->type != RPC_WRITE || response->rsp.loss_epoch);
 
 	if (status) {
 		expected = sizeof(struct rpc_response);
