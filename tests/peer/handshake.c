@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "handshake.h"
 #include "options.h"
@@ -10,6 +11,7 @@
 
 #define RETRY_COUNT 5
 #define RESOLVE_MS 5000
+#define SIW_ACCEPT_MS 200
 
 /* Sets one field of the private data, or cuts the data short. */
 static const struct bad_hello {
@@ -188,8 +190,16 @@ static struct link *establish(struct link *link)
 		link_destroy(link);
 		return NULL;
 	}
-	if (!options.listen)
-		figures.own_rnr_retry = event.param.rnr_retry_count;
+	if (options.listen)
+		return link;
+	figures.own_rnr_retry = event.param.rnr_retry_count;
+	/*
+	 * siw sends its accept before it watches the socket for frames, and one
+	 * that arrives in between lies unread until the next.  No event tells
+	 * the connector when that gap is over.
+	 */
+	if (link->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+		usleep(SIW_ACCEPT_MS * 1000);
 	return link;
 }
 
