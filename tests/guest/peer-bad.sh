@@ -138,6 +138,7 @@ echo_refuses() {
 	peer_connects "$ECHO" --bad frame-long --then --bad request-rkey \
 		--then --bad request-address
 
+	# Last: the hold stays armed if the refusal precedes every READ.
 	read_hold "$1" $((20000 * SLOWDOWN))
 	commit "$ECHO" "$2" 'overdraw-slots|without a slot|--count 9 --sizes 20000'
 }
@@ -155,9 +156,9 @@ test_kernel_listener() {
 test_user_listener() {
 	echo_listens user "$ECHO" --strict-acks
 	bystander_starts 2
-	echo_refuses user 0
 	commit "$ECHO" 0 'ack-skipped|out of order|--count 2 --sizes 20000'
 	peer_connects "$ECHO" --bad message-type
+	echo_refuses user 0
 	bystander_ends
 	echo_stops user
 	assert_reasons cat listener.log
