@@ -24,6 +24,7 @@ struct collector {
 	pthread_cond_t changed;
 	u64 due_ms;
 	bool stopping;
+	bool finished;
 
 	/* The thread's own, for one round */
 	bool probed;
@@ -181,6 +182,11 @@ static void *collect(void *arg)
 		fs->collector->dead_chains = NULL;
 		fs->collector->probed = false;
 	} while (more);
+
+	pthread_mutex_lock(&fs->collector->lock);
+	fs->collector->finished = true;
+	pthread_cond_signal(&fs->collector->changed);
+	pthread_mutex_unlock(&fs->collector->lock);
 	return NULL;
 }
 
@@ -223,12 +229,14 @@ void collector_stop(struct fs *fs)
 	pthread_mutex_lock(&collector->lock);
 	collector->stopping = true;
 	pthread_cond_signal(&collector->changed);
+	/* Not pthread_clockjoin_np(), which ThreadSanitizer does not know. */
+	while (!collector->finished &&
+	       !pthread_cond_clockwait(&collector->changed, &collector->lock,
+				       CLOCK_MONOTONIC, &end))
+		;
 	pthread_mutex_unlock(&collector->lock);
-	if (pthread_clockjoin_np(collector->thread, NULL, CLOCK_MONOTONIC,
-				 &end)) {
-		client_cancel(fs->client, &collector->cancel);
-		pthread_join(collector->thread, NULL);
-	}
+	client_cancel(fs->client, &collector->cancel);
+	pthread_join(collector->thread, NULL);
 	fs->collector = NULL;
 	free(collector);
 }

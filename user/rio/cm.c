@@ -23,6 +23,7 @@ struct rio_listener {
 	struct list_head link;
 	struct rio_loop *loop;
 	struct rdma_cm_id *id; /* NULL while it waits for a device */
+	bool id_held;
 	struct rio_timer retry;
 	struct addr addr;
 	const struct rio_listener_ops *ops;
@@ -58,7 +59,8 @@ static void rio_cm_refused(struct rio_conn *conn)
 
 static void rio_cm_unreachable(struct rio_conn *conn, int error)
 {
-	if (error == -ENODEV || error == -EADDRNOTAVAIL)
+	/* siw says EINVAL of an address that its interface cannot reach. */
+	if (error == -ENODEV || error == -EADDRNOTAVAIL || error == -EINVAL)
 		rio_conn_fail(conn, -ENODEV,
 			      "no RDMA device of this host leads there; %s",
 			      RIO_NO_DEVICE_REMEDY);
@@ -134,6 +136,7 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 
 	switch (event->type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		rio_id_hold(conn->id, &conn->id_held);
 		if (rio_id_is_unplugged(conn->id))
 			rio_cm_removed(conn);
 		else if (rdma_resolve_route(conn->id,
@@ -187,7 +190,7 @@ static void rio_cm_turn_away(struct rdma_cm_id *id, const struct addr *peer,
 	log_warn_ratelimited("%s: connection rejected: %s", addr_str(peer),
 			     cause);
 	rio_cm_reject(id, reason);
-	rio_id_destroy(id);
+	rio_id_destroy(id, &(bool){ false });
 }
 
 static bool rio_cm_may_evict(struct rio_listener *listener,
@@ -295,7 +298,7 @@ static void rio_cm_request(struct rio_listener *listener,
 static void rio_listener_unbind(struct rio_listener *listener)
 {
 	if (listener->id)
-		rio_id_destroy(listener->id);
+		rio_id_destroy(listener->id, &listener->id_held);
 	listener->id = NULL;
 }
 
@@ -305,6 +308,7 @@ static int rio_listener_bind(struct rio_listener *listener)
 			   RDMA_PS_TCP) ||
 	    rdma_bind_addr(listener->id, &listener->addr.sa))
 		return -errno;
+	rio_id_hold(listener->id, &listener->id_held);
 	/* The loopback address binds, but to no device. */
 	if (!listener->id->verbs && !addr_is_any(&listener->addr))
 		return -ENODEV;
@@ -425,7 +429,7 @@ int rio_connect(struct rio_loop *loop, const struct addr *peer,
 				 addr_str(peer));
 	conn = rio_conn_create(loop, id, peer, loop->config.depth);
 	if (!conn) {
-		rio_id_destroy(id);
+		rio_id_destroy(id, &(bool){ false });
 		return error_sys(err, -ENOMEM, "%s: cannot connect",
 				 addr_str(peer));
 	}

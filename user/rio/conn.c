@@ -65,6 +65,7 @@ struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
 	conn->id = id;
 	conn->depth = depth;
 	id->context = conn;
+	rio_id_hold(id, &conn->id_held);
 	addr_format(peer, &conn->peer);
 	rio_flow_init(&conn->flow, depth);
 	conn->flow.strict_acks = loop->config.strict_acks;
@@ -109,7 +110,7 @@ void rio_conn_destroy(struct rio_conn *conn)
 		conn->ops->closed(conn, conn->error, conn->why.text);
 
 	rio_qp_free(conn);
-	rio_id_destroy(conn->id);
+	rio_id_destroy(conn->id, &conn->id_held);
 	rio_timer_stop(&conn->deadline);
 	rio_stats_add(&loop->past_stats, &conn->flow.stats);
 	list_del_init(&conn->polled_link);

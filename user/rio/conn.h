@@ -94,6 +94,7 @@ struct rio_conn {
 
 	u32 depth;
 	struct rdma_cm_id *id;
+	bool id_held;
 	struct rio_device *device;
 	struct ibv_pd *pd;
 	struct ibv_comp_channel *channel;

@@ -193,14 +193,21 @@ void rio_device_put(struct rio_device *device)
 	free(device);
 }
 
-void rio_id_destroy(struct rdma_cm_id *id)
+void rio_id_hold(struct rdma_cm_id *id, bool *held)
+{
+	if (!*held && id->verbs)
+		*held = rio_unplug_hold(id->verbs);
+}
+
+void rio_id_destroy(struct rdma_cm_id *id, bool *held)
 {
 	struct ibv_context *verbs = id->verbs;
-	bool held = verbs && rio_unplug_hold(verbs);
 
+	rio_id_hold(id, held);
 	rdma_destroy_id(id);
-	if (held)
+	if (*held)
 		rio_unplug_put(verbs);
+	*held = false;
 }
 
 struct ibv_mr *rio_device_slab_mr(struct rio_device *device,

@@ -45,7 +45,11 @@ struct ibv_mr *rio_device_slab_mr(struct rio_device *device,
 
 void rio_device_put(struct rio_device *device);
 
-/* Destroys @id, and lets go of its device if that is being removed. */
-void rio_id_destroy(struct rdma_cm_id *id);
+/*
+ * Keeps @id's device, if it has one by now, open until rio_id_destroy(), which
+ * lets go of one that is being removed. *@held is theirs, and false at first.
+ */
+void rio_id_hold(struct rdma_cm_id *id, bool *held);
+void rio_id_destroy(struct rdma_cm_id *id, bool *held);
 
 #endif

@@ -88,8 +88,8 @@ static bool rio_opened_close(const struct rio_opened *device)
 	return true;
 }
 
-/* Returns true if it is closed now, by librdmacm or by us. */
-static bool rio_opened_settle(const struct rio_opened *device)
+/* Returns true if it is closed now, by librdmacm or, if @may_close, by us. */
+static bool rio_opened_settle(const struct rio_opened *device, bool may_close)
 {
 	struct stat node;
 
@@ -97,15 +97,15 @@ static bool rio_opened_settle(const struct rio_opened *device)
 	    node.st_dev != device->node.st_dev ||
 	    node.st_ino != device->node.st_ino)
 		return true;
-	return !node.st_nlink && rio_opened_close(device);
+	return may_close && !node.st_nlink && rio_opened_close(device);
 }
 
-static void rio_opened_sweep(void)
+static void rio_opened_sweep(bool may_close)
 {
 	struct rio_opened *device, *next;
 
 	list_for_each_entry_safe(device, next, &opened, link) {
-		if (device->holds || !rio_opened_settle(device))
+		if (device->holds || !rio_opened_settle(device, may_close))
 			continue;
 		list_del_init(&device->link);
 		free(device);
@@ -142,7 +142,7 @@ bool rio_unplug_hold(struct ibv_context *verbs)
 
 	pthread_mutex_lock(&opened_lock);
 	/* A new context may have the address of one that is gone. */
-	rio_opened_sweep();
+	rio_opened_sweep(false);
 	device = rio_opened_find(verbs) ?: rio_opened_add(verbs);
 	if (device)
 		device->holds++;
@@ -154,13 +154,13 @@ void rio_unplug_put(struct ibv_context *verbs)
 {
 	pthread_mutex_lock(&opened_lock);
 	rio_opened_find(verbs)->holds--;
-	rio_opened_sweep();
+	rio_opened_sweep(true);
 	pthread_mutex_unlock(&opened_lock);
 }
 
 void rio_unplug_sweep(void)
 {
 	pthread_mutex_lock(&opened_lock);
-	rio_opened_sweep();
+	rio_opened_sweep(true);
 	pthread_mutex_unlock(&opened_lock);
 }

@@ -30,7 +30,7 @@ bool rio_is_unplugged(const struct ibv_context *verbs);
 
 /*
  * The rest is for the whole process, and any thread may call it. Hold @verbs
- * while an id of it is destroyed, and for as long as verbs objects use it. A
+ * for as long as an id or a verbs object uses it, and while that is freed. A
  * hold fails only for want of memory, with errno set.
  */
 bool rio_unplug_hold(struct ibv_context *verbs);

@@ -140,7 +140,7 @@ static void ranges_and_holes(const struct addr *addr)
 					      (void *)i));
 		for (int i = 0; i < NR_WORKERS; i++)
 			pthread_join(workers[i], NULL);
-		CHECK_EQ(le32_to_cpu(mocks[0].log[0].write.range.flags),
+		CHECK_EQ(le32_to_cpu(mock_log(&mocks[0])[0].write.range.flags),
 			 checksum ? RPC_IO_CHECKSUM : 0);
 		cluster_close();
 	}
@@ -154,7 +154,7 @@ static void stripes_are_all_told(const struct addr *addr)
 	CHECK_EQ(client_truncate(client, &file, 3 * CHUNK + 9, NULL), 0);
 	CHECK_EQ(client_delete(client, &file, NULL), 0);
 	for (u32 i = 0; i < 2; i++) {
-		const struct rpc_cut *cut = &mocks[i].log[0].cut;
+		const struct rpc_cut *cut = &mock_log(&mocks[i])[0].cut;
 
 		CHECK_EQ(le32_to_cpu(cut->hdr.type), RPC_TRUNCATE);
 		CHECK_EQ(le64_to_cpu(cut->chunk.generation), 3);
@@ -162,7 +162,8 @@ static void stripes_are_all_told(const struct addr *addr)
 		CHECK_EQ(le32_to_cpu(cut->chunk.chain), i);
 		CHECK_EQ(le32_to_cpu(cut->chunk.chain_version), 7);
 		CHECK_EQ(le32_to_cpu(cut->offset), 9);
-		CHECK_EQ(le32_to_cpu(mocks[i].log[1].hdr.type), RPC_DELETE);
+		CHECK_EQ(le32_to_cpu(mock_log(&mocks[i])[1].hdr.type),
+			 RPC_DELETE);
 	}
 	CHECK_EQ(client_write(client, &file, data, 2, 5 * CHUNK, NULL), 0);
 	CHECK_EQ(client_file_end(client, &file, &end, NULL), 0);
@@ -195,16 +196,16 @@ static void check_repeated(const struct rpc_write *a, const struct rpc_write *b)
 
 static void retry_is_the_same_mutation(const struct addr *addr)
 {
-	const struct rpc_write *first = &mocks[0].log[0].write;
-	const struct rpc_write *next;
+	const struct rpc_write *first, *next;
 
 	cluster_open(addr, 500, NEVER_MS, true);
 	mocks[0].ignore = 1;
 	CHECK_EQ(write_some(), 0);
-	check_repeated(first, &mocks[0].log[1].write);
+	first = &mock_log(&mocks[0])[0].write;
+	check_repeated(first, &mock_log(&mocks[0])[1].write);
 
 	CHECK_EQ(write_some(), 0);
-	next = &mocks[0].log[mocks[0].nr_requests - 1].write;
+	next = &mock_log(&mocks[0])[mocks[0].nr_requests - 1].write;
 	CHECK_EQ(next->mutation.epoch, first->mutation.epoch);
 	CHECK(le64_to_cpu(next->mutation.sequence) >
 	      le64_to_cpu(first->mutation.sequence));
@@ -217,8 +218,8 @@ static void timeout_raises_the_epoch(const struct addr *addr)
 	mocks[0].ignore = 1;
 	CHECK_EQ(write_some(), -EIO);
 	CHECK_EQ(write_some(), 0);
-	CHECK(le32_to_cpu(mocks[0].log[1].write.mutation.epoch) >
-	      le32_to_cpu(mocks[0].log[0].write.mutation.epoch));
+	CHECK(le32_to_cpu(mock_log(&mocks[0])[1].write.mutation.epoch) >
+	      le32_to_cpu(mock_log(&mocks[0])[0].write.mutation.epoch));
 	cluster_close();
 }
 
@@ -284,7 +285,8 @@ static void reconnects(const struct addr *addr)
 	cluster_open_patient(addr);
 	mocks[0].hang_up = true;
 	CHECK_EQ(client_write(client, &file, data, LARGE, 0, NULL), 0);
-	check_repeated(&mocks[0].log[0].write, &mocks[0].log[1].write);
+	check_repeated(&mock_log(&mocks[0])[0].write,
+		       &mock_log(&mocks[0])[1].write);
 	CHECK_EQ(counter("reconnects"), 1);
 
 	mocks[0].overlong_reply = true;
@@ -342,8 +344,10 @@ static void requests_follow_the_table(const struct addr *addr)
 	pthread_t thread;
 
 	cluster_open_patient(addr);
+	pthread_mutex_lock(&mocks[1].lock);
 	memcpy(mocks[1].chunks, data, LARGE);
 	mocks[1].ends[0] = LARGE;
+	pthread_mutex_unlock(&mocks[1].lock);
 	thread = start_unanswered_read(NULL);
 
 	CHECK_EQ(client_set_table(client, &smaller), -EINVAL);
@@ -351,7 +355,8 @@ static void requests_follow_the_table(const struct addr *addr)
 	chains[1] = chains[0];
 	CHECK_EQ(client_set_table(client, &smaller), 0);
 	CHECK_EQ(result_of(thread), 0);
-	CHECK_EQ(le32_to_cpu(mocks[1].log[0].write.chunk.chain_version), 8);
+	CHECK_EQ(le32_to_cpu(mock_log(&mocks[1])[0].write.chunk.chain_version),
+		 8);
 	cluster_close();
 }
 

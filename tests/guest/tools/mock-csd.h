@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A chunk server in a thread, which keeps one file in memory and misbehaves on
- * demand. A test changes or reads its fields between calls, or under @lock.
+ * demand. A test changes or reads its atomic fields between calls, and the
+ * others under @lock.
  */
 #ifndef TESTS_GUEST_TOOLS_MOCK_CSD_H
 #define TESTS_GUEST_TOOLS_MOCK_CSD_H
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "check.h"
@@ -39,14 +41,15 @@ struct mock {
 	sem_t ignored_one;
 
 	pthread_mutex_t lock;
-	u32 loss_epoch;
-	u32 ignore; /* this many requests */
-	u32 status; /* for the next request */
-	bool withhold; /* the next reply, until another request has come */
-	bool hang_up;
-	bool damage_data;
-	bool overlong_reply;
-	u32 nr_requests; /* greetings aside */
+	atomic_uint loss_epoch;
+	atomic_uint ignore; /* this many requests */
+	atomic_uint status; /* for the next request */
+	atomic_bool
+		withhold; /* the next reply, until another request has come */
+	atomic_bool hang_up;
+	atomic_bool damage_data;
+	atomic_bool overlong_reply;
+	atomic_uint nr_requests; /* greetings aside */
 	union mock_request log[MOCK_LOG_SIZE]; /* the first of them */
 };
 
@@ -66,6 +69,14 @@ struct mock_rpc {
 	struct rio_buf buf;
 	struct rio_msg msg;
 };
+
+/* What it has logged so far does not change until @nr_requests is reset. */
+static const union mock_request *mock_log(struct mock *mock)
+{
+	pthread_mutex_lock(&mock->lock);
+	pthread_mutex_unlock(&mock->lock);
+	return mock->log;
+}
 
 static void mock_sent(struct rio_msg *msg, int error)
 {

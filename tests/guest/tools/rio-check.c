@@ -269,7 +269,7 @@ static void failed_read_delivers_nothing(const struct addr *addr)
 	RUN_UNTIL(pair.nr_holds);
 	held = list_entry(pair.receiver->flow.input.next, struct rio_input,
 			  link);
-	held->frame.remote.addr += LARGE;
+	held->frame.remote.rkey ^= 1;
 
 	messages[0].verdict = RIO_FETCH;
 	rio_conn_unthrottle(pair.receiver);
