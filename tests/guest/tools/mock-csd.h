@@ -41,11 +41,11 @@ struct mock {
 	sem_t ignored_one;
 
 	pthread_mutex_t lock;
+
 	atomic_uint loss_epoch;
 	atomic_uint ignore; /* this many requests */
 	atomic_uint status; /* for the next request */
-	atomic_bool
-		withhold; /* the next reply, until another request has come */
+	atomic_bool withhold; /* the next reply, until another request */
 	atomic_bool hang_up;
 	atomic_bool damage_data;
 	atomic_bool overlong_reply;
