@@ -94,10 +94,11 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 		case RCORE_MARKED:
 			chan->marks_done++;
 			rio_rx_marked(chan, &done);
-			rio_mark_stage(chan);
 			break;
 		}
 	}
+	/* Not in the loop: @op may be the mark, and would seem posted again. */
+	rio_mark_stage(chan);
 	rio_chan_run_unlock(chan, &done);
 }
 
@@ -385,7 +386,8 @@ EXPORT_SYMBOL_NS_GPL(rio_chan_connect, RIOFS_RIO);
  * rio_chan_close() - abort a channel, wait until it is down, and free it
  * @chan: the channel; nobody else may be using it
  *
- * This waits for the local device only, never for the peer.
+ * This waits for the local device only. On iWARP, that includes a connect which
+ * is under way, until the device gives it up.
  *
  * Context: Process, but not one of this channel's callbacks.
  */
