@@ -3,6 +3,9 @@
 #
 # kio.ko itself: its device, buffer shapes, checksums, tracing and its pages.
 
+# shellcheck source=tests/guest/lib-kio.sh
+. "$TOP/tests/guest/lib-kio.sh"
+
 test_ioctls_are_checked() {
 	load_modules
 	assert_eq "$(stat -c %a /dev/kio)" 600 "the device's mode"
@@ -43,17 +46,13 @@ test_damaged_block_spares_its_neighbours() {
 }
 
 test_one_id_from_call_to_frame() {
-	local tracing=$SCRATCH/tracing id
+	local id
 
 	cluster_up
 	cold_file data $((64 * KiB))
-	mkdir "$tracing"
-	mount -t tracefs tracefs "$tracing"
-	defer umount "$tracing"
-	echo 1 | tee "$tracing"/events/{rio,kio}/enable >/dev/null
+	trace_start rio kio
 	dd if="$MNT/data" of=/dev/null bs=64k iflag=direct status=none
-	echo 0 >"$tracing/events/enable"
-	cat "$tracing/trace" >trace
+	trace_stop
 
 	id=$(grep -oP 'kio_call_state.* \Krpc=\S+(?= over)' trace)
 	assert_match "$(<trace)" "kio_io_send[^:]*: call=[^ ]+ read inode=[0-9]+ pos=0 len=65536"
@@ -114,6 +113,52 @@ test_deep_queue() {
 		--ioengine=libaio --iodepth=1024 --iodepth_batch=1024 --direct=1 \
 		--verify=xxhash --verify_fatal=1 >fio.log || fail "$(<fio.log)"
 	assert_eq "$(counter rpc_timeouts)" 0 rpc_timeouts
+}
+
+# T12: reads and writes get their slots in the order in which they came.
+test_line_is_served_in_order() {
+	cluster_up
+	direct_file $((2 * MiB))
+	mv "$MNT/data" "$MNT/fio"
+	trace_start kio/kio_call_state
+	# The line builds up while the first replies are late.
+	server_fault_arm 0 delay_reply times=64 ms=$((1000 * SLOWDOWN))
+	run_fio --rw=randrw --bs=4k --iodepth=512 --iodepth_batch=512
+	trace_stop
+	awk '$NF == "backlog" { place[$(NF - 2)] = ++joined }
+	     $NF == "unsent" && place[$(NF - 2)] {
+		passed += place[$(NF - 2)] != ++served
+		place[$(NF - 2)] = 0
+	     }
+	     END { print served + 0, passed + 0 }' trace >line
+	assert_ge "$(cut -d ' ' -f 1 line)" 100 "the calls that waited"
+	assert_eq "$(cut -d ' ' -f 2 line)" 0 "the calls served out of turn"
+}
+
+# T12: one connection is stuck, with its slots and credits used up.
+test_stuck_connection_spares_another() {
+	local reader
+
+	cluster_up
+	mount_again other fastpath=require
+	direct_file $((12 * MiB))
+	fault_arm hold_read $HELD
+	start_reader buffer $((12 * MiB))
+	reader=$IO
+	wait_for 20 has_fired hold_read
+	cmp -n $MiB data other/data
+	is_waiting $reader || fail "the first reader was not held up"
+	fault_disarm hold_read
+	assert_has_read $reader buffer
+}
+
+test_failed_registration_is_retried() {
+	cluster_up
+	fault_arm fail_reg skip=1 times=3
+	fio_fill $((4 * MiB))
+	assert_eq "$(fault_fired fail_reg)" 3 "the number of faults"
+	fio_verify
+	assert_acked_in_order
 }
 
 # The direct write is held up, so the buffered one comes while it is under way.

@@ -5,9 +5,11 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/inet.h>
 #include <linux/delay.h>
+#include <linux/inet.h>
 #include <linux/module.h>
+#include <linux/prandom.h>
+#include <linux/timer.h>
 #include <net/net_namespace.h>
 #include <rio/rio.h>
 
@@ -48,12 +50,21 @@ static char *name;
 module_param(name, charp, 0);
 MODULE_PARM_DESC(name, "The case to run");
 
+static unsigned int cycles = 100;
+module_param(cycles, uint, 0);
+MODULE_PARM_DESC(cycles, "Connects that the case \"cycles\" aborts");
+
+static unsigned int seed;
+module_param(seed, uint, 0);
+MODULE_PARM_DESC(seed, "Decides when and how it aborts them");
+
+static struct sockaddr_storage where;
 static struct rio_listener *listener;
 static struct test_end client, server;
 static struct test_msg msgs[NR_MSGS];
 static struct bio_vec vec[LARGE / PAGE_SIZE + 1];
 static void *body;
-static bool failed, refusing;
+static bool failed, refusing, receiving, unordered, probing;
 static atomic_t nr_seen;
 
 static bool check(bool good, int line)
@@ -65,13 +76,32 @@ static bool check(bool good, int line)
 	return good;
 }
 
+static void on_done(struct rio_msg *msg, int err)
+{
+	struct test_msg *test = container_of(msg, struct test_msg, msg);
+
+	expect(!READ_ONCE(client.err));
+	test->err = err;
+	atomic_inc_return(&test->completions);
+}
+
 static enum rio_verdict on_incoming(struct rio_chan *chan, void *priv,
 				    struct rio_incoming *in)
 {
 	const struct rpc_hdr *hdr = in->head;
+	u32 index = atomic_fetch_inc(&nr_seen);
 
-	expect(le64_to_cpu(hdr->xid) == atomic_fetch_inc(&nr_seen));
-	return RIO_DISCARD;
+	if (!expect(unordered || le64_to_cpu(hdr->xid) == index) || !receiving)
+		return RIO_DISCARD;
+
+	if (index == RIO_DEPTH_DEFAULT - 1)
+		expect(atomic_read(&msgs[0].completions));
+	if (probing) {
+		rio_chan_probe(chan);
+		rio_chan_probe(chan);
+	}
+	in->msg = &msgs[index].msg;
+	return RIO_RECEIVE;
 }
 
 static void on_closed(struct rio_chan *chan, void *priv, int err,
@@ -98,15 +128,6 @@ static int on_accept(struct rio_chan *chan, void *priv,
 	return 0;
 }
 
-static void on_done(struct rio_msg *msg, int err)
-{
-	struct test_msg *test = container_of(msg, struct test_msg, msg);
-
-	expect(!READ_ONCE(client.err));
-	test->err = err;
-	atomic_inc_return(&test->completions);
-}
-
 static struct rio_msg *prepare(u32 index, u32 body_len)
 {
 	struct test_msg *test = &msgs[index];
@@ -116,8 +137,8 @@ static struct rio_msg *prepare(u32 index, u32 body_len)
 	test->msg.head = &test->hdr;
 	test->msg.head_len = sizeof(test->hdr);
 	test->msg.done = on_done;
-	expect(rio_msg_describe(&test->msg.body, vec, ARRAY_SIZE(vec), body,
-				body_len) >= 0);
+	test->msg.body = (struct rio_buf){ .vec = vec,
+					   .iter.bi_size = body_len };
 	return &test->msg;
 }
 
@@ -156,6 +177,83 @@ static void test_throttle(void)
 	for (u32 i = 0; i < NR_MSGS; i++)
 		eventually(atomic_read(&msgs[i].completions) ==
 			   (i >= RIO_DEPTH_DEFAULT && i < NR_MSGS - 1));
+}
+
+/* The first of the held messages completes before the last is offered. */
+static void test_budget(void)
+{
+	if (!throttle_server())
+		return;
+	for (u32 i = 0; i < RIO_DEPTH_DEFAULT; i++)
+		expect(!rio_chan_send(client.chan, prepare(i, 0)));
+	eventually(counter(&server, RIO_STAT_IMMEDIATES_RECEIVED) ==
+		   RIO_DEPTH_DEFAULT);
+	receiving = true;
+	rio_chan_unthrottle(server.chan);
+	eventually(atomic_read(&msgs[RIO_DEPTH_DEFAULT - 1].completions));
+}
+
+static struct rio_vitals vitals(struct test_end *end)
+{
+	struct rio_vitals vitals;
+
+	rio_chan_vitals(end->chan, &vitals);
+	return vitals;
+}
+
+/* A probe is no sign of life for either side; a frame is, even a held one. */
+static void test_probe(void)
+{
+	u64 start = get_jiffies_64();
+
+	if (!throttle_server())
+		return;
+	for (u32 i = 0; i < NR_MSGS; i++)
+		rio_chan_probe(client.chan);
+	eventually(!vitals(&client).probing);
+	expect(!vitals(&client).heard_at && !vitals(&server).heard_at);
+
+	expect(!rio_chan_send(client.chan, prepare(0, 0)));
+	eventually(vitals(&server).heard_at >= start);
+	expect(!READ_ONCE(client.err));
+}
+
+/*
+ * A READ lies between a probe and the one that waits for it, and the caller has
+ * arranged that it is held for a second. The first probe must not end it.
+ */
+static void test_read_between_probes(void)
+{
+	struct rio_msg *msg = prepare(1, LARGE);
+	unsigned long start;
+
+	if (!eventually(rio_chan_max_pages(client.chan)))
+		return;
+	prepare(0, LARGE);
+	msgs[1].hdr.xid = 0;
+	receiving = true;
+	probing = true;
+	start = jiffies;
+	expect(rio_chan_send(client.chan, msg) == -EINPROGRESS);
+	eventually(atomic_read(&msgs[0].completions));
+	expect(time_after_eq(jiffies, start + HZ));
+	eventually(atomic_read(&msgs[1].completions) &&
+		   !vitals(&server).probing);
+}
+
+/* iWARP lets the connector send first, so the listener's message may wait. */
+static void test_listener_first(void)
+{
+	if (!eventually(READ_ONCE(server.chan) &&
+			rio_chan_max_pages(server.chan) &&
+			rio_chan_max_pages(client.chan)))
+		return;
+	unordered = true;
+	expect(!rio_chan_send(server.chan, prepare(0, 0)));
+	msleep(200);
+	expect(!rio_chan_send(client.chan, prepare(1, 0)));
+	eventually(atomic_read(&nr_seen) == 2);
+	expect(!READ_ONCE(client.err) && !READ_ONCE(server.err));
 }
 
 static void test_ack_deadline(void)
@@ -214,16 +312,184 @@ static void test_refusal(void)
 	expect(rio_listener_refusals(listener) == 1);
 }
 
-static const struct test_case {
-	const char *name;
-	void (*run)(void);
-} cases[] = {
-	{ "throttle", test_throttle }, { "ack_deadline", test_ack_deadline },
-	{ "abort", test_abort },       { "bad_messages", test_bad_messages },
-	{ "refusal", test_refusal },
+/* The case "cycles": connects that are ended at any moment, in every way. */
+
+enum ending {
+	END_BY_TIMER, /* in softirq context, while we post */
+	END_BY_DEADLINE, /* of the connect, or else of an ack */
+	END_BY_SERVER,
+	END_BY_CLOSE,
+	NR_ENDINGS,
 };
 
-static void run_case(const struct test_case *test, const struct sockaddr *where)
+struct cycle_end {
+	struct list_head node;
+	struct rio_chan *chan;
+	bool connected;
+	atomic_t closes;
+};
+
+/* A connect may arrive when its cycle is over. */
+static LIST_HEAD(accepted);
+static DEFINE_MUTEX(accepted_mutex);
+
+static void cycle_connected(struct rio_chan *chan, void *priv)
+{
+	struct cycle_end *end = priv;
+
+	expect(!end->connected && !atomic_read(&end->closes));
+	end->connected = true;
+}
+
+static enum rio_verdict cycle_incoming(struct rio_chan *chan, void *priv,
+				       struct rio_incoming *in)
+{
+	struct cycle_end *end = priv;
+
+	expect(!atomic_read(&end->closes));
+	return RIO_DISCARD;
+}
+
+static void cycle_closed(struct rio_chan *chan, void *priv, int err,
+			 const char *why)
+{
+	struct cycle_end *end = priv;
+
+	expect(err < 0 && why);
+	atomic_inc(&end->closes);
+}
+
+static const struct rio_chan_ops cycle_ops = {
+	.connected = cycle_connected,
+	.incoming = cycle_incoming,
+	.closed = cycle_closed,
+};
+
+static int cycle_accept(struct rio_chan *chan, void *priv,
+			struct rio_chan_attr *attr)
+{
+	struct cycle_end *end = kzalloc(sizeof(*end), GFP_KERNEL);
+
+	if (!end)
+		return -ENOMEM;
+	end->chan = chan;
+	attr->ops = &cycle_ops;
+	attr->priv = end;
+	mutex_lock(&accepted_mutex);
+	list_add(&end->node, &accepted);
+	mutex_unlock(&accepted_mutex);
+	return 0;
+}
+
+static void cycle_close(struct cycle_end *end)
+{
+	rio_chan_close(end->chan);
+	expect(atomic_read(&end->closes) == 1);
+}
+
+static void cycle_close_accepted(void)
+{
+	struct cycle_end *end, *next;
+	LIST_HEAD(ends);
+
+	mutex_lock(&accepted_mutex);
+	list_splice_init(&accepted, &ends);
+	mutex_unlock(&accepted_mutex);
+
+	list_for_each_entry_safe(end, next, &ends, node) {
+		cycle_close(end);
+		kfree(end);
+	}
+}
+
+static void cycle_abort(struct timer_list *timer)
+{
+	rio_chan_abort(client.chan, -ECANCELED, "a timer");
+}
+
+static DEFINE_TIMER(cycle_timer, cycle_abort);
+
+/* Sends, large and small in turn, whichever messages are ours again. */
+static void cycle_send(int owed[NR_MSGS])
+{
+	for (u32 i = 0; i < NR_MSGS; i++)
+		if (atomic_read_acquire(&msgs[i].completions) == owed[i])
+			owed[i] += rio_chan_send(client.chan,
+						 prepare(i, i % 2 * LARGE)) ==
+				   -EINPROGRESS;
+}
+
+/* Keeps sending for @us, and then ends it. Returns whether it had connected. */
+static bool cycle(enum ending ending, u32 us)
+{
+	struct cycle_end end = {};
+	struct rio_chan_attr attr = { .ops = &cycle_ops, .priv = &end };
+	ktime_t stop = ktime_add_us(ktime_get(), us);
+	int owed[NR_MSGS] = {};
+
+	memset(msgs, 0, sizeof(msgs));
+	if (ending == END_BY_DEADLINE) {
+		attr.connect_timeout_ms = us / USEC_PER_MSEC + 1;
+		attr.ack_timeout_ms = 1;
+	}
+	end.chan = rio_chan_connect(&init_net, (struct sockaddr *)&where,
+				    &attr);
+	if (!expect(!IS_ERR(end.chan)))
+		return false;
+	client.chan = end.chan;
+	if (ending == END_BY_TIMER)
+		mod_timer(&cycle_timer, jiffies + usecs_to_jiffies(us / 2));
+
+	do {
+		cycle_send(owed);
+		usleep_range(200, 400);
+	} while (ktime_before(ktime_get(), stop));
+
+	if (ending == END_BY_SERVER)
+		cycle_close_accepted();
+	cycle_send(owed);
+	timer_delete_sync(&cycle_timer);
+	cycle_close(&end);
+	for (u32 i = 0; i < NR_MSGS; i++)
+		expect(atomic_read(&msgs[i].completions) == owed[i]);
+	cycle_close_accepted();
+	return end.connected;
+}
+
+/* The span follows the time that a connect takes, so that half get that far. */
+static void run_cycles(void)
+{
+	const struct rio_listener_attr listen = { .accept = cycle_accept };
+	u32 span_us = 50 * USEC_PER_MSEC, nr_connected = 0, i;
+	struct rnd_state random;
+
+	listener = rio_listener_create(&init_net, (struct sockaddr *)&where,
+				       &listen);
+	if (!expect(!IS_ERR(listener)))
+		return;
+	prandom_seed_state(&random, seed);
+	for (i = 0; i < cycles && !failed; i++) {
+		enum ending ending = prandom_u32_state(&random) % NR_ENDINGS;
+		u32 us = mul_u64_u32_shr(span_us, prandom_u32_state(&random),
+					 32);
+
+		if (cycle(ending, us)) {
+			nr_connected++;
+			span_us -= span_us / 5;
+		} else {
+			span_us = min_t(u32, span_us + span_us / 4,
+					5 * USEC_PER_SEC);
+		}
+	}
+	rio_listener_destroy(listener);
+	cycle_close_accepted();
+
+	pr_info("seed %u: %u cycles, %u of them ended during set-up\n", seed, i,
+		i - nr_connected);
+	expect(nr_connected && nr_connected < cycles);
+}
+
+static void run_connected(void (*test)(void))
 {
 	const struct rio_listener_attr listen = { .accept = on_accept };
 	const struct rio_chan_attr attr = {
@@ -232,13 +498,15 @@ static void run_case(const struct test_case *test, const struct sockaddr *where)
 		.ack_timeout_ms = ACK_TIMEOUT_MS,
 	};
 
-	refusing = test->run == test_refusal;
-	listener = rio_listener_create(&init_net, where, &listen);
+	refusing = test == test_refusal;
+	listener = rio_listener_create(&init_net, (struct sockaddr *)&where,
+				       &listen);
 	if (!expect(!IS_ERR(listener)))
 		return;
-	client.chan = rio_chan_connect(&init_net, where, &attr);
+	client.chan = rio_chan_connect(&init_net, (struct sockaddr *)&where,
+				       &attr);
 	if (expect(!IS_ERR(client.chan))) {
-		test->run();
+		test();
 		rio_chan_close(client.chan);
 	}
 	rio_listener_destroy(listener);
@@ -246,10 +514,27 @@ static void run_case(const struct test_case *test, const struct sockaddr *where)
 		rio_chan_close(server.chan);
 }
 
+static const struct test_case {
+	const char *name;
+	void (*run)(void);
+	bool connects_itself;
+} cases[] = {
+	{ "throttle", test_throttle },
+	{ "budget", test_budget },
+	{ "probe", test_probe },
+	{ "read_between_probes", test_read_between_probes },
+	{ "listener_first", test_listener_first },
+	{ "ack_deadline", test_ack_deadline },
+	{ "abort", test_abort },
+	{ "bad_messages", test_bad_messages },
+	{ "refusal", test_refusal },
+	{ "cycles", run_cycles, true },
+};
+
 static int __init api_test_init(void)
 {
 	const struct test_case *test = NULL;
-	struct sockaddr_storage where = {};
+	struct rio_buf whole;
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(cases); i++)
 		if (!strcmp(cases[i].name, name))
@@ -261,7 +546,11 @@ static int __init api_test_init(void)
 	body = kzalloc(LARGE, GFP_KERNEL);
 	if (!body)
 		return -ENOMEM;
-	run_case(test, (struct sockaddr *)&where);
+	rio_msg_describe(&whole, vec, ARRAY_SIZE(vec), body, LARGE);
+	if (test->connects_itself)
+		test->run();
+	else
+		run_connected(test->run);
 	kfree(body);
 	return failed ? -EBADE : 0;
 }
