@@ -231,7 +231,7 @@ client_mtu_of_the_path() {
 	on_server drop_large_packets
 	start_readers
 	mounts_say 20 "$A_SERVER: $cause"
-	on_server heal
+	on_server pass_large_packets
 	readers_get_the_data
 	fabric_down
 
@@ -239,7 +239,7 @@ client_mtu_of_the_path() {
 	drop_large_packets
 	connector "$ECHO" --size 1000
 	connects_fail "$cause" "$cause" 4096
-	heal
+	pass_large_packets
 }
 
 # T13.  The mounts are idle, so only their pings can find it out.

@@ -60,6 +60,7 @@ as_client() {
 	mkdir -p "$CALLS" "$CLUSTER"
 	mkfifo silence
 	echo 0 >calls
+	heal
 	defer touch "$CALLS/ended"
 	if ((RIG_RANK == 0)); then
 		serve_calls
@@ -174,7 +175,10 @@ mounts_say() {
 
 # The link, as this guest sends on it
 
-# netem ARGUMENT...: a full queue would give the sender an error.
+# netem ARGUMENT...: Soft-RoCE breaks a queue pair whose packet the host refuses,
+# and never mends the connection manager's own.  A full queue refuses packets,
+# and so does a link whose root qdisc is being exchanged.  So netem is put there
+# once, before any traffic, and after that is only changed.
 netem() {
 	tc qdisc replace dev "$RIG_NETDEV" root handle 1: netem limit 100000 "$@"
 }
@@ -185,12 +189,15 @@ partition() {
 
 # As a switch with an MTU of 1500 does.  Behind netem, the sender is not told.
 drop_large_packets() {
-	netem
 	tc qdisc add dev "$RIG_NETDEV" parent 1:1 bfifo limit 1514
 }
 
+pass_large_packets() {
+	tc qdisc delete dev "$RIG_NETDEV" parent 1:1
+}
+
 heal() {
-	tc qdisc delete dev "$RIG_NETDEV" root
+	netem
 }
 
 # Removal waits for every user of the device, and cannot be interrupted.

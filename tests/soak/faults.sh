@@ -10,8 +10,6 @@ FAULTS=(loss reordering duplication short_partition long_partition server_kill
 # The other server lives throughout, so that what it leaks adds up.
 KILLED_SERVER=1
 
-DROPPED=0
-
 # draw_time LEAST MOST: in seconds.  Sets TIME, to a tenth.
 draw_time() {
 	draw $(($1 * 10)) $(($2 * 10))
@@ -27,7 +25,6 @@ disturb_link() {
 	note "netem $* on $side for $TIME s"
 	on "$side" netem "$@"
 	nap "$TIME"
-	DROPPED=$((DROPPED + $(link_packets dropped)))
 	on "$side" heal
 }
 
@@ -37,7 +34,7 @@ fault_loss() {
 	disturb_link loss "$DRAWN%"
 }
 
-effect_of_loss() { echo $DROPPED; }
+effect_of_loss() { link_packets dropped; }
 
 fault_reordering() {
 	draw_time 3 6
@@ -60,7 +57,7 @@ fault_short_partition() {
 	disturb_link loss 100%
 }
 
-effect_of_short_partition() { echo $DROPPED; }
+effect_of_short_partition() { link_packets dropped; }
 
 fault_long_partition() {
 	draw_time $((PEER_TIMEOUT + 1)) $((2 * PEER_TIMEOUT))

@@ -194,6 +194,7 @@ soak() {
 }
 
 keep_logs() {
+	rdma resource show qp >queue-pairs.log
 	find . -maxdepth 2 -fstype fuse.riofs -prune -o -name '*.log' \
 		-exec cp -t "$RIG_LOGS" {} +
 }
