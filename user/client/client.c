@@ -210,6 +210,11 @@ int client_create(const struct client_config *config, struct client **out,
 
 	/* The callers need the CPU more, and a spin would not see them. */
 	transport.spin_us = 0;
+	/* A mount that is told to be patient is not cut short by the transport. */
+	transport.ack_timeout_ms = max_t(u32, transport.ack_timeout_ms,
+					 config->timeout_ms);
+	transport.ack_timeout_ms = max_t(u32, transport.ack_timeout_ms,
+					 config->peer_timeout_ms);
 	transport.max_conns = 2 * LAYOUT_STORES_MAX;
 	ret = rio_loop_create(&transport, &client->loop, err);
 	if (ret)

@@ -153,8 +153,13 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
-	case RDMA_CM_EVENT_CONNECT_ERROR:
 		rio_cm_unreachable(conn, event->status);
+		break;
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		rio_conn_fail(
+			conn, -ECONNABORTED,
+			"the handshake failed (%s); check that a RIO server has this port",
+			strerror(event->status < 0 ? -event->status : EPROTO));
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		rio_cm_rejected(conn, event);

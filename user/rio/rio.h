@@ -30,7 +30,7 @@ struct rio_config {
 	u32 spin_us; /* the longest poll before a sleep; may be 0 */
 	u32 connect_timeout_ms;
 	u32 ack_timeout_ms; /* for an ack, credit or READ; ends the connection */
-	u32 hog_timeout_ms; /* if not 0: the same, while buffers are awaited */
+	u32 hog_timeout_ms; /* if not 0: the same, if others need its memory */
 	bool strict_acks; /* an ack out of order ends the connection */
 	bool no_windows; /* register per message, as without memory windows */
 };

@@ -25,9 +25,17 @@ static void rio_wait_consider(struct rio_wait *oldest, const char *unmet,
 		*oldest = (struct rio_wait){ unmet, since_ms };
 }
 
-/* A peer that grants no credit holds our memory as one that never acks. */
-static struct rio_wait rio_oldest_wait(const struct rio_conn *conn)
+/*
+ * With @hogging, only waits that hold memory of a pool that others wait for. A
+ * peer that grants no credit holds our memory as one that never acks.
+ */
+static struct rio_wait rio_oldest_wait(const struct rio_conn *conn,
+				       bool hogging)
 {
+	bool sinks = !hogging || !list_empty(&conn->loop->sinks.waiters);
+	bool sources = !hogging || !list_empty(&conn->loop->sources.waiters);
+	bool queued = hogging ? !list_empty(&conn->flow.large) :
+				rio_tx_has_queued(conn);
 	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
 	struct rio_read *read = list_first_entry_or_null(&conn->reads_posted,
 							 struct rio_read, link);
@@ -35,25 +43,21 @@ static struct rio_wait rio_oldest_wait(const struct rio_conn *conn)
 						       struct rio_key, link);
 	struct rio_wait oldest = {};
 
-	if (read)
+	if (read && sinks)
 		rio_wait_consider(&oldest, "an RDMA READ has not completed",
 				  read->posted_ms);
+	if (!sources)
+		return oldest;
 	if (key)
 		rio_wait_consider(&oldest, "an invalidation has not completed",
 				  key->acked_ms);
 	if (lent)
 		rio_wait_consider(&oldest, "a message is not acknowledged",
 				  rio_job_msg(lent)->lent_ms);
-	else if (rio_tx_has_queued(conn))
+	else if (queued)
 		rio_wait_consider(&oldest, "a message is not accepted",
 				  conn->last_msg_sent_ms);
 	return oldest;
-}
-
-static bool rio_memory_is_short(const struct rio_loop *loop)
-{
-	return !list_empty(&loop->sources.waiters) ||
-	       !list_empty(&loop->sinks.waiters);
 }
 
 static void rio_watchdog_set(struct rio_conn *conn, u32 ms)
@@ -64,7 +68,8 @@ static void rio_watchdog_set(struct rio_conn *conn, u32 ms)
 
 void rio_watchdog_start(struct rio_conn *conn)
 {
-	if (!rio_timer_running(&conn->deadline) && rio_oldest_wait(conn).unmet)
+	if (!rio_timer_running(&conn->deadline) &&
+	    rio_oldest_wait(conn, false).unmet)
 		rio_watchdog_set(conn,
 				 min_t(u32, RIO_SLOW_MS,
 				       conn->loop->config.ack_timeout_ms));
@@ -74,6 +79,8 @@ static void rio_watchdog_judge(struct rio_conn *conn, const char *unmet,
 			       u64 age_ms)
 {
 	const struct rio_config *config = &conn->loop->config;
+	struct rio_wait hog = rio_oldest_wait(conn, true);
+	u64 hog_ms = rio_now_ms() - hog.since_ms;
 
 	if (age_ms >= config->ack_timeout_ms) {
 		rio_conn_fail(conn, -ETIMEDOUT,
@@ -81,11 +88,11 @@ static void rio_watchdog_judge(struct rio_conn *conn, const char *unmet,
 			      unmet, config->ack_timeout_ms / 1000.0);
 		return;
 	}
-	if (config->hog_timeout_ms && age_ms >= config->hog_timeout_ms &&
-	    rio_memory_is_short(conn->loop)) {
+	if (config->hog_timeout_ms && hog.unmet &&
+	    hog_ms >= config->hog_timeout_ms) {
 		rio_conn_fail(conn, -ETIMEDOUT,
 			      "%s after %llu ms, and others wait for memory",
-			      unmet, age_ms);
+			      hog.unmet, hog_ms);
 		return;
 	}
 	if (age_ms >= RIO_SLOW_MS)
@@ -97,7 +104,7 @@ static void rio_watchdog_judge(struct rio_conn *conn, const char *unmet,
 
 void rio_watchdog_check(struct rio_conn *conn)
 {
-	struct rio_wait wait = rio_oldest_wait(conn);
+	struct rio_wait wait = rio_oldest_wait(conn, false);
 	u64 now = rio_now_ms();
 
 	if (!wait.unmet)
