@@ -246,13 +246,14 @@ static enum rio_verdict mock_screen(struct mock *mock,
 {
 	const struct rpc_hdr *hdr = arrival->head;
 	enum rio_verdict verdict = RIO_TAKEN;
+	u32 nr;
 
 	if (le32_to_cpu(hdr->type) == RPC_HELLO)
 		return RIO_TAKEN;
 	pthread_mutex_lock(&mock->lock);
-	if (mock->nr_requests < MOCK_LOG_SIZE)
-		memcpy(&mock->log[mock->nr_requests], hdr, arrival->head_len);
-	mock->nr_requests++;
+	nr = mock->nr_requests++;
+	if (nr < MOCK_LOG_SIZE)
+		memcpy(&mock->log[nr], hdr, arrival->head_len);
 	if (mock->hang_up) {
 		mock->hang_up = false;
 		verdict = RIO_REFUSE;
