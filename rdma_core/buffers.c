@@ -98,14 +98,20 @@ void *rcore_send_buffer(struct rcore_link *link)
 
 void rcore_send_stage(struct rcore_link *link, u32 len)
 {
+	bool signal = rcore_fault_armed(RCORE_FAULT_HOLD_SEND);
 	struct rcore_send *send;
 
 	send = list_first_entry(&link->free_sends, struct rcore_send, op.node);
 	send->buffer.sge.length = len;
 	rcore_sync_for_device(link, send->buffer.sge.addr, len, DMA_TO_DEVICE);
 	send->op.widest = rio_mtu_widens(&link->send_mtu, len);
-	rcore_op_stage(link, &send->op, &send->wr,
-		       rcore_fault_armed(RCORE_FAULT_HOLD_SEND));
+	/*
+	 * siw lends the pages of a long unsignaled SEND to TCP, past any later
+	 * completion. It copies slab memory, which a shadow is not.
+	 */
+	if (rcore_strict(link) && link->iwarp && len >= PAGE_SIZE)
+		signal = true;
+	rcore_op_stage(link, &send->op, &send->wr, signal);
 }
 
 int rcore_buffers_create(struct rcore_link *link)

@@ -84,6 +84,7 @@ static int rcore_segment_register(struct rcore_link *link,
 	segment->sge[0].length = sink->mr->length;
 	segment->sge[0].lkey = sink->mr->lkey;
 	segment->wr.wr.num_sge = 1;
+	segment->wr.wr.ex.invalidate_rkey = sink->mr->lkey;
 	bvec_iter_advance(pull->vec, &pull->iter, sink->mr->length);
 	return 0;
 }

@@ -170,7 +170,7 @@ static bool rcore_check_read(struct rcore_link *link,
 				!(key->access & IB_ACCESS_REMOTE_WRITE)),
 		       "a READ's sink is not writable");
 	if (wr->opcode == IB_WR_RDMA_READ_WITH_INV &&
-	    !rcore_check_invalidate(link->ledger, sge->lkey, use))
+	    !rcore_check_invalidate(link->ledger, wr->ex.invalidate_rkey, use))
 		return false;
 	key->transfer = use;
 	atomic_inc(&rcore_strict_counts.sink_reads);
