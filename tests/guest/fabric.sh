@@ -168,7 +168,7 @@ client_address_changes() {
 	fabric_down
 }
 
-# load_survives dropped|reordered|duplicated NETEM_ARGUMENT...
+# load_survives dropped|duplicated NETEM_ARGUMENT...
 load_survives() {
 	local before
 
@@ -185,9 +185,13 @@ load_survives() {
 # may be reconnects: when Soft-RoCE retransmits, it also repeats the
 # registrations queued behind the lost packet, and that breaks the queue pair.
 client_loss_reordering_duplication() {
+	local before
+
 	fabric_up checksum=off
 	load_survives dropped loss 1%
-	load_survives reordered delay 2ms reorder 3%
+	before=$(link_packets reordered)
+	copy_reordered delay 10ms reorder 25%
+	assert_ge $(($(link_packets reordered) - before)) 1 "the packets reordered"
 	load_survives duplicated duplicate 10%
 	fabric_down
 }
