@@ -2,6 +2,7 @@
 /* rio_echo's parameters. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/if.h>
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <net/net_namespace.h>
