@@ -23,7 +23,7 @@ debug_options() {
 make_debug_kernel() {
 	local out=$1 source=$1/source missing
 
-	say "building the debug kernel; this takes about 15 minutes, once"
+	say "building the debug kernel; this takes about 20 minutes, once"
 	unpack_source "$source"
 	debug_options >"$out/options"
 	make -s -C "$source" KCONFIG_ALLCONFIG="$out/options" allnoconfig >&2
