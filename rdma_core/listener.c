@@ -34,6 +34,13 @@ void rcore_request_reject(struct rcore_request *request, const void *data,
 	rdma_reject(request->id, data, len, IB_CM_REJ_CONSUMER_DEFINED);
 }
 
+/* In both directions. A READ at depth 0 would never complete. */
+bool rcore_request_allows_reads(const struct rcore_request *request)
+{
+	return request->param->initiator_depth &&
+	       request->param->responder_resources;
+}
+
 /* The connection manager takes the connector's MTU without looking at ours. */
 bool rcore_request_exceeds_mtu(const struct rcore_request *request)
 {

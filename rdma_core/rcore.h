@@ -107,6 +107,7 @@ struct rcore_listener *rcore_listen(struct net *net,
 				    const struct sockaddr *addr,
 				    rcore_request_fn handler, void *owner);
 void rcore_listener_destroy(struct rcore_listener *listener);
+bool rcore_request_allows_reads(const struct rcore_request *request);
 bool rcore_request_exceeds_mtu(const struct rcore_request *request);
 void rcore_request_reject(struct rcore_request *request, const void *data,
 			  u8 len);

@@ -153,6 +153,13 @@ test_kernel_listener() {
 	assert_match "$(dmesg)" "with ${#BAD_CONNECTS[@]} connects refused"
 }
 
+test_kernel_needs_reads() {
+	echo_listens kernel "$ECHO"
+	commit "$ECHO" 0 'connect-no-reads|no RDMA READs'
+	echo_stops kernel
+	assert_reasons dmesg
+}
+
 test_user_listener() {
 	echo_listens user "$ECHO" --strict-acks
 	bystander_starts 2
