@@ -46,7 +46,7 @@ stage_modules() (
 build_and_stage() {
 	local build=(build/test TESTING=y)
 
-	[[ $FLAVOUR != plain ]] || build=("$BUILD")
+	[[ $FLAVOUR != plain ]] || build=("$BUILD" TESTING=)
 	mkdir -p "$RUN"/stage/{bin,modules}
 	stage_programs "${build[@]}"
 	stage_modules "${build[@]}"

@@ -27,6 +27,20 @@ test_returns_status_and_output() {
 	assert_eq "$(<'a share,1/file')" kept
 }
 
+test_only_the_tests_build_has_fault_points() {
+	local script='insmod $RIG_MODULES/rio.ko
+		ls /sys/kernel/debug/rio /sys/module/rio/parameters
+		grep -o drop_reply /usr/local/bin/riofs' word
+
+	run_rig "$script" --build test
+	assert_match "$output" 'faults.*strict.*drop_reply'
+	run_rig "$script"
+	assert_match "$output" slow_ms
+	for word in faults strict drop_reply; do
+		[[ $output != *$word* ]] || fail "the plain build has $word"
+	done
+}
+
 test_timeout_fails_with_stacks() {
 	run_rig 'sleep 600' --timeout 3
 	assert_eq $status 124
