@@ -30,13 +30,13 @@ test_returns_status_and_output() {
 test_only_the_tests_build_has_fault_points() {
 	local script='insmod $RIG_MODULES/rio.ko
 		ls /sys/kernel/debug/rio /sys/module/rio/parameters
-		grep -o drop_reply /usr/local/bin/riofs' word
+		grep -o fault_fires /usr/local/bin/riofs' word
 
 	run_rig "$script" --build test
-	assert_match "$output" 'faults.*strict.*drop_reply'
+	assert_match "$output" 'faults.*strict.*fault_fires'
 	run_rig "$script"
 	assert_match "$output" slow_ms
-	for word in faults strict drop_reply; do
+	for word in faults strict fault_fires; do
 		[[ $output != *$word* ]] || fail "the plain build has $word"
 	done
 }
