@@ -30,7 +30,7 @@ test_returns_status_and_output() {
 test_only_the_tests_build_has_fault_points() {
 	local script='insmod $RIG_MODULES/rio.ko
 		ls /sys/kernel/debug/rio /sys/module/rio/parameters
-		grep -ao fault_fires /usr/local/bin/riofs' word
+		nm /usr/local/bin/riofs | grep -o fault_fires' word
 
 	run_rig "$script" --build test
 	assert_match "$output" 'faults.*strict.*fault_fires'
