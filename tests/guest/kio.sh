@@ -31,7 +31,7 @@ test_damaged_block_spares_its_neighbours() {
 
 	cluster_up
 	printf '%04095d\n' {0..63} | sed '6s/^0000/MARK/' >data
-	dd if=data of="$MNT/data" conv=fsync status=none
+	dd if=data of="$MNT/data" bs=1M conv=fsync status=none
 	drop_caches
 	at=$(grep -abo MARK "$store")
 	printf X | dd of="$store" bs=1 seek="${at%:*}" conv=notrunc status=none
