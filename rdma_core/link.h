@@ -140,7 +140,6 @@ struct rcore_link {
 	struct rio_mtu_watch read_mtu;
 	struct rcore_op mark_op;
 	struct ib_rdma_wr mark_wr;
-	struct ib_sge mark_sge;
 
 	struct rcore_recv *recvs;
 	struct rcore_send *sends;

@@ -52,8 +52,7 @@ static void rcore_op_done(struct ib_cq *cq, struct ib_wc *wc)
 void rcore_op_init(struct rcore_link *link, struct rcore_op *op,
 		   enum rcore_op_type type)
 {
-	bool read = type == RCORE_OP_READ || type == RCORE_OP_SINK_KEY ||
-		    type == RCORE_OP_MARK;
+	bool read = type == RCORE_OP_READ || type == RCORE_OP_SINK_KEY;
 
 	op->cqe.done = rcore_op_done;
 	op->type = type;
@@ -98,22 +97,18 @@ void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 }
 
 /*
- * An empty READ, which the peer's software never sees. iWARP wants exactly one
- * piece and keys other than 0, which it does not check. Elsewhere there must be
- * no piece, since a length of 0 can mean 2 GiB.
+ * An empty WRITE, which the peer's software never sees. It has no piece, since
+ * a length of 0 can mean 2 GiB, and a key other than 0, which iWARP wants and
+ * does not check. An empty READ would not do: siw, if it is busy, answers one
+ * with the previous response's bytes.
  */
 void rcore_mark_stage(struct rcore_link *link)
 {
-	struct ib_rdma_wr *read = &link->mark_wr;
+	struct ib_rdma_wr *write = &link->mark_wr;
 
-	read->wr.opcode = IB_WR_RDMA_READ;
-	if (link->iwarp) {
-		link->mark_sge.lkey = link->pd->local_dma_lkey;
-		read->wr.sg_list = &link->mark_sge;
-		read->wr.num_sge = 1;
-		read->rkey = 1;
-	}
-	rcore_op_stage(link, &link->mark_op, &read->wr, true);
+	write->wr.opcode = IB_WR_RDMA_WRITE;
+	write->rkey = 1;
+	rcore_op_stage(link, &link->mark_op, &write->wr, true);
 }
 
 int rcore_post(struct rcore_link *link)

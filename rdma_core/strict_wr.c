@@ -151,11 +151,10 @@ static bool rcore_check_read(struct rcore_link *link,
 	const struct ib_sge *sge = wr->sg_list;
 	struct rcore_key *key;
 
-	if (rcore_violated(link->iwarp && wr->num_sge != 1,
+	if (rcore_violated(!wr->num_sge || !sge->length, "an empty READ") ||
+	    rcore_violated(link->iwarp && wr->num_sge != 1,
 			   "an iWARP READ must have one piece"))
 		return false;
-	if (!wr->num_sge || (link->iwarp && !sge->length))
-		return true;
 	if (sge->lkey == link->pd->local_dma_lkey)
 		return !rcore_violated(
 			       link->iwarp,
@@ -210,6 +209,7 @@ static bool rcore_check_request(struct rcore_link *link,
 
 	switch (wr->opcode) {
 	case IB_WR_SEND:
+	case IB_WR_RDMA_WRITE:
 		return rcore_check_pieces(link, wr, use);
 	case IB_WR_RDMA_READ:
 	case IB_WR_RDMA_READ_WITH_INV:
@@ -241,7 +241,7 @@ void rcore_strict_completed(struct rcore_link *link, const struct rcore_op *op)
 
 	spin_lock_bh(&ledger->lock);
 	ledger->completed = max(ledger->completed, op->number);
-	if (op->type == RCORE_OP_READ || op->type == RCORE_OP_MARK)
+	if (op->type == RCORE_OP_READ)
 		ledger->read_completed = op->number;
 	spin_unlock_bh(&ledger->lock);
 }

@@ -55,7 +55,8 @@ static int rio_flush_step(struct rio_chan *chan, u64 *mark)
  * @chan: the channel; sends that keep coming prolong the wait
  * @timeout: in jiffies
  *
- * A client calls this before rio_chan_close() to lose nothing.
+ * A client calls this before rio_chan_close() to lose nothing. An iWARP device
+ * knows only that TCP has taken them.
  *
  * Context: Process, but not one of this channel's callbacks. Can be killed.
  * Return: 0, %-ETIMEDOUT, %-ERESTARTSYS, or the error that aborted @chan.
@@ -80,8 +81,8 @@ EXPORT_SYMBOL_NS_GPL(rio_chan_flush, RIOFS_RIO);
  * @chan: the channel; nothing happens unless it is connected
  *
  * &rio_vitals.probing is true until the device has finished all that was posted
- * so far, and has had an answer from the peer's device. The peer's software
- * takes no part.
+ * so far and, except on iWARP, has had an answer from the peer's device. The
+ * peer's software takes no part.
  *
  * Context: Process or softirq. Calls no callback.
  */

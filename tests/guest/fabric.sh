@@ -250,9 +250,7 @@ client_mtu_of_the_path() {
 client_vanished_server() {
 	local timeout=$((4 * SLOWDOWN)) limit start
 
-	# TCP goes on trying, which looks like a stalled device and is excused.
 	limit=$((timeout + 2 * SLOWDOWN))
-	[[ $RIG_DRIVER != siw ]] || ((limit += 60))
 	fabric_up peer_timeout=$timeout
 	write_data
 	start_readers
