@@ -107,6 +107,8 @@ int main(int argc, char **argv)
 		misdeed_list();
 		return PASSED;
 	}
+	/* siw writes to its socket as the thread that posts. */
+	signal(SIGPIPE, SIG_IGN);
 	for (words = options_parse_role(argv + 1); words;) {
 		words = options_parse(words);
 		choose_misdeed();

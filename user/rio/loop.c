@@ -7,6 +7,7 @@
 #include "user/rio/loop.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -344,6 +345,8 @@ int rio_loop_create(const struct rio_config *config, struct rio_loop **out,
 	if (ret)
 		return ret;
 
+	/* siw writes to its socket as the thread that posts. */
+	signal(SIGPIPE, SIG_IGN);
 	fault_init();
 	loop = calloc(1, sizeof(*loop));
 	if (!loop)

@@ -43,7 +43,10 @@ struct rio_config {
 			      .connect_timeout_ms = 5000, \
 			      .ack_timeout_ms = 60000 })
 
-/* Fails if the host has no RDMA device, or too low a memlock limit. */
+/*
+ * Fails if the host has no RDMA device, or too low a memlock limit. From here on
+ * the process ignores SIGPIPE.
+ */
 int rio_loop_create(const struct rio_config *config, struct rio_loop **loop,
 		    struct error *err);
 

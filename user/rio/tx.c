@@ -107,11 +107,16 @@ static void rio_tx_chain_frames(struct rio_conn *conn, struct list_head *copied)
 static void rio_tx_post_chain(struct rio_conn *conn)
 {
 	struct ibv_send_wr *bad;
+	int ret = -1;
 
 	if (!fault_fires(FAULT_FAIL_POST))
-		errno = ibv_post_send(conn->id->qp, &conn->chain[0].wr, &bad);
-	if (errno)
-		rio_conn_fail_to(conn, "post work requests");
+		ret = ibv_post_send(conn->id->qp, &conn->chain[0].wr, &bad);
+	if (!ret)
+		return;
+	/* Most providers return the error; siw sets errno. */
+	if (ret != -1)
+		errno = ret;
+	rio_conn_fail_to(conn, "post work requests");
 }
 
 void rio_tx_post(struct rio_conn *conn)
