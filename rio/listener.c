@@ -47,12 +47,11 @@ static void rio_listener_request(void *owner, struct rcore_request *request,
 	u32 depth;
 
 	refusal = rio_connect_parse(data, len, &depth);
+	if (!refusal && !rcore_request_allows_reads(request))
+		refusal = RIO_BAD_NO_READS;
 	if (refusal) {
 		rio_reject_encode(&reject, RIO_REJECT_INVALID);
 		why = rio_refusal_text(refusal);
-	} else if (!rcore_request_allows_reads(request)) {
-		rio_reject_encode(&reject, RIO_REJECT_INVALID);
-		why = "it offers no RDMA READs";
 	} else if (rcore_request_exceeds_mtu(request)) {
 		rio_reject_encode(&reject, RIO_REJECT_MTU);
 		why = RIO_MTU_EXCEEDS_OURS;

@@ -8,6 +8,7 @@ static const char *const rio_refusal_texts[RIO_NR_REFUSALS] = {
 	[RIO_BAD_VERSION] = "unknown protocol version",
 	[RIO_BAD_DEPTH] = "queue depth is not between 2 and 128",
 	[RIO_BAD_FRAME_SIZE] = "frame size is not 8192",
+	[RIO_BAD_NO_READS] = "it offers no RDMA READs",
 	[RIO_BAD_TYPE] = "unknown frame type",
 	[RIO_BAD_SIZE] = "wrong size for the frame type",
 	[RIO_BAD_CREDITS] = "more credits returned than were spent",

@@ -153,12 +153,16 @@ test_kernel_listener() {
 	assert_match "$(dmesg)" "with ${#BAD_CONNECTS[@]} connects refused"
 }
 
-test_kernel_needs_reads() {
-	echo_listens kernel "$ECHO"
+# needs_reads SIDE LOG_COMMAND...: apart from BAD_CONNECTS, for the log's limit.
+needs_reads() {
+	echo_listens "$1" "$ECHO"
 	commit "$ECHO" 0 'connect-no-reads|no RDMA READs'
-	echo_stops kernel
-	assert_reasons dmesg
+	echo_stops "$1"
+	assert_reasons "${@:2}"
 }
+
+test_kernel_needs_reads() { needs_reads kernel dmesg; }
+test_user_needs_reads() { needs_reads user cat listener.log; }
 
 test_user_listener() {
 	echo_listens user "$ECHO" --strict-acks

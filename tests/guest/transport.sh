@@ -142,14 +142,6 @@ test_connection_limit() {
 	connector "$ECHO"
 }
 
-test_connect_without_reads_is_rejected() {
-	listener_start "$ECHO"
-	assert_fails 'rejected: .*errno 22' \
-		v1-peer connect "$ECHO" --bad connect-no-reads
-	assert_match "$(<listener.log)" 'rejected: it offers no RDMA READs'
-	connector "$ECHO" --size 64k
-}
-
 test_errors() {
 	assert_fails "$ECHO: nobody is listening" connector "$ECHO"
 	assert_fails "127.0.0.1:7500: no RDMA device" \

@@ -248,7 +248,9 @@ static void t17_an_ack_out_of_order_when_strict(void **state)
 
 static void t17_every_refusal_was_provoked_and_has_its_own_text(void **state)
 {
-	assert_int_equal(refusals_seen, (1U << RIO_NR_REFUSALS) - 1);
+	/* That one needs a connection manager: see peer-bad.*_needs_reads. */
+	assert_int_equal(refusals_seen | 1U << RIO_BAD_NO_READS,
+			 (1U << RIO_NR_REFUSALS) - 1);
 	for (int i = 0; i <= RIO_NR_REFUSALS; i++)
 		for (int j = 0; j < i; j++)
 			assert_string_not_equal(rio_refusal_text(i),

@@ -263,35 +263,33 @@ static bool rio_cm_exceeds_mtu(struct rdma_cm_id *id)
 	       rio_path_mtu(id) > rio_mtu_bytes(port.active_mtu);
 }
 
-/* Returns what is wrong with it, or NULL. */
-static const char *rio_cm_check_offer(const struct rio_cm_event *event,
-				      u32 *depth)
+static enum rio_refusal rio_cm_check_offer(const struct rio_cm_event *event,
+					   u32 *depth)
 {
 	const struct rdma_conn_param *param = &event->param;
 	enum rio_refusal refusal =
 		rio_connect_parse(event->data, param->private_data_len, depth);
 
-	if (refusal)
-		return rio_refusal_text(refusal);
-	if (!param->initiator_depth || !param->responder_resources)
-		return "it offers no RDMA READs";
-	return NULL;
+	if (!refusal && !(param->initiator_depth && param->responder_resources))
+		return RIO_BAD_NO_READS;
+	return refusal;
 }
 
 static void rio_cm_request(struct rio_listener *listener,
 			   const struct rio_cm_event *event)
 {
 	struct rio_loop *loop = listener->loop;
+	enum rio_refusal refusal;
 	struct rio_conn *conn;
 	struct addr peer = {};
-	const char *flaw;
 	u32 depth;
 
 	addr_from_sockaddr(&peer, rdma_get_peer_addr(event->id));
-	flaw = rio_cm_check_offer(event, &depth);
-	if (flaw) {
+	refusal = rio_cm_check_offer(event, &depth);
+	if (refusal) {
 		loop->past_stats.count[RIO_STAT_FRAMES_REFUSED]++;
-		rio_cm_turn_away(event->id, &peer, RIO_REJECT_INVALID, flaw);
+		rio_cm_turn_away(event->id, &peer, RIO_REJECT_INVALID,
+				 rio_refusal_text(refusal));
 		return;
 	}
 	if (rio_cm_exceeds_mtu(event->id)) {
