@@ -39,6 +39,15 @@ assert_server_fired() {
 	server_has_fired "$@" || fail "the fault point $2 of $1 has not fired"
 }
 
+# restart_server OPTION...: server 0, since "local up" cannot pass them.
+restart_server() {
+	kill_process "$(server_pid 0)"
+	riofs csd "$CLUSTER/cluster" --dir "$CLUSTER/csd0" \
+		--listen "$RIG_ADDR:7470" "$@" 2>>"$CLUSTER/csd0.log" &
+	echo $! >"$CLUSTER/csd0.pid"
+	wait_for 20 is_listening 7470
+}
+
 # server_log INDEX
 server_log() {
 	cat "$CLUSTER/csd$1.log"

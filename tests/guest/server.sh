@@ -58,15 +58,6 @@ assert_server_holds_nothing() {
 	wait_for 20 server_counters_say 0 '.requests + .buffer_bytes == 0'
 }
 
-# restart_server OPTION...: "local up" has no way to pass them.
-restart_server() {
-	kill_process "$(server_pid 0)"
-	riofs csd "$CLUSTER/cluster" --dir "$CLUSTER/csd0" \
-		--listen "$RIG_ADDR:7470" "$@" 2>>"$CLUSTER/csd0.log" &
-	echo $! >"$CLUSTER/csd0.pid"
-	wait_for 20 is_listening 7470
-}
-
 # T1
 late_reply_is_acked() {
 	up "$1" "rpc_timeout=$(seconds 1)ms"
