@@ -5,9 +5,11 @@
 # directory of its own, so that going from one to another rebuilds nothing.
 
 # UBSan ignores its log_path if it and ASan are separate shared libraries.
-ASAN_FLAGS=("-fsanitize=address,undefined" -fno-sanitize-recover=all
-	-static-libasan -static-libubsan)
-TSAN_FLAGS=(-fsanitize=thread)
+declare -gA SANITIZERS=(
+	[asan]='-fsanitize=address,undefined -fno-sanitize-recover=all'
+	[tsan]=-fsanitize=thread
+)
+SANITIZERS[asan]+=' -static-libasan -static-libubsan'
 
 # build_in DIR MAKE_ARGUMENT...: keeps DIR locked until its caller's end.
 build_in() {
@@ -19,13 +21,13 @@ build_in() {
 }
 
 stage_programs() (
-	local dir=$1 flags=(-O1 -g -fno-omit-frame-pointer)
+	local dir=$1 sanitize=${SANITIZERS[$FLAVOUR]-}
 
 	shift
-	case $FLAVOUR in
-	asan) dir=build/asan && set -- "$@" "CFLAGS=${flags[*]} ${ASAN_FLAGS[*]}" ;;
-	tsan) dir=build/tsan && set -- "$@" "CFLAGS=${flags[*]} ${TSAN_FLAGS[*]}" ;;
-	esac
+	if [[ -n $sanitize ]]; then
+		dir=build/$FLAVOUR
+		set -- "$@" "CFLAGS=-O1 -g -fno-omit-frame-pointer $sanitize"
+	fi
 	build_in "$dir" "$@" riofs tools
 	cp "$dir"/{bin,tools}/* "$RIG_LIB"/guest/rig-* "$RUN/stage/bin"
 )
@@ -39,7 +41,7 @@ stage_modules() (
 	for file in "$dir"/modules/*.ko; do
 		strip --strip-debug -o "$RUN/stage/modules/${file##*/}" "$file"
 	done
-	[[ -z $SIW_MODULE ]] || cp "$SIW_MODULE" "$RUN/stage"
+	[[ -z $SIW_MODULE ]] || cp "$SIW_MODULE" "$RUN/stage/siw.ko"
 )
 
 # Guests get copies, so that a build during the run changes nothing under them.

@@ -67,11 +67,13 @@ test_crash_fails() {
 
 # A daemon's status and output reach nobody, so these programs' are dropped too.
 test_sanitizer_reports_fail() {
-	local source=$TOP/tests/rig/faulty/program.c
+	local source=$TOP/tests/rig/faulty/program.c flavour flags
 
 	. "$TOP/scripts/rig.d/build.sh"
-	gcc "${ASAN_FLAGS[@]}" -o asan "$source"
-	gcc "${TSAN_FLAGS[@]}" -o tsan "$source"
+	for flavour in asan tsan; do
+		read -ra flags <<<"${SANITIZERS[$flavour]}"
+		gcc "${flags[@]}" -o $flavour "$source"
+	done
 	run_rig '{ /share/asan leak; /share/asan overflow; /share/tsan race; } 2>&-
 		true' --build test --share .
 	assert_eq $status 123
