@@ -3,21 +3,35 @@
 #
 # The words of ON=, which choose what the guests run on.
 
-# use_variant WORDS: sets ON, the rig's options for it, and SLOWDOWN.
+# The debug kernel has nothing to check in the first, and a sanitizer nothing new
+# in the second.
+LOAD_NO_MODULE='^(client|csd|peer-self|transport)\.|\.user_|_slow$'
+TEST_THE_MODULES='^(api|async|echo|incident|kio|liveness|memory|peer-self|strict'
+TEST_THE_MODULES+='|teardown|verbs)\.|\.kernel_|^fio\..*_(direct|buffered)$'
+
+# use_variant WORDS: sets ON, the rig's options for it, SLOWDOWN, and LEFT_OUT,
+# which matches the tests that it runs only when asked to.
 use_variant() {
 	local word words build=test
 
 	read -ra words <<<"${1//,/ }"
-	ON=${words[*],,} RIG_OPTIONS=()
+	ON=${words[*],,} RIG_OPTIONS=() LEFT_OUT='^$'
+	[[ ${ON:-stock} == stock ]] || LEFT_OUT='^soak\.'
 	export SLOWDOWN=1
 	for word in "${words[@],,}"; do
 		case $word in
 		stock) ;;
-		debug) RIG_OPTIONS+=(--kernel debug) SLOWDOWN=$((SLOWDOWN * 6)) ;;
+		debug)
+			RIG_OPTIONS+=(--kernel debug) SLOWDOWN=$((SLOWDOWN * 6))
+			LEFT_OUT+="|$LOAD_NO_MODULE"
+			;;
 		siw) RIG_OPTIONS+=(--device siw) ;;
 		strict) RIG_OPTIONS+=(--append rio.strict=1) ;;
 		force_mr) RIG_OPTIONS+=(--append ib_core.force_mr=1) ;;
-		asan | tsan) build=$word SLOWDOWN=$((SLOWDOWN * 4)) ;;
+		asan | tsan)
+			build=$word SLOWDOWN=$((SLOWDOWN * 4))
+			LEFT_OUT+="|$TEST_THE_MODULES"
+			;;
 		*)
 			echo "There is no variant \"$word\"; combine stock, debug," \
 				"siw, strict, force_mr, and asan or tsan" >&2

@@ -2,14 +2,19 @@
 # shellcheck shell=bash
 #
 # fio with verification on three servers.  Each test writes every shape below,
-# with one job and with four on one file, and reads it back three times: at
-# once, cold, and by the other path.
+# with one job and with several on one file, and reads it back three times:
+# at once, cold, and by the other path.
 
 DEADLINE=240
 
 # Block size and number of blocks, for each job.
 ALIGNED=(512:32 4096:16 65536:8 1048576:2 4194304:1)
 UNALIGNED=(513:32 4095:16 65537:8 1048577:2 4194303:1)
+JOBS=(1 4)
+if is_slow; then
+	unset 'ALIGNED[-1]' 'UNALIGNED[-1]'
+	JOBS=(2)
+fi
 
 # Neighbouring jobs' ranges touch, so unaligned ones share a page and a block.
 # print_shapes JOBS SHIFT SHAPE...
@@ -52,9 +57,9 @@ write_job_file() {
 		group_reporting
 		thread
 	EOF
-	for jobs in 1 4; do
-		print_shapes $jobs 0 "${ALIGNED[@]}"
-		print_shapes $jobs 123 "${UNALIGNED[@]}"
+	for jobs in "${JOBS[@]}"; do
+		print_shapes "$jobs" 0 "${ALIGNED[@]}"
+		print_shapes "$jobs" 123 "${UNALIGNED[@]}"
 	done
 } >jobs.fio
 
@@ -113,15 +118,16 @@ test_slow_path_writes() {
 
 # F12: what fio does unasked is fallocate, fadvise and invalidate.
 test_defaults() {
-	local mode
+	local mode size
 
+	size=$(scaled $((2 * MiB)))
 	cluster_up 3
 	for mode in read write randread randrw; do
-		fio --name=$mode --directory="$MNT" --rw=$mode --size=2m
-		assert_eq "$(stat -c %s "$MNT/$mode.0.0")" $((2 * MiB))
+		fio --name=$mode --directory="$MNT" --rw=$mode --size="$size"
+		assert_eq "$(stat -c %s "$MNT/$mode.0.0")" "$size"
 	done
 	fio --name=shared --filename="$MNT/shared" --rw=randrw --size=512k \
-		--numjobs=16 --fsync=32 --group_reporting
+		--numjobs="$(scaled 16)" --fsync=32 --group_reporting
 	assert_eq "$(counter daemon_read_bytes)" 0 daemon_read_bytes
 }
 

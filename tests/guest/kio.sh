@@ -109,9 +109,10 @@ test_failed_writeback_reaches_close() {
 # More I/Os than a server has slots, so that some wait in line.
 test_deep_queue() {
 	cluster_up
-	fio --name=deep --filename="$MNT/file" --size=8m --bs=4k --rw=randwrite \
-		--ioengine=libaio --iodepth=1024 --iodepth_batch=1024 --direct=1 \
-		--verify=xxhash --verify_fatal=1 >fio.log || fail "$(<fio.log)"
+	fio --name=deep --filename="$MNT/file" --size="$(scaled 8)m" --bs=4k \
+		--rw=randwrite --ioengine=libaio --iodepth=1024 --iodepth_batch=1024 \
+		--direct=1 --verify=xxhash --verify_fatal=1 >fio.log ||
+		fail "$(<fio.log)"
 	assert_eq "$(counter rpc_timeouts)" 0 rpc_timeouts
 }
 

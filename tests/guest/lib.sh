@@ -10,9 +10,17 @@ MiB=$((1024 * KiB))
 # How many times slower than the stock guest this variant is; tests/run sets it.
 : "${SLOWDOWN:=1}"
 
+is_slow() {
+	((SLOWDOWN >= 4))
+}
+
 # scaled N: a size or a count, made smaller for a slow variant.
 scaled() {
-	echo $((SLOWDOWN >= 4 ? ($1 + 3) / 4 : $1))
+	if is_slow; then
+		echo $((($1 + 3) / 4))
+	else
+		echo "$1"
+	fi
 }
 
 # Ending a test

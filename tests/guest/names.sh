@@ -41,7 +41,8 @@ both_tree() {
 test_large_directory() {
 	cluster_up
 	mkdir "$MNT/dir"
-	seq -f "$MNT/dir/a-name-long-enough-to-fill-pages-%g" 600 | sort >wanted
+	seq -f "$MNT/dir/a-name-long-enough-to-fill-pages-%g" "$(scaled 600)" |
+		sort >wanted
 	xargs touch <wanted
 	find "$MNT/dir" -type f | sort >listed
 	assert_same listed wanted
