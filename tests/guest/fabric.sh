@@ -64,8 +64,19 @@ is_connecting() {
 	says "state CONNECT .*dst-addr $1" rdma resource show cm_id
 }
 
+# Nothing interrupts siw's TCP connect in the kernel, so this ends it after 7 s.
+shorten_tcp_connects() {
+	local setting
+
+	for setting in net.ipv4.tcp_syn_{retries=2,linear_timeouts=0}; do
+		defer sysctl -qw "${setting%=*}=$(sysctl -n "${setting%=*}")"
+		sysctl -qw "$setting"
+	done
+}
+
 # Its address stays resolved, so a connect waits for an answer.
 server_falls_silent() {
+	[[ $RIG_DRIVER != siw ]] || shorten_tcp_connects
 	ping -qc 1 -W 10 "$SERVER_ADDR" >/dev/null
 	ip neighbour change "$SERVER_ADDR" dev "$RIG_NETDEV" nud permanent
 	defer ip neighbour delete "$SERVER_ADDR" dev "$RIG_NETDEV"
@@ -82,10 +93,12 @@ client_connect_unanswered() {
 
 # kill_connecting COMMAND...: well before the connect would time out.
 kill_connecting() {
+	local -A seconds=([rxe]=3 [siw]=10)
+
 	"$@" &
 	wait_for 20 is_connecting "$ECHO"
 	kill -KILL $!
-	wait_for 3 has_exited $!
+	wait_for "${seconds[$RIG_DRIVER]}" has_exited $!
 	wait_for 3 holds 0 0
 }
 
