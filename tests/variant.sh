@@ -16,7 +16,7 @@ use_variant() {
 
 	read -ra words <<<"${1//,/ }"
 	ON=${words[*],,} RIG_OPTIONS=() LEFT_OUT='^$'
-	[[ ${ON:-stock} == stock ]] || LEFT_OUT='^(readme|soak)\.'
+	[[ ${ON:-stock} == stock ]] || LEFT_OUT='^readme\.'
 	export SLOWDOWN=1
 	for word in "${words[@],,}"; do
 		case $word in

@@ -41,7 +41,7 @@ stage_modules() (
 	for file in "$dir"/modules/*.ko; do
 		strip --strip-debug -o "$RUN/stage/modules/${file##*/}" "$file"
 	done
-	[[ -z $SIW_MODULE ]] || cp "$SIW_MODULE" "$RUN/stage/siw.ko"
+	[[ -z $DRIVER_MODULE ]] || cp "$DRIVER_MODULE" "$RUN/stage/driver.ko"
 )
 
 # Guests get copies, so that a build during the run changes nothing under them.

@@ -46,35 +46,47 @@ make_debug_kernel() {
 	rm -r "$source" "$out"/lib/modules/*/build
 }
 
-# siw_accept() answers a connect before it listens to the socket, so a first frame
-# that comes at once lies unread until the second.  Make it listen first.
-mend_siw() {
-	local listen='if (!wait_for_peer_rts) siw_qp_socket_assoc(cep, qp);'
-
-	sed -i "/^int siw_accept(/,/^}/ s/rv = siw_send_mpareqrep(/$listen\n\t&/" "$1"
-	grep -qF "$listen" "$1" || die "siw_accept() has changed; see mend_siw"
+# insert_before FILE FUNCTION TEXT CODE: in that function of a driver's source.
+insert_before() {
+	sed -i "/^[a-z].* $2(/,/^}/ s/$3/${4//&/\\&}\n\t&/" "$1"
+	grep -qF "$4" "$1" || die "$2() has changed, and cannot be mended"
 }
 
-# Debian builds no siw.
-make_siw() {
-	local source=$TMPDIR/siw
+# siw answers a connect before it listens to the socket, so a first frame that
+# comes at once lies unread until the second.  Make it listen first.
+mend_siw() {
+	insert_before "$1/siw_cm.c" siw_accept 'rv = siw_send_mpareqrep(' \
+		'if (!wait_for_peer_rts) siw_qp_socket_assoc(cep, qp);'
+}
 
-	say "building siw"
-	unpack_source "$source" '*/drivers/infiniband/sw/siw'
-	source+=/drivers/infiniband/sw/siw
-	mend_siw "$source/siw_cm.c"
-	make -s -j"$(nproc)" -C "$KDIR" M="$source" CONFIG_RDMA_SIW=m \
+# A late ACK among the answers to a READ makes rxe forget that the READ has
+# begun.  It then warns, and reports success with bytes missing.  Make it heed
+# only a NAK there.
+mend_rxe() {
+	insert_before "$1/rxe_comp.c" check_psn \
+		'pkt->opcode == IB_OPCODE_RC_ACKNOWLEDGE' \
+		'(pkt->mask & RXE_AETH_MASK) && (aeth_syn(pkt) & AETH_TYPE_MASK) &&'
+}
+
+make_mended_driver() {
+	local source=$TMPDIR/driver
+
+	say "building $DRIVER"
+	unpack_source "$source" "*/drivers/infiniband/sw/$DRIVER"
+	source+=/drivers/infiniband/sw/$DRIVER
+	"mend_$DRIVER" "$source"
+	make -s -j"$(nproc)" -C "$KDIR" M="$source" "CONFIG_RDMA_${DRIVER^^}=m" \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2 ||
-		die "siw did not build"
-	strip --strip-debug -o "$1" "$source/siw.ko"
+		die "$DRIVER did not build"
+	strip --strip-debug -o "$1" "$source"/*.ko
 }
 
 # Sets KERNEL_IMAGE and KDIR, and what a guest needs beyond its root disk:
-# KERNEL_TREE, to stand in for /usr/lib/modules, and SIW_MODULE.
+# KERNEL_TREE, to stand in for /usr/lib/modules, and DRIVER_MODULE.
 prepare_kernel() {
 	local home=/rig/user-$EUID
 
-	KERNEL_TREE='' SIW_MODULE=''
+	KERNEL_TREE='' DRIVER_MODULE=''
 	if [[ $KERNEL == debug ]]; then
 		home+=/debug-$({ debug_options && echo "${UNCHECKED_OBJECTS[@]}"; } |
 			digest)
@@ -84,8 +96,9 @@ prepare_kernel() {
 	else
 		KERNEL_IMAGE=/boot/vmlinuz-$(stock_release)
 	fi
-	if [[ $DRIVER == siw ]]; then
-		SIW_MODULE=$home/siw-$(declare -f mend_siw | digest).ko
-		cached "$SIW_MODULE" make_siw
+	# Debian builds no siw, so that is always ours.
+	if [[ $DEVICE != rxe ]]; then
+		DRIVER_MODULE=$home/$DRIVER-$(declare -f "mend_$DRIVER" | digest).ko
+		cached "$DRIVER_MODULE" make_mended_driver
 	fi
 }

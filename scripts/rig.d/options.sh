@@ -32,7 +32,7 @@ set_option() {
 	case $1 in
 	--kernel) KERNEL=$(one_of "$1" "$2" stock debug) ;;
 	--build) FLAVOUR=$(one_of "$1" "$2" plain test asan tsan) ;;
-	--device) DRIVER=$(one_of "$1" "$2" rxe siw) ;;
+	--device) DEVICE=$(one_of "$1" "$2" rxe siw rxe-mended) ;;
 	--append) APPEND+=("$2") ;;
 	--guests) GUESTS=$(number "$1" "$2" 1 $MAX_GUESTS) ;;
 	--cpus) CPUS=$(number "$1" "$2" 1 $MAX_CPUS) ;;
@@ -53,7 +53,7 @@ set_option() {
 
 parse_options() {
 	GUESTS=1 CPUS='' MEMORY=2048 TIMEOUT=900 SHARE='' SCRIPT_ENV=()
-	KERNEL=stock FLAVOUR=plain DRIVER=rxe APPEND=()
+	KERNEL=stock FLAVOUR=plain DEVICE=rxe APPEND=()
 	while [[ ${1-} == -?* ]]; do
 		case $1 in
 		--) shift && break ;;
@@ -73,6 +73,7 @@ parse_options() {
 	SCRIPT=$1 SCRIPT_ARGS=("${@:2}")
 	[[ $SCRIPT != - ]] || SCRIPT=/dev/stdin
 	[[ -r $SCRIPT && ! -d $SCRIPT ]] || die "cannot read the script $SCRIPT"
+	DRIVER=${DEVICE%-mended}
 	[[ -n $CPUS ]] || CPUS=$(($(nproc) >= 2 * GUESTS ? 2 : 1))
 }
 
@@ -117,7 +118,8 @@ start_run() {
 	share=$SHARE
 	[[ -n ${RIG_INSIDE-} && -n $SHARE ]] || SHARE=/share
 	declare -p GUESTS CPUS MEMORY TIMEOUT SHARE SCRIPT SCRIPT_ARGS \
-		SCRIPT_ENV KERNEL FLAVOUR DRIVER APPEND RERUN LOGS >"$dir/settings"
+		SCRIPT_ENV KERNEL FLAVOUR DEVICE DRIVER APPEND RERUN LOGS \
+		>"$dir/settings"
 	cd "$TOP" || exit
 	in_root "$share" scripts/rig _run "/src/${dir#"$TOP"/}"
 }

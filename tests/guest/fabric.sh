@@ -194,6 +194,33 @@ load_survives() {
 	on both heal
 }
 
+# Soft-RoCE cannot take a late ACK among the answers to a READ: rxe_completer()
+# forgets that the READ has begun, warns at its next packet, and completes it as
+# a success with bytes missing.  So this reorders only what the guest that posts
+# the READs sends: the server during writes, and the client during reads.
+# copy_reordered NETEM_ARGUMENT...
+copy_reordered() {
+	local file files=("${MOUNTS[@]/%//reordered}")
+
+	random_file reordered $MiB
+	on_server netem "$@"
+	for file in "${files[@]}"; do
+		dd if=reordered of="$file" bs=32k oflag=direct conv=notrunc status=none
+	done
+	on_server heal
+	netem "$@"
+	for file in "${files[@]}"; do
+		dd if="$file" bs=32k iflag=direct status=none | cmp - reordered
+		# Each of these is a SEND of two packets, which can change places.
+		dd if=reordered of="$file" bs=4k count=32 oflag=direct conv=notrunc \
+			status=none
+	done
+	heal
+	for file in "${files[@]}"; do
+		assert_same reordered "$file"
+	done
+}
+
 # T20.  Without checksums, nothing above the transport can mend a byte.  There
 # may be reconnects: when Soft-RoCE retransmits, it also repeats the
 # registrations queued behind the lost packet, and that breaks the queue pair.

@@ -84,8 +84,9 @@ test_sanitizer_reports_fail() {
 }
 
 debug_headers() {
-	RIG_LIB=$TOP/scripts/rig.d KERNEL=debug bash -c '. "$RIG_LIB/root.sh"
-		. "$RIG_LIB/kernel.sh" && prepare_kernel && echo "$KDIR"'
+	RIG_LIB=$TOP/scripts/rig.d KERNEL=debug DEVICE=rxe bash -c '
+		. "$RIG_LIB/root.sh" && . "$RIG_LIB/kernel.sh"
+		prepare_kernel && echo "$KDIR"'
 }
 
 test_debug_kernel_finds_faults() {

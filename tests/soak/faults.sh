@@ -39,14 +39,7 @@ effect_of_loss() { link_packets dropped; }
 fault_reordering() {
 	draw_time 3 6
 	draw 10 25
-	if [[ $RIG_DRIVER != rxe ]]; then
-		disturb_link delay 3ms reorder "$DRAWN%"
-		return
-	fi
-	note "netem delay 10ms reorder $DRAWN% on each side in turn"
-	load_stop "$RESUME_SECONDS"
-	copy_reordered delay 10ms reorder "$DRAWN%"
-	load_start "$LOAD_KIB"
+	disturb_link delay 3ms reorder "$DRAWN%"
 }
 
 effect_of_reordering() { link_packets reordered; }

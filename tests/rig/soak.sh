@@ -3,12 +3,9 @@
 #
 # The shortest "make soak": its warm-up, and each kind of fault once.
 
-MINUTES=1
-SEED=1
+DEADLINE=1200
+LONG+=(one_cycle)
 
-# shellcheck source=tests/soak/soak.sh
-. "$TOP/tests/soak/soak.sh"
-
-GUESTS=2
-DEADLINE=600
-LONG+=(soak)
+test_one_cycle() {
+	"$TOP/tests/soak/run" 0 1
+}
