@@ -15,6 +15,11 @@ declare -A ALLOWANCES=(
 POOL_KIB=$((64 * KiB))
 POOL_PIECE_KIB=$((8 * KiB))
 
+# libfuse adds a thread when all are busy, and each keeps its request buffer.
+# With this threshold those are mappings of their own, apart from the heap.
+WORKER_KIB=1100
+export MALLOC_MMAP_THRESHOLD_=$((128 * KiB))
+
 # Objects in use, and the allocations too large for a cache.  The stacks of the
 # kernel's workers, which come and go, are left out of vmalloc.
 kernel_use() {
@@ -40,19 +45,24 @@ kernel_use() {
 		}' /proc/{slabinfo,meminfo,vmstat} "${@:2}"
 }
 
-# process_use NAME PID: outside its pools.  A sanitizer keeps freed memory, and
-# looks for leaks itself.
+# process_use NAME PID: outside its pools and its workers' buffers.  A sanitizer
+# keeps freed memory, and looks for leaks itself.
 process_use() {
-	local descriptors=("/proc/$2/fd"/*)
+	local descriptors=("/proc/$2/fd"/*) workers
 
+	workers=$(awk '/^fuse_worker/ { n++ } END { print n + 0 }' \
+		"/proc/$2"/task/*/comm)
 	awk -v who="$1" -v pool=$POOL_KIB -v piece=$POOL_PIECE_KIB \
-		-v build="$RIG_BUILD" '
+		-v buffers=$((workers * WORKER_KIB)) -v build="$RIG_BUILD" '
+		/^[0-9a-f]+-/ { name = $6 }
 		$1 == "Size:" { size = $2 }
 		$1 == "Anonymous:" { resident = $2 }
 		$1 == "VmFlags:" && / nr/ && size >= pool { pools += resident; next }
+		$1 == "VmFlags:" && !/ nr/ && name == "" { mapped += resident; next }
 		$1 == "VmFlags:" { rss += resident }
 		$1 == "VmPin:" { pinned = $2 }
 		END {
+			rss += mapped > buffers ? mapped - buffers : 0
 			if (build !~ /san/)
 				print who, "rss", rss
 			pieces = int((pinned < pools ? pinned : pools) / piece)
