@@ -178,17 +178,16 @@ test_unacked_write_ends_at_the_timeout() {
 
 # T6: the transport's own deadline, after which the write is sent again.
 test_unacked_write_at_the_default_deadline() {
-	local start
+	local start=$SECONDS
 
 	v1_up timeout=600
 	restart_server --client-timeout 1h
 	direct_file $MiB
 	server_fault_arm 0 hold_read $HELD
 	random_file buffer $MiB
-	start=$SECONDS
 	shared-io write "$MNT/data" buffer
 	assert_server_fired 0 hold_read
-	assert_ge $((SECONDS - start)) 59 "the seconds until the abort"
+	assert_ge $((SECONDS - start)) 60 "the seconds until the abort"
 	assert_match "$(dmesg)" 'a message was never acked'
 	assert_same buffer "$MNT/data"
 }

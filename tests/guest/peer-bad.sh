@@ -157,6 +157,7 @@ test_kernel_listener() {
 needs_reads() {
 	echo_listens "$1" "$ECHO"
 	commit "$ECHO" 0 'connect-no-reads|no RDMA READs'
+	connector "$ECHO" --size 64k
 	echo_stops "$1"
 	assert_reasons "${@:2}"
 }
