@@ -108,8 +108,11 @@ test_failed_writeback_reaches_close() {
 
 # More I/Os than a server has slots, so that some wait in line.
 test_deep_queue() {
+	# No variant gets fewer blocks than the queue is deep.
+	local mib=$((SLOWDOWN > 1 ? 4 : 8))
+
 	cluster_up
-	fio --name=deep --filename="$MNT/file" --size="$(scaled 8)m" --bs=4k \
+	fio --name=deep --filename="$MNT/file" --size=${mib}m --bs=4k \
 		--rw=randwrite --ioengine=libaio --iodepth=1024 --iodepth_batch=1024 \
 		--direct=1 --verify=xxhash --verify_fatal=1 >fio.log ||
 		fail "$(<fio.log)"
