@@ -40,15 +40,14 @@ static void rio_listener_request(void *owner, struct rcore_request *request,
 				 const struct sockaddr *peer, const void *data,
 				 size_t len)
 {
+	bool allows_reads = rcore_request_allows_reads(request);
 	struct rio_listener *listener = owner;
 	struct rio_wire_reject reject;
 	enum rio_refusal refusal;
 	const char *why;
 	u32 depth;
 
-	refusal = rio_connect_parse(data, len, &depth);
-	if (!refusal && !rcore_request_allows_reads(request))
-		refusal = RIO_BAD_NO_READS;
+	refusal = rio_connect_parse(data, len, allows_reads, &depth);
 	if (refusal) {
 		rio_reject_encode(&reject, RIO_REJECT_INVALID);
 		why = rio_refusal_text(refusal);

@@ -16,7 +16,8 @@ void rio_reject_encode(struct rio_wire_reject *wire, u32 error)
 	wire->padding = 0;
 }
 
-enum rio_refusal rio_connect_parse(const void *data, size_t len, u32 *depth)
+enum rio_refusal rio_connect_parse(const void *data, size_t len,
+				   bool allows_reads, u32 *depth)
 {
 	struct rio_wire_connect wire;
 
@@ -33,7 +34,7 @@ enum rio_refusal rio_connect_parse(const void *data, size_t len, u32 *depth)
 	*depth = le32_to_cpu(wire.depth);
 	if (*depth < RIO_DEPTH_MIN || *depth > RIO_DEPTH_MAX)
 		return RIO_BAD_DEPTH;
-	return RIO_ACCEPTED;
+	return allows_reads ? RIO_ACCEPTED : RIO_BAD_NO_READS;
 }
 
 u32 rio_reject_parse(const void *data, size_t len)

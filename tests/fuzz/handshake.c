@@ -22,11 +22,11 @@ static void fuzz_connect(struct input *in)
 	enum rio_refusal refusal;
 	u32 depth, again;
 
-	refusal = rio_connect_parse(in->data, in->len, &depth);
+	refusal = rio_connect_parse(in->data, in->len, true, &depth);
 	require(refusal < RIO_NR_REFUSALS && rio_refusal_text(refusal));
 	require((refusal == RIO_BAD_TRUNCATED) == (in->len < sizeof(wire)));
 	if (in->len >= sizeof(wire))
-		require(rio_connect_parse(longer, in->len + PADDED_SIZE,
+		require(rio_connect_parse(longer, in->len + PADDED_SIZE, true,
 					  &again) == refusal);
 	free(longer);
 	if (refusal)

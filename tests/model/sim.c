@@ -46,7 +46,7 @@ static u32 shake_hands(u32 depth)
 	enum rio_refusal refusal;
 
 	rio_connect_encode(&offer, depth);
-	refusal = rio_connect_parse(&offer, sizeof(offer), &depth);
+	refusal = rio_connect_parse(&offer, sizeof(offer), true, &depth);
 	require(!refusal, "sim", "a good offer is rejected: %s",
 		rio_refusal_text(refusal));
 

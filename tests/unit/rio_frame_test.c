@@ -31,7 +31,8 @@ static void the_captured_connect(void **state)
 	struct rio_wire_connect ours;
 	u32 depth = 0;
 
-	assert_int_equal(rio_connect_parse(seen.at, 56, &depth), RIO_ACCEPTED);
+	assert_int_equal(rio_connect_parse(seen.at, 56, true, &depth),
+			 RIO_ACCEPTED);
 	assert_int_equal(depth, 8);
 	rio_connect_encode(&ours, RIO_DEPTH_DEFAULT);
 	assert_memory_equal(&ours, seen.at, seen.len);
@@ -129,7 +130,8 @@ static void a_connect_is_judged_by_its_first_16_bytes(void **state)
 		rio_connect_encode(&wire, offered);
 		memcpy(data + shift, &wire, sizeof(wire));
 		assert_int_equal(rio_connect_parse(data + shift,
-						   random_edgy(16, 56), &depth),
+						   random_edgy(16, 56), true,
+						   &depth),
 				 valid ? RIO_ACCEPTED : RIO_BAD_DEPTH);
 		if (valid)
 			assert_int_equal(depth, offered);

@@ -102,7 +102,7 @@ static void expect_connect(u32 word, u32 value, enum rio_refusal reason)
 
 	rio_connect_encode((void *)&wire, DEPTH);
 	wire.words[word] = cpu_to_le32(value);
-	assert_int_equal(rio_connect_parse(&wire, 56, &depth), reason);
+	assert_int_equal(rio_connect_parse(&wire, 56, true, &depth), reason);
 	refusals_seen |= 1U << reason;
 }
 
@@ -120,9 +120,12 @@ static void t17_bad_handshake(void **state)
 	expect_connect(3, 4096, RIO_BAD_FRAME_SIZE);
 	expect_connect(3, 8193, RIO_BAD_FRAME_SIZE);
 	expect_connect(4, ~0U, RIO_ACCEPTED);
-	assert_int_equal(rio_connect_parse(&wire, 15, &depth),
+	assert_int_equal(rio_connect_parse(&wire, 56, false, &depth),
+			 RIO_BAD_NO_READS);
+	refusals_seen |= 1U << RIO_BAD_NO_READS;
+	assert_int_equal(rio_connect_parse(&wire, 15, true, &depth),
 			 RIO_BAD_TRUNCATED);
-	assert_int_equal(rio_connect_parse(NULL, 56, &depth),
+	assert_int_equal(rio_connect_parse(NULL, 56, true, &depth),
 			 RIO_BAD_TRUNCATED);
 }
 
@@ -248,9 +251,7 @@ static void t17_an_ack_out_of_order_when_strict(void **state)
 
 static void t17_every_refusal_was_provoked_and_has_its_own_text(void **state)
 {
-	/* That one needs a connection manager: see peer-bad.*_needs_reads. */
-	assert_int_equal(refusals_seen | 1U << RIO_BAD_NO_READS,
-			 (1U << RIO_NR_REFUSALS) - 1);
+	assert_int_equal(refusals_seen, (1U << RIO_NR_REFUSALS) - 1);
 	for (int i = 0; i <= RIO_NR_REFUSALS; i++)
 		for (int j = 0; j < i; j++)
 			assert_string_not_equal(rio_refusal_text(i),

@@ -267,12 +267,10 @@ static enum rio_refusal rio_cm_check_offer(const struct rio_cm_event *event,
 					   u32 *depth)
 {
 	const struct rdma_conn_param *param = &event->param;
-	enum rio_refusal refusal =
-		rio_connect_parse(event->data, param->private_data_len, depth);
+	bool reads = param->initiator_depth && param->responder_resources;
 
-	if (!refusal && !(param->initiator_depth && param->responder_resources))
-		return RIO_BAD_NO_READS;
-	return refusal;
+	return rio_connect_parse(event->data, param->private_data_len, reads,
+				 depth);
 }
 
 static void rio_cm_request(struct rio_listener *listener,
