@@ -22,6 +22,8 @@ use_variant() {
 		case $word in
 		stock) ;;
 		debug)
+			# First, so that siw overrides it.
+			RIG_OPTIONS=(--device rxe-mended "${RIG_OPTIONS[@]}")
 			RIG_OPTIONS+=(--kernel debug) SLOWDOWN=$((SLOWDOWN * 6))
 			LEFT_OUT+="|$LOAD_NO_MODULE"
 			;;

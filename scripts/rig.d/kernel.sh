@@ -48,8 +48,8 @@ make_debug_kernel() {
 
 # insert_before FILE FUNCTION TEXT CODE: in that function of a driver's source.
 insert_before() {
-	sed -i "/^[a-z].* $2(/,/^}/ s/$3/${4//&/\\&}\n\t&/" "$1"
-	grep -qF "$4" "$1" || die "$2() has changed, and cannot be mended"
+	sed -i.old "/^[a-z].* $2(/,/^}/ s/$3/${4//&/\\&}\n\t&/" "$1"
+	! cmp -s "$1"{,.old} || die "$2() has changed, and cannot be mended"
 }
 
 # siw answers a connect before it listens to the socket, so a first frame that
@@ -59,13 +59,24 @@ mend_siw() {
 		'if (!wait_for_peer_rts) siw_qp_socket_assoc(cep, qp);'
 }
 
-# A late ACK among the answers to a READ makes rxe forget that the READ has
-# begun.  It then warns, and reports success with bytes missing.  Make it heed
-# only a NAK there.
 mend_rxe() {
+	local side
+
+	# A late ACK among the answers to a READ makes rxe forget that the READ
+	# has begun.  It then warns, and reports success with bytes missing.
+	# Make it heed only a NAK there.
 	insert_before "$1/rxe_comp.c" check_psn \
 		'pkt->opcode == IB_OPCODE_RC_ACKNOWLEDGE' \
 		'(pkt->mask & RXE_AETH_MASK) && (aeth_syn(pkt) & AETH_TYPE_MASK) &&'
+
+	# A queued packet takes its queue pair's reference along, so the pair can
+	# be freed before its task is woken.  Make the waker hold one too.
+	for side in comp resp; do
+		insert_before "$1/rxe_$side.c" "rxe_${side}_queue_pkt" \
+			'skb_queue_tail(' 'rxe_get(qp);'
+		insert_before "$1/rxe_$side.c" "rxe_${side}_queue_pkt" \
+			'^}' 'rxe_put(qp);'
+	done
 }
 
 make_mended_driver() {
