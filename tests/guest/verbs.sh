@@ -161,7 +161,7 @@ test_listener_comes_back() {
 test_listener_follows_a_bond() {
 	local address=10.74.71.1 port
 
-	modprobe bonding max_bonds=0 || skip "this kernel has no bonding"
+	modprobe bonding max_bonds=0
 	ip link add bond9 type bond mode active-backup fail_over_mac active
 	defer ip link delete bond9
 	for port in port1 port2; do
