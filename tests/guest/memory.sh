@@ -45,6 +45,8 @@ measure_client() {
 test_idle_connection() {
 	local index server=${RIG_ADDRS%% *}
 
+	[[ $RIG_KERNEL != debug ]] ||
+		skip "the checkers' own memory would be counted"
 	echo "meta = meta" >config
 	for ((index = 0; index < SERVERS; index++)); do
 		echo "server = $server:$((7470 + index))" >>config
