@@ -69,6 +69,7 @@ struct rcore_ledger {
 struct rcore_strict_counts {
 	atomic_t requests;
 	atomic_t shadows;
+	atomic_t shadow_pages; /* those held now */
 	atomic_t sink_reads;
 	atomic_t most_slots;
 };

@@ -19,6 +19,8 @@ void rcore_strict_init(struct dentry *debugfs)
 
 	debugfs_create_atomic_t("requests", 0400, dir, &counts->requests);
 	debugfs_create_atomic_t("shadows", 0400, dir, &counts->shadows);
+	debugfs_create_atomic_t("shadow_pages", 0400, dir,
+				&counts->shadow_pages);
 	debugfs_create_atomic_t("sink_reads", 0400, dir, &counts->sink_reads);
 	debugfs_create_atomic_t("most_slots", 0400, dir, &counts->most_slots);
 }

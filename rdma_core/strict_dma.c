@@ -57,8 +57,13 @@ static void rcore_check_idle(struct rcore_ledger *ledger,
 
 static void rcore_mapping_free(struct rcore_mapping *mapping)
 {
-	if (mapping->shadow)
-		folio_put(virt_to_folio(mapping->shadow));
+	if (mapping->shadow) {
+		struct folio *folio = virt_to_folio(mapping->shadow);
+
+		atomic_sub(folio_nr_pages(folio),
+			   &rcore_strict_counts.shadow_pages);
+		folio_put(folio);
+	}
 	kfree(mapping);
 }
 
@@ -88,6 +93,8 @@ static int rcore_mapping_add(struct rcore_link *link, void *data, u32 len,
 		mapping->shadow = folio_address(folio) + offset;
 		memcpy(mapping->shadow, data, len);
 		atomic_inc(&rcore_strict_counts.shadows);
+		atomic_add(folio_nr_pages(folio),
+			   &rcore_strict_counts.shadow_pages);
 	}
 
 	*addr = ib_dma_map_single(link->device, mapping->shadow ?: data, len,

@@ -103,7 +103,8 @@ every_shape() {
 	done
 }
 
-# strict_count requests|shadows|sink_reads|most_slots: what strict mode has seen.
+# strict_count requests|shadows|shadow_pages|sink_reads|most_slots: what strict
+# mode has seen.
 strict_count() {
 	cat "/sys/kernel/debug/rio/strict/$1"
 }

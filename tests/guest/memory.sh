@@ -4,6 +4,9 @@
 # What connections cost the client.  The servers are in the other guest, so that
 # their own memory is not counted.
 
+# shellcheck source=tests/guest/lib-echo.sh
+. "$TOP/tests/guest/lib-echo.sh"
+
 GUESTS=2
 DEADLINE=240
 
@@ -20,13 +23,18 @@ kernel_memory() {
 	     END { print used }' /proc/meminfo /proc/zoneinfo
 }
 
+no_shadows() {
+	(($(strict_count shadow_pages) == 0))
+}
+
 kernel_connections() {
 	rdma resource show qp | grep -c 'type RC state RTS .* comm \[' || true
 }
 
 # The whole mount is charged to its connections, so this errs on the high side.
+# Strict mode's copies of the mapped buffers are not.
 measure_client() {
-	local before each
+	local before each shadows
 
 	load_modules
 	riofs format config
@@ -35,11 +43,13 @@ measure_client() {
 	riofs mount config "$MNT" -o local=off,fastpath=require
 	cold_file data $((SERVERS * MiB))
 	assert_same data "$MNT/data"
-	each=$((($(kernel_memory) - before) / SERVERS))
+	shadows=$((4 * $(strict_count shadow_pages)))
+	each=$((($(kernel_memory) - before - shadows) / SERVERS))
 	echo "An idle connection holds $each KiB."
 	assert_ge "$(kernel_connections)" $SERVERS "the number of connections"
 	assert_le $each 2047 "the KiB of an idle connection"
 	umount "$MNT"
+	wait_for 10 no_shadows
 }
 
 test_idle_connection() {
