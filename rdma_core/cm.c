@@ -80,6 +80,10 @@ static void rcore_route_resolved(struct rcore_link *link)
 	/* siw makes its TCP connection within the call. */
 	if (err == -ECONNREFUSED)
 		rcore_link_fail(link, err, "nobody is listening");
+	else if (err == -ETIMEDOUT || err == -EHOSTUNREACH)
+		rcore_link_fail(link, err, "the host does not answer");
+	else if (err == -ENETUNREACH)
+		rcore_link_fail(link, err, "no route over RDMA");
 	else if (err)
 		rcore_link_fail(link, err, "cannot send the connect request");
 }

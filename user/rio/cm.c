@@ -59,6 +59,8 @@ static void rio_cm_refused(struct rio_conn *conn)
 
 static void rio_cm_unreachable(struct rio_conn *conn, int error)
 {
+	const char *cause = strerror(error < 0 ? -error : EHOSTUNREACH);
+
 	/* siw says EINVAL of an address that its interface cannot reach. */
 	if (error == -ENODEV || error == -EADDRNOTAVAIL || error == -EINVAL)
 		rio_conn_fail(conn, -ENODEV,
@@ -68,7 +70,7 @@ static void rio_cm_unreachable(struct rio_conn *conn, int error)
 		rio_conn_fail(
 			conn, -EHOSTUNREACH,
 			"unreachable over RDMA (%s); check the address, the route and that the host is up",
-			strerror(error < 0 ? -error : EHOSTUNREACH));
+			error == -ETIMEDOUT ? "no answer" : cause);
 }
 
 static void rio_cm_rejected(struct rio_conn *conn,
