@@ -87,7 +87,9 @@ rpc_liveness_try(struct rpc_liveness *live, u64 now)
 	rpc_liveness_plan(live, now,
 			  (live->tries + 1) * RPC_LIVENESS_PING_STEPS,
 			  RPC_LIVENESS_PING_STEPS - 1);
-	live->poll_at = live->due_at;
+	/* An early ping's answer must not stretch the time to the next ping. */
+	live->poll_at = min_t(u64, live->due_at,
+			      now + RPC_LIVENESS_PING_STEPS * live->step);
 	return RPC_LIVENESS_PING;
 }
 
@@ -133,6 +135,8 @@ rpc_liveness_poll(struct rpc_liveness *live, u64 now, u64 heard_at,
 	if (!live->tries)
 		live->poll_at = live->heard_at +
 				RPC_LIVENESS_PING_STEPS * live->step;
+	else if (now >= live->poll_at)
+		live->poll_at = live->due_at;
 	return RPC_LIVENESS_WAIT;
 }
 

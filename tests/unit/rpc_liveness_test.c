@@ -145,6 +145,17 @@ static void a_short_stop_is_forgiven(void **state)
 	}
 }
 
+/* Wherever it begins, also just before a ping that follows an early one. */
+static void ten_seconds_are_forgiven_with_punctual_timers(void **state)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		struct world w = { .eager = true, .stop = any_span(0) };
+
+		w.stop.to = w.stop.from + 10000;
+		assert_int_equal(run(&w, 10 * TIMEOUT), RPC_LIVENESS_WAIT);
+	}
+}
+
 static void our_own_stall_is_not_the_servers_fault(void **state)
 {
 	for (int i = 0; i < ROUNDS; i++) {
@@ -190,6 +201,7 @@ int main(void)
 		property_test(any_frame_stands_in_for_the_answer),
 		property_test(a_stopped_server_is_found_within_the_timeout),
 		property_test(a_short_stop_is_forgiven),
+		property_test(ten_seconds_are_forgiven_with_punctual_timers),
 		property_test(our_own_stall_is_not_the_servers_fault),
 		property_test(our_own_pause_is_not_the_servers_fault),
 		property_test(a_stall_only_delays_the_verdict),
