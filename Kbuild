@@ -11,12 +11,13 @@ endif
 ccflags-y += -I$(src) -I$(src)/include
 
 obj-$(CONFIG_RIOFS_RIO) += rio.o
-rio-y := $(addprefix rio/, bounce.o chan.o listener.o main.o mark.o msg.o \
-	   rx.o tx.o) \
+rio-y := $(addprefix rio/, bounce.o chan.o device.o lend.o listener.o main.o \
+	   mark.o msg.o rx.o tx.o) \
 	 $(addprefix rdma_core/, buffers.o cm.o limits.o listener.o main.o \
 	   pull.o qp.o region.o slow.o sq.o window.o) \
-	 $(addprefix proto/rio/, ack_ring.o flow.o frame.o handshake.o \
-	   refusal.o span.o)
+	 $(addprefix proto/rio/, ack_ring.o borrow.o flow.o flow_rx.o \
+	   flow_tx.o frame.o handshake.o lend.o refusal.o slots.o span.o \
+	   terms.o)
 rio-$(CONFIG_RIOFS_FAULTS) += rdma_core/fault.o rdma_core/hold.o
 rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
 				strict_wr.o)

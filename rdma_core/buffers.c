@@ -53,8 +53,8 @@ static void rcore_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 		return;
 
 	recv = container_of(wc->wr_cqe, struct rcore_recv, cqe);
-	if (wc->opcode != IB_WC_RECV || wc->wc_flags & IB_WC_WITH_INVALIDATE) {
-		rcore_link_fail(link, -EPROTO, "not a plain SEND");
+	if (wc->opcode != IB_WC_RECV) {
+		rcore_link_fail(link, -EPROTO, "not a SEND");
 		return;
 	}
 	if (unlikely(link->muted))
@@ -64,7 +64,10 @@ static void rcore_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	rcore_sync_for_cpu(link, recv->buffer.sge.addr, wc->byte_len,
 			   DMA_FROM_DEVICE);
 	link->attr.ops->received(link->attr.owner, recv - link->recvs,
-				 recv->buffer.data, wc->byte_len);
+				 recv->buffer.data, wc->byte_len,
+				 wc->wc_flags & IB_WC_WITH_INVALIDATE ?
+					 &wc->ex.invalidate_rkey :
+					 NULL);
 }
 
 int rcore_recv_post(struct rcore_link *link, u32 index)

@@ -125,7 +125,9 @@ static void rcore_handle_event(struct rcore_link *link,
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		WRITE_ONCE(link->established, true);
-		link->attr.ops->established(link->attr.owner);
+		link->attr.ops->established(link->attr.owner,
+					    event->param.conn.private_data,
+					    event->param.conn.private_data_len);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		rcore_rejected(link, event);
@@ -194,7 +196,8 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
 
 /* The core holds the id's events back until the request's handler returns. */
 void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
-		       const void *reject, u8 len)
+		       const void *data, u8 len, const void *reject,
+		       u8 reject_len)
 {
 	const struct rdma_conn_param *offer = request->param;
 	struct rdma_conn_param param;
@@ -207,9 +210,11 @@ void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
 	request->adopted = true;
 
 	if (!rcore_link_prepare(link, &param)) {
-		rcore_request_reject(request, reject, len);
+		rcore_request_reject(request, reject, reject_len);
 		return;
 	}
+	param.private_data = len ? data : NULL;
+	param.private_data_len = len;
 	/*
 	 * The offer is already turned to our point of view. On iWARP it may be
 	 * absent or turned the other way, and the driver negotiates by itself.
@@ -224,6 +229,12 @@ void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
 	err = rdma_accept(link->id, &param);
 	if (err)
 		rcore_link_fail(link, err, "cannot accept the connection");
+}
+
+const void *rcore_link_device(const struct rcore_link *link, int *node)
+{
+	*node = ibdev_to_node(link->device);
+	return link->device;
 }
 
 void rcore_link_destroy(struct rcore_link *link)

@@ -115,8 +115,8 @@ static void rcore_derive_depths(struct rcore_link *link)
 	const u32 mark = 1;
 
 	limits->sq_depth = RCORE_NR_SENDS + per_segment * limits->nr_segments +
-			   per_key * link->attr.nr_windows + mark +
-			   RCORE_DRAIN_SLOTS;
+			   RCORE_NR_SENDS * link->attr.windows_per_send +
+			   link->attr.nr_windows + mark + RCORE_DRAIN_SLOTS;
 	limits->rq_depth = link->attr.nr_recvs + RCORE_DRAIN_SLOTS;
 	/* A flush completes every request, signaled or not. */
 	limits->cq_depth = limits->sq_depth + limits->rq_depth;

@@ -136,6 +136,7 @@ struct rcore_link {
 	struct list_head free_sends;
 	struct list_head free_segments;
 	struct list_head free_windows;
+	u32 nr_free_windows;
 	struct rio_mtu_watch send_mtu;
 	struct rio_mtu_watch read_mtu;
 	struct rcore_op mark_op;
@@ -199,12 +200,14 @@ void rcore_op_init(struct rcore_link *link, struct rcore_op *op,
 		   enum rcore_op_type type);
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 		    struct ib_send_wr *wr, bool signal);
+/* For a request that is never signaled, and that no pool waits for. */
+void rcore_op_stage_unwatched(struct rcore_link *link, struct rcore_op *op,
+			      struct ib_send_wr *wr);
 void rcore_op_complete(struct rcore_link *link, struct rcore_op *op);
 /* If @wc failed, report that and return true. */
 bool rcore_wc_failed(struct rcore_link *link, struct ib_wc *wc);
 
 void rcore_segment_put(struct rcore_link *link, struct rcore_segment *segment);
-void rcore_window_put(struct rcore_link *link, struct rcore_window *window);
 
 int rcore_region_create(struct rcore_link *link, struct rcore_region *region,
 			u32 max_pages, int access);

@@ -32,14 +32,20 @@ struct rcore_window;
 #define RCORE_PRIVATE_MAX 56
 
 struct rcore_link_ops {
-	/* Connection manager context: may sleep. */
-	void (*established)(void *owner);
-	/* The same; @data came from the peer's application. */
+	/*
+	 * Connection manager context: may sleep. @data came from the peer's
+	 * application, with its accept or reject.
+	 */
+	void (*established)(void *owner, const void *data, size_t len);
 	void (*rejected)(void *owner, const void *data, size_t len);
 	/* Any context, any number of times. @why is a constant string. */
 	void (*failed)(void *owner, int err, const char *why);
-	/* Completion context, one at a time: must not sleep. */
-	void (*received)(void *owner, u32 index, const void *data, u32 len);
+	/*
+	 * Completion context, one at a time: must not sleep. @invalidated is the
+	 * key that the peer's SEND has invalidated, or NULL.
+	 */
+	void (*received)(void *owner, u32 index, const void *data, u32 len,
+			 const u32 *invalidated);
 	/*
 	 * The same, though it may run beside ->received. The owner calls
 	 * rcore_retire() until it returns false.
@@ -53,6 +59,7 @@ struct rcore_link_attr {
 	u32 buffer_size;
 	u32 nr_recvs;
 	u32 nr_windows;
+	u32 windows_per_send; /* the most that one SEND announces */
 	u32 max_window_len;
 	u8 retry_count;
 	u8 rnr_retry_count;
@@ -64,6 +71,13 @@ struct rcore_pull {
 	struct bvec_iter iter;
 	u64 addr;
 	u32 rkey;
+};
+
+/* What a window gives the peer. */
+struct rcore_range {
+	u64 addr;
+	u32 rkey;
+	u32 len;
 };
 
 /* What one window can cover. */
@@ -95,6 +109,8 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
  * cut off, and no callback running.
  */
 void rcore_link_destroy(struct rcore_link *link);
+/* Once it is established: what tells its device from others, and where that is. */
+const void *rcore_link_device(const struct rcore_link *link, int *node);
 
 /*
  * listener.c. @handler may sleep. It answers with rcore_link_accept() or
@@ -113,7 +129,8 @@ void rcore_request_reject(struct rcore_request *request, const void *data,
 			  u8 len);
 /* Without resources, it rejects with @reject and reports to ->failed. */
 void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
-		       const void *reject, u8 len);
+		       const void *data, u8 len, const void *reject,
+		       u8 reject_len);
 
 /* buffers.c */
 int rcore_recv_post(struct rcore_link *link, u32 index);
@@ -124,23 +141,39 @@ void rcore_send_stage(struct rcore_link *link, u32 len);
 /* pull.c: 0 when all is staged, -EAGAIN to continue after a completion. */
 int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull);
 
-/* window.c: a window lets the peer read one buffer, and nothing else. */
+/* window.c: a window lets the peer read or write one buffer, and nothing else. */
 const struct rcore_window_limits *rcore_window_limits(struct rcore_link *link);
-bool rcore_window_available(const struct rcore_link *link);
-/* Needs one available. -E2BIG if one key cannot cover the whole buffer. */
-struct rcore_window *rcore_window_open(struct rcore_link *link,
-				       const struct bio_vec *vec,
-				       struct bvec_iter iter, u32 page_size,
-				       u64 *addr, u32 *rkey);
-/* The pages are out of reach at the RCORE_WINDOW_CLOSED event. */
+u32 rcore_windows_available(const struct rcore_link *link);
+/*
+ * Needs one available. It covers as much from the start of @iter as one key
+ * can, and advances @iter; -E2BIG if that is less than @least.
+ */
+struct rcore_window *rcore_window_map(struct rcore_link *link,
+				      const struct bio_vec *vec,
+				      struct bvec_iter *iter, u32 page_size,
+				      u32 least, bool writable);
+/* Gives back a window that was mapped, and never opened. */
+void rcore_window_put(struct rcore_link *link, struct rcore_window *window);
+/* The SEND that announces it must be staged next, after any other windows. */
+struct rcore_range rcore_window_open(struct rcore_link *link,
+				     struct rcore_window *window);
+/*
+ * The pages are out of reach at the RCORE_WINDOW_CLOSED event. Of windows that
+ * close together, the @last one's completion brings the events of all.
+ */
 void rcore_window_close(struct rcore_link *link, struct rcore_window *window,
-			void *cookie);
+			void *cookie, bool last);
+/* The peer has invalidated its key, so the pages are out of reach on return. */
+void rcore_window_closed_by_peer(struct rcore_link *link,
+				 struct rcore_window *window);
 
 /* sq.c */
 /* RCORE_MARKED tells that all staged so far has arrived. One at a time. */
 void rcore_mark_stage(struct rcore_link *link);
 /* An error is fatal to the link. */
 int rcore_post(struct rcore_link *link);
+/* The work requests that were staged since the link was made. */
+u64 rcore_nr_requests(const struct rcore_link *link);
 /* Recycle work requests up to @op, stopping at each that has an event. */
 bool rcore_retire(struct rcore_link *link, struct rcore_op *op,
 		  struct rcore_event *event);

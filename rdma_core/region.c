@@ -117,7 +117,16 @@ void rcore_region_register(struct rcore_link *link, struct rcore_region *region)
 	mr->iova = RCORE_REGION_BASE + (mr->iova & (mr->page_size - 1));
 	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 	region->reg_wr.key = mr->rkey;
-	rcore_op_stage(link, &region->reg_op, &region->reg_wr.wr, false);
+	/*
+	 * The peer can close a window, and so free it for its next use, before
+	 * any completion says that this has run. Its slot goes with the SEND's.
+	 */
+	if (region->reg_op.type == RCORE_OP_REGISTER)
+		rcore_op_stage_unwatched(link, &region->reg_op,
+					 &region->reg_wr.wr);
+	else
+		rcore_op_stage(link, &region->reg_op, &region->reg_wr.wr,
+			       false);
 }
 
 void rcore_region_invalidate(struct rcore_link *link,

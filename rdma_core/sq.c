@@ -75,25 +75,35 @@ void rcore_sq_init(struct rcore_link *link)
 	rcore_slow_init(link);
 }
 
+void rcore_op_stage_unwatched(struct rcore_link *link, struct rcore_op *op,
+			      struct ib_send_wr *wr)
+{
+	WRITE_ONCE(op->number, ++link->nr_staged);
+	wr->send_flags = 0;
+	wr->wr_cqe = &op->cqe;
+	wr->next = NULL;
+	*link->chain_end = wr;
+	link->chain_end = &wr->next;
+}
+
 void rcore_op_stage(struct rcore_link *link, struct rcore_op *op,
 		    struct ib_send_wr *wr, bool signal)
 {
 	struct rcore_lane *lane = op->lane;
 
-	WRITE_ONCE(op->number, ++link->nr_staged);
-	wr->send_flags = 0;
+	rcore_op_stage_unwatched(link, op, wr);
 	if (signal || ++lane->unsignaled == RCORE_SIGNAL_INTERVAL) {
 		lane->unsignaled = 0;
 		wr->send_flags = IB_SEND_SIGNALED;
 		WRITE_ONCE(op->awaited_since, jiffies ?: -1UL);
 	}
-	wr->wr_cqe = &op->cqe;
-	wr->next = NULL;
-	*link->chain_end = wr;
-	link->chain_end = &wr->next;
-
 	op->posted = true;
 	list_move_tail(&op->node, &lane->posted);
+}
+
+u64 rcore_nr_requests(const struct rcore_link *link)
+{
+	return link->nr_staged;
 }
 
 /*

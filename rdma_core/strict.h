@@ -49,6 +49,7 @@ bool rcore_strict_may_recv(struct rcore_link *link,
 			   const struct ib_recv_wr *wr);
 void rcore_strict_completed(struct rcore_link *link, const struct rcore_op *op);
 void rcore_strict_received(struct rcore_link *link, u64 addr);
+void rcore_strict_invalidated(struct rcore_link *link, u32 value);
 void rcore_strict_failed(struct ib_wc *wc);
 
 #endif

@@ -280,6 +280,21 @@ void rcore_strict_received(struct rcore_link *link, u64 addr)
 	spin_unlock_bh(&ledger->lock);
 }
 
+/* The peer knew the key, so its registration has run as well. */
+void rcore_strict_invalidated(struct rcore_link *link, u32 value)
+{
+	struct rcore_ledger *ledger = link->ledger;
+	struct rcore_key *key;
+
+	spin_lock_bh(&ledger->lock);
+	key = rcore_key_find(ledger, value);
+	if (key) {
+		key->valid = false;
+		key->change = (struct rcore_use){};
+	}
+	spin_unlock_bh(&ledger->lock);
+}
+
 /* These fields are undefined, so make them look as harmful as they may be. */
 void rcore_strict_failed(struct ib_wc *wc)
 {

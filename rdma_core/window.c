@@ -2,22 +2,22 @@
 /*
  * Lending pages to the peer through fast registration.
  *
- * A window is mapped and registered at open, under a new key. It is unmapped
- * and reused only after its invalidation has completed, or the queue pair is
+ * A window is mapped, then registered under a new key. It is unmapped and reused
+ * only after its invalidation, ours or the peer's, or when the queue pair is
  * gone.
  */
 #include <linux/slab.h>
 
-#include "rdma_core/link.h"
+#include "rdma_core/strict.h"
 
 const struct rcore_window_limits *rcore_window_limits(struct rcore_link *link)
 {
 	return &link->limits.window;
 }
 
-bool rcore_window_available(const struct rcore_link *link)
+u32 rcore_windows_available(const struct rcore_link *link)
 {
-	return !list_empty(&link->free_windows);
+	return link->nr_free_windows;
 }
 
 /* To the tail, so that a key's 8 bits come round as late as they can. */
@@ -25,12 +25,13 @@ void rcore_window_put(struct rcore_link *link, struct rcore_window *window)
 {
 	rcore_region_unmap(link, &window->region);
 	list_add_tail(&window->node, &link->free_windows);
+	link->nr_free_windows++;
 }
 
-struct rcore_window *rcore_window_open(struct rcore_link *link,
-				       const struct bio_vec *vec,
-				       struct bvec_iter iter, u32 page_size,
-				       u64 *addr, u32 *rkey)
+struct rcore_window *rcore_window_map(struct rcore_link *link,
+				      const struct bio_vec *vec,
+				      struct bvec_iter *iter, u32 page_size,
+				      u32 least, bool writable)
 {
 	struct rcore_window *window;
 	int err;
@@ -38,23 +39,46 @@ struct rcore_window *rcore_window_open(struct rcore_link *link,
 	if (rcore_fault(RCORE_FAULT_REG))
 		return ERR_PTR(-ENOMEM);
 	window = list_first_entry(&link->free_windows, typeof(*window), node);
-	err = rcore_region_map(link, &window->region, vec, iter, page_size,
-			       iter.bi_size);
+	window->region.reg_wr.access = writable ?
+					       IB_ACCESS_LOCAL_WRITE |
+						       IB_ACCESS_REMOTE_WRITE :
+					       IB_ACCESS_REMOTE_READ;
+	err = rcore_region_map(link, &window->region, vec, *iter, page_size,
+			       least);
 	if (err)
 		return ERR_PTR(err);
 	list_del(&window->node);
+	link->nr_free_windows--;
 
-	rcore_region_register(link, &window->region);
-	*addr = window->region.mr->iova;
-	*rkey = window->region.mr->rkey;
+	if (window->region.mr->length == iter->bi_size)
+		iter->bi_size = 0;
+	else
+		bvec_iter_advance(vec, iter, window->region.mr->length);
 	return window;
 }
 
+struct rcore_range rcore_window_open(struct rcore_link *link,
+				     struct rcore_window *window)
+{
+	struct ib_mr *mr = window->region.mr;
+
+	rcore_region_register(link, &window->region);
+	return (struct rcore_range){ mr->iova, mr->rkey, mr->length };
+}
+
 void rcore_window_close(struct rcore_link *link, struct rcore_window *window,
-			void *cookie)
+			void *cookie, bool last)
 {
 	window->region.inv_op.cookie = cookie;
-	rcore_region_invalidate(link, &window->region, true);
+	rcore_region_invalidate(link, &window->region, last);
+}
+
+void rcore_window_closed_by_peer(struct rcore_link *link,
+				 struct rcore_window *window)
+{
+	if (rcore_strict(link))
+		rcore_strict_invalidated(link, window->region.mr->rkey);
+	rcore_window_put(link, window);
 }
 
 /*

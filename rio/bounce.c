@@ -103,7 +103,7 @@ void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done)
 			continue;
 		}
 		list_del(&msg->job.link);
-		rio_flow_queue(&chan->flow, &msg->job, rio_msg_len(msg));
+		rio_tx_queue(chan, msg);
 		chan->flow.stats.count[RIO_STAT_SENDS_COPIED]++;
 	}
 }

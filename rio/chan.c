@@ -19,7 +19,7 @@
 
 #define RIO_CONNECT_TIMEOUT_MS 10000
 #define RIO_ACK_TIMEOUT_MS 60000
-#define RIO_WINDOWS_MAX 16U
+#define RIO_V1_WINDOWS_MAX 16U
 
 static void rio_chan_set_state(struct rio_chan *chan, enum rio_chan_state state)
 {
@@ -88,8 +88,7 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 			rio_rx_pulled(chan, event.cookie, &done);
 			break;
 		case RCORE_WINDOW_CLOSED:
-			chan->flow.stats.count[RIO_STAT_LOCAL_INVALIDATIONS]++;
-			rio_msg_end(event.cookie, 0, &done);
+			rio_lend_window_closed(chan, event.cookie, &done);
 			break;
 		case RCORE_MARKED:
 			chan->marks_done++;
@@ -102,10 +101,31 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 	rio_chan_run_unlock(chan, &done);
 }
 
-static void rio_link_established(void *owner)
+static enum rio_refusal rio_chan_agree(struct rio_chan *chan, const void *data,
+				       size_t len)
 {
+	enum rio_refusal refusal;
+	struct rio_terms agreed;
+
+	spin_lock_bh(&chan->lock);
+	refusal = rio_accept_parse(data, len, &chan->attr.terms, &agreed);
+	if (!refusal)
+		refusal = rio_flow_agree(&chan->flow, &agreed, 0, true);
+	spin_unlock_bh(&chan->lock);
+	return refusal;
+}
+
+static void rio_link_established(void *owner, const void *data, size_t len)
+{
+	enum rio_refusal refusal = RIO_ACCEPTED;
 	struct rio_chan *chan = owner;
 
+	if (chan->connector)
+		refusal = rio_chan_agree(chan, data, len);
+	if (refusal) {
+		rio_chan_abort(chan, -EPROTO, rio_refusal_text(refusal));
+		return;
+	}
 	WRITE_ONCE(chan->established, true);
 	queue_work(rio_wq, &chan->work);
 }
@@ -150,12 +170,12 @@ static void rio_chan_reclaim(struct rio_chan *chan, struct list_head *done)
 	struct rio_job *job;
 
 	list_for_each_entry_safe(msg, next, &chan->acked, job.link)
-		rio_msg_end(msg, 0, done);
+		rio_msg_end(msg, msg->job.busy ? chan->err : 0, done);
 	while ((job = rio_flow_reclaim(&chan->flow)))
 		rio_msg_end(rio_job_msg(job), chan->err, done);
 	list_for_each_entry_safe(msg, next, &chan->unmappable, job.link)
 		rio_msg_end(msg, chan->err, done);
-	for (u32 i = 0; i < chan->flow.credits.depth; i++)
+	for (u32 i = 0; i < chan->flow.terms.slots; i++)
 		if (chan->slots[i].msg)
 			rio_msg_end(chan->slots[i].msg, chan->err, done);
 }
@@ -168,6 +188,8 @@ static void rio_chan_teardown(struct rio_chan *chan)
 	/* Taking the lock also waits for whoever had not seen the abort. */
 	rio_chan_set_state(chan, RIO_CHAN_CLOSING);
 	cancel_delayed_work_sync(&chan->watchdog);
+	hrtimer_cancel(&chan->pause);
+	rio_device_leave(chan);
 	rcore_link_destroy(chan->link);
 
 	spin_lock_bh(&chan->lock);
@@ -189,6 +211,10 @@ static void rio_chan_teardown(struct rio_chan *chan)
 static void rio_chan_open(struct rio_chan *chan)
 {
 	cancel_delayed_work_sync(&chan->watchdog);
+	if (rio_device_join(chan)) {
+		rio_chan_abort(chan, -ENOMEM, "cannot allocate flow slots");
+		return;
+	}
 	rio_chan_set_state(chan, RIO_CHAN_OPEN);
 	if (chan->attr.ops->connected)
 		chan->attr.ops->connected(chan, chan->attr.priv);
@@ -268,7 +294,7 @@ static void rio_chan_free(struct rio_chan *chan)
 {
 	kvfree(chan->slots);
 	kvfree(chan->inputs);
-	kfree(chan);
+	kvfree(chan);
 	atomic_dec(&rio_live_objects);
 }
 
@@ -279,16 +305,35 @@ void rio_chan_free_unstarted(struct rio_chan *chan)
 	rio_chan_free(chan);
 }
 
-struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
+bool rio_chan_own_terms(struct rio_terms *terms)
 {
+	if (!terms->version)
+		*terms = RIO_TERMS_DEFAULT;
+	terms->window = 0;
+	return rio_terms_valid(terms);
+}
+
+/* A loan starts only with windows for all the ranges that it may need. */
+static u32 rio_nr_windows(const struct rio_terms *room)
+{
+	if (room->features & RIO_FEATURE_LEND)
+		return room->slots + RIO_LOAN_RANGES_MAX - 1;
+	return min(room->slots, RIO_V1_WINDOWS_MAX);
+}
+
+struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
+				const struct rio_terms *room, u32 nr_recvs)
+{
+	bool lends = room->features & RIO_FEATURE_LEND;
 	struct rio_chan *chan =
-		rcore_or_null(kzalloc(sizeof(*chan), GFP_KERNEL));
+		rcore_or_null(kvzalloc(sizeof(*chan), GFP_KERNEL));
 	struct rcore_link_attr attr = {
 		.ops = &rio_link_ops,
 		.owner = chan,
-		.buffer_size = RIO_FRAME_SIZE,
-		.nr_recvs = rio_recv_depth(depth),
-		.nr_windows = min(depth, RIO_WINDOWS_MAX),
+		.buffer_size = room->frame_size,
+		.nr_recvs = nr_recvs,
+		.nr_windows = rio_nr_windows(room),
+		.windows_per_send = lends ? RIO_LOAN_RANGES_MAX : 1,
 		.max_window_len = RIO_MSG_MAX,
 		.retry_count = RIO_RETRY_COUNT,
 		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
@@ -308,7 +353,8 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 	init_completion(&chan->closed);
 	INIT_WORK(&chan->work, rio_chan_work);
 	INIT_DELAYED_WORK(&chan->watchdog, rio_chan_watchdog);
-	rio_flow_init(&chan->flow, depth);
+	rio_lend_init(chan);
+	rio_flow_init(&chan->flow, rio_terms_base_depth(room));
 	memcpy(&chan->peer, (const void *)peer,
 	       peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
 					    sizeof(struct sockaddr_in6));
@@ -316,7 +362,7 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth)
 	chan->inputs = rcore_or_null(kvcalloc(attr.nr_recvs,
 					      sizeof(*chan->inputs),
 					      GFP_KERNEL));
-	chan->slots = rcore_or_null(kvcalloc(depth, sizeof(*chan->slots),
+	chan->slots = rcore_or_null(kvcalloc(room->slots, sizeof(*chan->slots),
 					     GFP_KERNEL));
 	chan->link = rcore_link_alloc(&attr);
 	if (!chan->inputs || !chan->slots || !chan->link) {
@@ -353,7 +399,7 @@ void rio_chan_start(struct rio_chan *chan)
  * rio_chan_connect() - begin to connect to a listener
  * @net: the network namespace of @peer
  * @peer: an IPv4 or IPv6 address, with its port
- * @attr: callbacks and deadlines
+ * @attr: callbacks, deadlines and terms
  *
  * The outcome arrives as &rio_chan_ops.connected or &rio_chan_ops.closed.
  *
@@ -363,20 +409,26 @@ void rio_chan_start(struct rio_chan *chan)
 struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
 				  const struct rio_chan_attr *attr)
 {
-	struct rio_wire_connect offer;
+	struct rio_terms own = attr->terms;
+	struct rio_wire_offer offer;
+	struct rio_terms room;
 	struct rio_chan *chan;
 
 	might_sleep();
 	if (peer->sa_family != AF_INET && peer->sa_family != AF_INET6)
 		return ERR_PTR(-EAFNOSUPPORT);
-	chan = rio_chan_alloc(peer, RIO_DEPTH_DEFAULT);
+	if (!rio_chan_own_terms(&own))
+		return ERR_PTR(-EINVAL);
+	room = rio_terms_room(&own);
+	chan = rio_chan_alloc(peer, &room, rio_terms_room_receives(&own));
 	if (!chan)
 		return ERR_PTR(-ENOMEM);
 	rio_chan_set_attr(chan, attr);
+	chan->attr.terms = own;
+	chan->connector = true;
 
-	rio_connect_encode(&offer, RIO_DEPTH_DEFAULT);
 	rcore_link_connect(chan->link, net, peer, chan->attr.connect_timeout_ms,
-			   &offer, sizeof(offer));
+			   &offer, rio_offer_encode(&offer, &own));
 	rio_chan_start(chan);
 	return chan;
 }
@@ -432,6 +484,21 @@ u32 rio_chan_max_pages(struct rio_chan *chan)
 	return max_pages;
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_max_pages, RIOFS_RIO);
+
+/**
+ * rio_chan_terms() - what the handshake has agreed
+ * @chan: the channel, once it has connected
+ * @terms: filled in
+ *
+ * Context: Process or softirq.
+ */
+void rio_chan_terms(struct rio_chan *chan, struct rio_terms *terms)
+{
+	spin_lock_bh(&chan->lock);
+	*terms = chan->flow.terms;
+	spin_unlock_bh(&chan->lock);
+}
+EXPORT_SYMBOL_NS_GPL(rio_chan_terms, RIOFS_RIO);
 
 /**
  * rio_chan_add_stats() - add a channel's counters to a sum

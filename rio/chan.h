@@ -10,11 +10,13 @@
 #define RIO_CHAN_H
 
 #include <linux/completion.h>
+#include <linux/hrtimer.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <rio/rio.h>
 
+#include "proto/rio/loan.h"
 #include "rdma_core/rcore.h"
 
 enum rio_chan_state {
@@ -42,7 +44,9 @@ struct rio_chan {
 	struct list_head pulls;
 	struct list_head failed_pulls; /* the READs that they have must end */
 	struct list_head unmappable; /* large sends that wait for a copy */
-	struct list_head acked; /* large sends whose window is closing */
+	struct list_head acked; /* large sends whose windows are closing */
+	u32 input_fences; /* those of them that input waits for */
+	struct rio_device *device; /* if it may lend */
 	bool delivering; /* somebody is in ->incoming */
 	bool resumed; /* unthrottled during that call */
 	u64 heard_at;
@@ -57,6 +61,9 @@ struct rio_chan {
 	int err;
 	const char *why;
 
+	struct rio_claim claim; /* under the lock of @device */
+	struct hrtimer pause;
+	bool connector;
 	bool established;
 	struct rio_chan_attr attr;
 	struct sockaddr_storage peer;
@@ -85,7 +92,11 @@ static inline struct rio_msg *rio_job_msg(struct rio_job *job)
 }
 
 /* chan.c */
-struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, u32 depth);
+/* Fills in the defaults. False if the terms cannot be offered. */
+bool rio_chan_own_terms(struct rio_terms *terms);
+/* For a channel whose terms will be within @room. */
+struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
+				const struct rio_terms *room, u32 nr_recvs);
 void rio_chan_set_attr(struct rio_chan *chan, const struct rio_chan_attr *attr);
 void rio_chan_start(struct rio_chan *chan);
 void rio_chan_free_unstarted(struct rio_chan *chan);
@@ -94,7 +105,8 @@ void rio_chan_run_unlock(struct rio_chan *chan, struct list_head *done)
 	__releases(&chan->lock);
 
 /* rx.c; the first is the link's callback, the others need the lock. */
-void rio_rx_frame(void *owner, u32 index, const void *data, u32 len);
+void rio_rx_frame(void *owner, u32 index, const void *data, u32 len,
+		  const u32 *invalidated);
 void rio_rx_deliver(struct rio_chan *chan, struct list_head *done);
 void rio_rx_stage_pulls(struct rio_chan *chan);
 void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
@@ -108,9 +120,27 @@ u64 rio_mark_request(struct rio_chan *chan);
 void rio_mark_stage(struct rio_chan *chan);
 
 /* tx.c; all need the lock. */
+void rio_tx_queue(struct rio_chan *chan, struct rio_msg *msg);
 void rio_tx_post(struct rio_chan *chan);
 void rio_tx_drain(struct rio_chan *chan, struct list_head *done);
-void rio_tx_acked(struct rio_chan *chan, struct rio_msg *msg);
+
+/* lend.c; all but the first need the lock. */
+void rio_lend_init(struct rio_chan *chan);
+/* Opens the windows of a READ_REQ or LOAN, or takes its job off the queue. */
+bool rio_lend(struct rio_chan *chan, struct rio_tx *tx);
+/* @input has acked or returned it. */
+void rio_lend_end(struct rio_chan *chan, const struct rio_input *input,
+		  struct list_head *done);
+void rio_lend_window_closed(struct rio_chan *chan, struct rio_msg *msg,
+			    struct list_head *done);
+/* Its job is idle: it waits for its windows, or goes on. */
+void rio_lend_settle(struct rio_chan *chan, struct rio_msg *msg,
+		     struct list_head *done);
+
+/* device.c; the first two may sleep, and the last needs the lock. */
+int rio_device_join(struct rio_chan *chan);
+void rio_device_leave(struct rio_chan *chan);
+void rio_device_settle_slot(struct rio_chan *chan);
 
 /* bounce.c */
 void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done);

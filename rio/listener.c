@@ -17,21 +17,30 @@ struct rio_listener {
 
 static bool rio_listener_admit(struct rio_listener *listener,
 			       struct rcore_request *request,
-			       const struct sockaddr *peer, u32 depth,
+			       const struct sockaddr *peer,
+			       const struct rio_terms *agreed,
 			       const struct rio_wire_reject *reject)
 {
 	struct rio_chan_attr attr = {};
+	struct rio_terms room = rio_terms_room(agreed);
+	struct rio_wire_terms accept;
 	struct rio_chan *chan;
+	u8 len;
 
-	chan = rio_chan_alloc(peer, depth);
+	if (!agreed->window)
+		room.features &= ~RIO_FEATURE_LEND;
+	chan = rio_chan_alloc(peer, &room, rio_terms_receives(agreed));
 	if (!chan)
 		return false;
+	rio_flow_agree(&chan->flow, agreed, 0, false);
 	if (listener->attr.accept(chan, listener->attr.priv, &attr)) {
 		rio_chan_free_unstarted(chan);
 		return false;
 	}
 	rio_chan_set_attr(chan, &attr);
-	rcore_link_accept(chan->link, request, reject, sizeof(*reject));
+	len = rio_accept_encode(&accept, &listener->attr.terms, agreed);
+	rcore_link_accept(chan->link, request, &accept, len, reject,
+			  sizeof(*reject));
 	rio_chan_start(chan);
 	return true;
 }
@@ -44,10 +53,11 @@ static void rio_listener_request(void *owner, struct rcore_request *request,
 	struct rio_listener *listener = owner;
 	struct rio_wire_reject reject;
 	enum rio_refusal refusal;
+	struct rio_terms agreed;
 	const char *why;
-	u32 depth;
 
-	refusal = rio_connect_parse(data, len, allows_reads, &depth);
+	refusal = rio_offer_parse(data, len, allows_reads,
+				  &listener->attr.terms, &agreed);
 	if (refusal) {
 		rio_reject_encode(&reject, RIO_REJECT_INVALID);
 		why = rio_refusal_text(refusal);
@@ -56,7 +66,8 @@ static void rio_listener_request(void *owner, struct rcore_request *request,
 		why = RIO_MTU_EXCEEDS_OURS;
 	} else {
 		rio_reject_encode(&reject, RIO_REJECT_NO_RESOURCES);
-		if (rio_listener_admit(listener, request, peer, depth, &reject))
+		if (rio_listener_admit(listener, request, peer, &agreed,
+				       &reject))
 			return;
 		why = "no room";
 	}
@@ -81,15 +92,19 @@ struct rio_listener *rio_listener_create(struct net *net,
 					 const struct sockaddr *addr,
 					 const struct rio_listener_attr *attr)
 {
+	struct rio_terms own = attr->terms;
 	struct rio_listener *listener;
 	struct rcore_listener *core;
 
 	if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6)
 		return ERR_PTR(-EAFNOSUPPORT);
+	if (!rio_chan_own_terms(&own))
+		return ERR_PTR(-EINVAL);
 	listener = rcore_or_null(kzalloc(sizeof(*listener), GFP_KERNEL));
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 	listener->attr = *attr;
+	listener->attr.terms = own;
 
 	core = rcore_listen(net, addr, rio_listener_request, listener);
 	if (IS_ERR(core)) {

@@ -102,7 +102,10 @@ void rio_msg_init_private(struct rio_msg *msg)
 {
 	INIT_LIST_HEAD(&msg->job.link);
 	msg->job.state = RIO_JOB_IDLE;
-	msg->window = NULL;
+	msg->job.busy = false;
+	msg->nr_windows = 0;
+	msg->sink_unfit = false;
+	msg->fences_input = false;
 	msg->bounce = NULL;
 	msg->err = 0;
 }

@@ -15,7 +15,10 @@
 #include "rio/trace.h"
 
 /* Messages delivered in one go, before credits and completions get a turn. */
-#define RIO_RX_BUDGET (RIO_DEPTH_DEFAULT / 2)
+static u32 rio_rx_budget(const struct rio_chan *chan)
+{
+	return max(chan->flow.terms.depth, RIO_DEPTH_DEFAULT) / 2;
+}
 
 static bool rio_rx_repost(struct rio_chan *chan, struct rio_input *input)
 {
@@ -30,11 +33,12 @@ static bool rio_rx_repost(struct rio_chan *chan, struct rio_input *input)
 }
 
 static void rio_rx_account(struct rio_chan *chan, struct rio_input *input,
-			   const void *data, u32 len)
+			   const void *data, u32 len, const u32 *invalidated,
+			   struct list_head *done)
 {
 	enum rio_refusal refusal;
 
-	refusal = rio_flow_receive(&chan->flow, input, data, len);
+	refusal = rio_flow_receive(&chan->flow, input, data, len, invalidated);
 	if (refusal) {
 		pr_warn_ratelimited("refused a frame from %pISpc: %s\n",
 				    &chan->peer, rio_refusal_text(refusal));
@@ -45,19 +49,21 @@ static void rio_rx_account(struct rio_chan *chan, struct rio_input *input,
 	chan->heard_at = get_jiffies_64();
 
 	if (input->acked)
-		rio_tx_acked(chan, rio_job_msg(input->acked));
+		rio_lend_end(chan, input, done);
 	if (!rio_frame_has_msg(&input->frame))
 		rio_rx_repost(chan, input);
 }
 
-void rio_rx_frame(void *owner, u32 index, const void *data, u32 len)
+void rio_rx_frame(void *owner, u32 index, const void *data, u32 len,
+		  const u32 *invalidated)
 {
 	struct rio_chan *chan = owner;
 	LIST_HEAD(done);
 
 	spin_lock_bh(&chan->lock);
 	if (!rio_chan_aborted(chan))
-		rio_rx_account(chan, &chan->inputs[index], data, len);
+		rio_rx_account(chan, &chan->inputs[index], data, len,
+			       invalidated, &done);
 	rio_chan_run_unlock(chan, &done);
 }
 
@@ -65,9 +71,12 @@ void rio_rx_frame(void *owner, u32 index, const void *data, u32 len)
  * Runs unlocked. Returns the verdict, with @in->msg set if there is a message
  * to complete, and @rest where its remote part goes.
  */
-static enum rio_verdict
-rio_rx_ask(struct rio_chan *chan, struct rio_incoming *in, struct rio_buf *rest)
+static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
+				   const struct rio_input *input,
+				   struct rio_incoming *in,
+				   struct rio_buf *rest)
 {
+	const struct rio_input *part;
 	enum rio_verdict verdict;
 	struct rio_msg *msg;
 
@@ -80,15 +89,19 @@ rio_rx_ask(struct rio_chan *chan, struct rio_incoming *in, struct rio_buf *rest)
 
 	msg = in->msg;
 	if (!msg)
-		return in->head_len == in->len ? RIO_RECEIVE : RIO_DISCARD;
+		return in->head_len + in->placed == in->len ? RIO_RECEIVE :
+							      RIO_DISCARD;
 	rio_msg_init_private(msg);
-	if (msg->head_len > in->head_len || rio_msg_len(msg) != in->len) {
+	if (msg->head_len > in->head_len ||
+	    rio_msg_len(msg) != in->len - in->placed) {
 		msg->err = -EINVAL;
 		return RIO_DISCARD;
 	}
 	*rest = msg->body;
 	rio_buf_write(rest, in->head + msg->head_len,
 		      in->head_len - msg->head_len);
+	list_for_each_entry(part, &input->parts, link)
+		rio_buf_write(rest, part->frame.head, part->frame.head_len);
 	return RIO_RECEIVE;
 }
 
@@ -108,6 +121,17 @@ static void rio_rx_queue_pull(struct rio_chan *chan, struct rio_input *input,
 	list_add_tail(&pull->node, &chan->pulls);
 }
 
+static void rio_rx_recycle(struct rio_chan *chan, struct rio_input *input)
+{
+	struct rio_input *part;
+
+	list_for_each_entry(part, &input->parts, link)
+		if (rio_rx_repost(chan, part))
+			rio_flow_reposted(&chan->flow);
+	if (rio_rx_repost(chan, input))
+		rio_flow_reposted(&chan->flow);
+}
+
 static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 			       struct list_head *done)
 {
@@ -119,9 +143,13 @@ static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 	enum rio_verdict verdict;
 	struct rio_buf rest;
 
+	if (input->acked) {
+		in.request = rio_job_msg(input->acked);
+		in.placed = input->frame.rest;
+	}
 	chan->resumed = false;
 	spin_unlock_bh(&chan->lock);
-	verdict = rio_rx_ask(chan, &in, &rest);
+	verdict = rio_rx_ask(chan, input, &in, &rest);
 	spin_lock_bh(&chan->lock);
 
 	if (verdict == RIO_HOLD) {
@@ -137,15 +165,16 @@ static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 		rio_rx_queue_pull(chan, input, in.msg, &rest);
 	else if (in.msg)
 		rio_msg_end(in.msg, in.msg->err, done);
-
-	if (rio_rx_repost(chan, input))
-		rio_flow_reposted(&chan->flow);
+	if (input->acked)
+		rio_lend_settle(chan, rio_job_msg(input->acked), done);
+	if (rio_input_spent(input))
+		rio_rx_recycle(chan, input);
 }
 
 /* Drops the lock around each callback. */
 void rio_rx_deliver(struct rio_chan *chan, struct list_head *done)
 {
-	u32 budget = RIO_RX_BUDGET;
+	u32 budget = rio_rx_budget(chan);
 	struct rio_input *input;
 
 	lockdep_assert_held(&chan->lock);
@@ -153,7 +182,7 @@ void rio_rx_deliver(struct rio_chan *chan, struct list_head *done)
 	if (chan->delivering)
 		return;
 	chan->delivering = true;
-	while (rio_chan_usable(chan) &&
+	while (rio_chan_usable(chan) && !chan->input_fences &&
 	       (input = rio_flow_next_input(&chan->flow))) {
 		if (!budget--) {
 			queue_work(rio_wq, &chan->work);

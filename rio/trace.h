@@ -11,6 +11,22 @@
 
 #include "rio/chan.h"
 
+#ifndef TRACE_HEADER_MULTI_READ
+/* What pairs a READ_REQ with its ack, or a loan with its return. */
+static inline u64 rio_trace_xid(const void *frame)
+{
+	const struct rio_wire_read_ack *ack = frame;
+	const struct rio_wire_loan *loan = frame;
+	u32 type = le16_to_cpu(ack->hdr.type);
+
+	if (type == RIO_READ_REQ || type == RIO_READ_ACK)
+		return le64_to_cpu(ack->xid);
+	if (type == RIO_LOAN || rio_type_ends_loan(type))
+		return le32_to_cpu(loan->tag.sequence);
+	return 0;
+}
+#endif
+
 /* clang-format off */
 TRACE_DEFINE_ENUM(RIO_CHAN_CONNECTING);
 TRACE_DEFINE_ENUM(RIO_CHAN_OPEN);
@@ -20,6 +36,14 @@ TRACE_DEFINE_ENUM(RIO_IMMEDIATE);
 TRACE_DEFINE_ENUM(RIO_NOOP);
 TRACE_DEFINE_ENUM(RIO_READ_REQ);
 TRACE_DEFINE_ENUM(RIO_READ_ACK);
+TRACE_DEFINE_ENUM(RIO_BATCH);
+TRACE_DEFINE_ENUM(RIO_MEDIUM);
+TRACE_DEFINE_ENUM(RIO_PART);
+TRACE_DEFINE_ENUM(RIO_LOAN);
+TRACE_DEFINE_ENUM(RIO_REPLY);
+TRACE_DEFINE_ENUM(RIO_RETURN);
+TRACE_DEFINE_ENUM(RIO_BUSY);
+TRACE_DEFINE_ENUM(RIO_GRANT);
 TRACE_DEFINE_ENUM(RIO_RECEIVE);
 TRACE_DEFINE_ENUM(RIO_DISCARD);
 TRACE_DEFINE_ENUM(RIO_HOLD);
@@ -73,8 +97,7 @@ DECLARE_EVENT_CLASS(rio_frame_class,
 		__entry->type = le16_to_cpu(wire->hdr.type);
 		__entry->size = le32_to_cpu(wire->hdr.size);
 		__entry->credits = le32_to_cpu(wire->hdr.credits);
-		__entry->xid = __entry->type >= RIO_READ_REQ ?
-			       le64_to_cpu(wire->xid) : 0;
+		__entry->xid = rio_trace_xid(frame);
 		__entry->send_credits = chan->flow.credits.ours;
 		__entry->reading = chan->flow.acks.count[RIO_ACK_READING];
 		__entry->acks_pending = chan->flow.acks.count[RIO_ACK_PENDING];
@@ -85,7 +108,15 @@ DECLARE_EVENT_CLASS(rio_frame_class,
 				   { RIO_IMMEDIATE, "IMMEDIATE" },
 				   { RIO_NOOP, "NOOP" },
 				   { RIO_READ_REQ, "READ_REQ" },
-				   { RIO_READ_ACK, "READ_ACK" }),
+				   { RIO_READ_ACK, "READ_ACK" },
+				   { RIO_BATCH, "BATCH" },
+				   { RIO_MEDIUM, "MEDIUM" },
+				   { RIO_PART, "PART" },
+				   { RIO_LOAN, "LOAN" },
+				   { RIO_REPLY, "REPLY" },
+				   { RIO_RETURN, "RETURN" },
+				   { RIO_BUSY, "BUSY" },
+				   { RIO_GRANT, "GRANT" }),
 		  __entry->size, __entry->credits, __entry->xid,
 		  __entry->send_credits, __entry->reading,
 		  __entry->acks_pending)

@@ -2,9 +2,8 @@
 /*
  * Sending: the tx job queue, turned into work requests.
  *
- * A small message is copied into its frame and is complete at once. A large one
- * lends its pages through a window; it completes when the peer has acked and
- * the window's invalidation has finished, or when the link is gone.
+ * A small or medium message is copied into frames and is complete at once. A
+ * large one lends its pages, as lend.c describes.
  */
 #include <linux/export.h>
 #include <linux/unaligned.h>
@@ -12,54 +11,49 @@
 #include "rio/chan.h"
 #include "rio/trace.h"
 
-static void rio_tx_fill_immediate(struct rio_msg *msg, struct rio_tx *tx,
-				  void *to)
+void rio_tx_queue(struct rio_chan *chan, struct rio_msg *msg)
 {
-	struct rio_buf body = msg->body;
+	const struct rio_request_shape shape = {
+		.head_len = msg->head_len,
+		.len = rio_msg_len(msg),
+		.reply_head_len = msg->reply_head_len,
+		.reply_body_len = msg->sink_unfit ? 0 : msg->sink.iter.bi_size,
+	};
 
-	tx->head_len = rio_msg_len(msg);
-	memcpy(to, msg->head, msg->head_len);
-	rio_buf_read(&body, to + msg->head_len, body.iter.bi_size);
+	if (msg->request)
+		rio_flow_queue_request(&chan->flow, &msg->job, &shape);
+	else
+		rio_flow_queue(&chan->flow, &msg->job, shape.head_len,
+			       shape.len);
 }
 
-/* On failure the message leaves the queue, for the worker to copy or fail. */
-static bool rio_tx_lend(struct rio_chan *chan, struct rio_msg *msg,
-			struct rio_tx *tx, void *to)
+/* A head lies wholly in its message's first piece. */
+static void rio_tx_copy(const struct rio_piece *piece, void *frame)
 {
-	unsigned long timeout = msecs_to_jiffies(chan->attr.ack_timeout_ms);
-	const struct rio_buf *body = &msg->body;
-	struct rcore_window *window;
-	u32 page_size = PAGE_SIZE;
+	struct rio_msg *msg = rio_job_msg(piece->job);
+	struct rio_buf body = msg->body;
+	void *to = frame + piece->at;
+	u32 len = piece->len;
 
-	if (msg->bounce) {
-		body = rio_bounce_buf(msg->bounce);
-		page_size = rio_bounce_page_size(msg->bounce);
+	if (piece->offset) {
+		bvec_iter_advance(body.vec, &body.iter,
+				  piece->offset - msg->head_len);
+	} else {
+		memcpy(to, msg->head, msg->head_len);
+		to += msg->head_len;
+		len -= msg->head_len;
 	}
-	window = rcore_window_open(chan->link, body->vec, body->iter, page_size,
-				   &tx->remote.addr, &tx->remote.rkey);
-	if (IS_ERR(window)) {
-		trace_rio_msg_map_err(chan, msg);
-		msg->err = PTR_ERR(window);
-		rio_flow_cancel(&chan->flow, &msg->job);
-		list_add_tail(&msg->job.link, &chan->unmappable);
-		queue_work(rio_wq, &chan->work);
-		return false;
-	}
-	msg->window = window;
-	msg->deadline = jiffies + timeout;
-	queue_delayed_work(rio_wq, &chan->watchdog, timeout);
-
-	tx->remote.len = body->iter.bi_size;
-	tx->head_len = msg->head_len;
-	memcpy(to, msg->head, msg->head_len);
-	return true;
+	rio_buf_read(&body, to, len);
 }
 
 /* The buffer for the frame that can go now, described in @tx; or NULL. */
 static void *rio_tx_next(struct rio_chan *chan, struct rio_tx *tx)
 {
-	if (!rio_chan_usable(chan) ||
-	    !rio_flow_next_tx(&chan->flow, rcore_window_available(chan->link),
+	if (!rio_chan_usable(chan))
+		return NULL;
+	if (chan->device)
+		rio_device_settle_slot(chan);
+	if (!rio_flow_next_tx(&chan->flow, rcore_windows_available(chan->link),
 			      tx))
 		return NULL;
 	return rcore_send_buffer(chan->link);
@@ -67,14 +61,13 @@ static void *rio_tx_next(struct rio_chan *chan, struct rio_tx *tx)
 
 static void rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
 {
-	void *to = frame + rio_frame_fixed_size(tx->type);
+	struct rio_piece piece = {};
 	u32 size;
 
-	if (tx->type == RIO_IMMEDIATE)
-		rio_tx_fill_immediate(rio_job_msg(tx->job), tx, to);
-	else if (tx->type == RIO_READ_REQ &&
-		 !rio_tx_lend(chan, rio_job_msg(tx->job), tx, to))
+	if (rio_type_lends(tx->type) && !rio_lend(chan, tx))
 		return;
+	while (rio_tx_next_piece(&chan->flow, tx, &piece))
+		rio_tx_copy(&piece, frame);
 
 	size = rio_flow_emit(&chan->flow, tx, frame);
 	trace_rio_frame_send(chan, frame);
@@ -85,6 +78,8 @@ void rio_tx_post(struct rio_chan *chan)
 {
 	int err = rcore_post(chan->link);
 
+	chan->flow.stats.count[RIO_STAT_WORK_REQUESTS] =
+		rcore_nr_requests(chan->link);
 	if (err)
 		rio_chan_abort(chan, err, "cannot post a work request");
 }
@@ -92,24 +87,18 @@ void rio_tx_post(struct rio_chan *chan)
 /* Post all that can go, with whatever else is staged, as one chain. */
 void rio_tx_drain(struct rio_chan *chan, struct list_head *done)
 {
+	struct rio_job *job;
 	struct rio_tx tx;
 	void *frame;
 
 	lockdep_assert_held(&chan->lock);
 
-	while ((frame = rio_tx_next(chan, &tx))) {
+	while ((frame = rio_tx_next(chan, &tx)))
 		rio_tx_stage(chan, &tx, frame);
-		if (tx.type == RIO_IMMEDIATE)
-			rio_msg_end(rio_job_msg(tx.job), 0, done);
-	}
+	while ((job = rio_flow_take_copied(&chan->flow)))
+		rio_msg_end(rio_job_msg(job), 0, done);
 	if (rio_chan_usable(chan))
 		rio_tx_post(chan);
-}
-
-void rio_tx_acked(struct rio_chan *chan, struct rio_msg *msg)
-{
-	list_add_tail(&msg->job.link, &chan->acked);
-	rcore_window_close(chan->link, msg->window, msg);
 }
 
 static bool rio_msg_sendable(const struct rio_msg *msg)
@@ -132,16 +121,19 @@ static bool rio_msg_sendable(const struct rio_msg *msg)
  * * %0 - it was copied and posted; &rio_msg.done is not called
  * * %-EINPROGRESS - &rio_msg.done will be called
  * * %-ENOTCONN - the channel was aborted
- * * %-EMSGSIZE - it is longer than %RIO_MSG_MAX
+ * * %-EMSGSIZE - it or its reply is longer than %RIO_MSG_MAX
  * * %-EINVAL - its head breaks the rules of &struct rio_msg
  */
 int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg)
 {
 	int ret = -EINPROGRESS;
+	bool staged = false;
 	struct rio_tx tx;
 	void *frame;
 
-	if ((u64)msg->head_len + msg->body.iter.bi_size > RIO_MSG_MAX)
+	if ((u64)msg->head_len + msg->body.iter.bi_size > RIO_MSG_MAX ||
+	    (msg->request &&
+	     (u64)msg->reply_head_len + msg->sink.iter.bi_size > RIO_MSG_MAX))
 		return -EMSGSIZE;
 	if (!rio_msg_sendable(msg))
 		return -EINVAL;
@@ -153,18 +145,20 @@ int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg)
 		ret = -ENOTCONN;
 		goto unlock;
 	}
-	rio_flow_queue(&chan->flow, &msg->job, rio_msg_len(msg));
+	rio_tx_queue(chan, msg);
 
 	/* If anything is ahead of us, whoever drains the queue sends ours. */
-	frame = rio_tx_next(chan, &tx);
-	if (frame && tx.job == &msg->job) {
+	while ((frame = rio_tx_next(chan, &tx)) && tx.job == &msg->job) {
 		rio_tx_stage(chan, &tx, frame);
-		rio_tx_post(chan);
-		if (tx.type == RIO_IMMEDIATE)
-			ret = 0;
-	} else {
-		chan->flow.stats.count[RIO_STAT_SENDS_QUEUED]++;
+		staged = true;
 	}
+	if (!staged) {
+		chan->flow.stats.count[RIO_STAT_SENDS_QUEUED]++;
+		goto unlock;
+	}
+	rio_tx_post(chan);
+	if (rio_flow_take_copied(&chan->flow))
+		ret = 0;
 unlock:
 	spin_unlock_bh(&chan->lock);
 	return ret;
@@ -191,6 +185,9 @@ int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
 		err = rio_flow_cancel(&chan->flow, &msg->job);
 	if (!err)
 		wake_up_all(&chan->flush_wait);
+	/* Others may have waited behind it, for credits that only it lacked. */
+	if (!err && rio_chan_usable(chan) && rio_flow_has_queued(&chan->flow))
+		queue_work(rio_wq, &chan->work);
 	spin_unlock_bh(&chan->lock);
 
 	if (!err)

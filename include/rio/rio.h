@@ -34,6 +34,12 @@ struct rio_buf {
  * @head_len: the size of @head, at most %RIO_INLINE_MAX. To receive: how many
  *	bytes of the inline part the client has taken for itself.
  * @body: the rest of the message
+ * @request: to send: the peer will reply. If the message or its reply is long,
+ *	the transport may then lend its pages until that reply.
+ * @reply_head_len: with @request: the size of the reply's headers, at most
+ * @sink: with @request: where the peer may put the reply's body, or empty. The
+ *	client neither reads nor writes it until @done, but through
+ *	&rio_incoming.msg.
  * @done: called exactly once, when neither the device nor the peer can touch
  *	the message any more, with 0 or a negative errno. It must not sleep.
  *
@@ -43,11 +49,17 @@ struct rio_msg {
 	const void *head;
 	u32 head_len;
 	struct rio_buf body;
+	bool request;
+	u32 reply_head_len;
+	struct rio_buf sink;
 	void (*done)(struct rio_msg *msg, int err);
 
 	/* private: */
 	struct rio_job job;
-	struct rcore_window *window;
+	struct rcore_window *windows[RIO_LOAN_RANGES_MAX];
+	u8 nr_windows; /* that the peer may still reach */
+	bool sink_unfit; /* no loan can cover it */
+	bool fences_input;
 	struct rio_bounce *bounce;
 	unsigned long deadline;
 	int err;
@@ -58,14 +70,19 @@ struct rio_msg {
  * @head: its inline part, 8-byte aligned, valid during the callback only
  * @head_len: the size of that, at least %RIO_MSG_HDR_SIZE
  * @len: the size of the whole message, at most %RIO_MSG_MAX
+ * @request: the message of ours whose loan this returns, or NULL. Its
+ *	&rio_msg.done comes after the callback.
+ * @placed: so many bytes, all that follow @head, are in the sink of @request
  * @msg: for %RIO_RECEIVE the client sets this. Its head_len is at most
- *	@head_len, and its body has exactly the size of the rest. It stays NULL
- *	if the client has taken all that it wants from @head.
+ *	@head_len, and its body has exactly the size of the rest, less @placed.
+ *	It stays NULL if the client has taken all that it wants from @head.
  */
 struct rio_incoming {
 	const void *head;
 	u32 head_len;
 	u32 len;
+	struct rio_msg *request;
+	u32 placed;
 	struct rio_msg *msg;
 };
 
@@ -108,13 +125,17 @@ struct rio_chan_ops {
  * @ops: the callbacks
  * @priv: passed to them
  * @connect_timeout_ms: until a connect is given up; 10 s
- * @ack_timeout_ms: until a large message without an ack aborts it; 60 s
+ * @ack_timeout_ms: until a large message without an ack, or a loan that is not
+ *	returned, aborts it; 60 s
+ * @terms: what a connector offers; %RIO_TERMS_DEFAULT. The window is not used:
+ *	the kernel lends, and does not borrow.
  */
 struct rio_chan_attr {
 	const struct rio_chan_ops *ops;
 	void *priv;
 	u32 connect_timeout_ms;
 	u32 ack_timeout_ms;
+	struct rio_terms terms;
 };
 
 /**
@@ -134,11 +155,13 @@ struct rio_vitals {
  *	the client's to close, and can be used once this has returned.
  *	Otherwise return an errno, and the peer is rejected.
  * @priv: passed to @accept
+ * @terms: the most that it agrees to, as in &struct rio_chan_attr
  */
 struct rio_listener_attr {
 	int (*accept)(struct rio_chan *chan, void *priv,
 		      struct rio_chan_attr *attr);
 	void *priv;
+	struct rio_terms terms;
 };
 
 struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
@@ -155,6 +178,7 @@ void rio_chan_abort(struct rio_chan *chan, int err, const char *why);
 void rio_chan_close(struct rio_chan *chan);
 const struct sockaddr *rio_chan_peer(const struct rio_chan *chan);
 u32 rio_chan_max_pages(struct rio_chan *chan);
+void rio_chan_terms(struct rio_chan *chan, struct rio_terms *terms);
 void rio_chan_add_stats(struct rio_chan *chan, struct rio_stats *sum);
 
 struct rio_listener *rio_listener_create(struct net *net,

@@ -19,6 +19,7 @@
 #define KIO_UUID_SIZE 16
 #define KIO_STRIPES_MAX 64
 #define KIO_REPLICAS_MAX 5
+#define KIO_CONNECTIONS_MAX 16
 #define KIO_TIMEOUT_MIN_MS 100
 #define KIO_TIMEOUT_MAX_MS 86400000
 
@@ -33,7 +34,15 @@ struct kio_attach {
 	__u8 cluster[KIO_UUID_SIZE];
 	__u8 meta[KIO_UUID_SIZE];
 	__u32 peer_timeout_ms; /* to find a stopped server; 0 means 15 s */
-	__u32 reserved[7];
+	/* The terms to offer, as in docs/wire-v2.md; all 0 for the default. */
+	__u8 wire_version;
+	__u8 wire_slots;
+	__u16 wire_depth;
+	__u32 wire_features;
+	__u32 wire_frame;
+	__u32 wire_medium_max;
+	__u32 connections; /* to each server; 0 goes by the number of CPUs */
+	__u32 reserved[2];
 };
 
 struct kio_store {

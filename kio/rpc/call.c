@@ -57,6 +57,9 @@ static void kio_call_send(struct kio_call *call)
 	call->tx.head = call->request;
 	call->tx.head_len = call->request_len;
 	call->tx.body = (struct rio_buf){};
+	call->tx.request = true;
+	call->tx.reply_head_len = call->response_len;
+	call->tx.sink = call->mutation ? (struct rio_buf){} : call->data;
 	call->tx.done = kio_call_sent;
 	if (call->mutation) {
 		call->mutation->epoch =
@@ -81,7 +84,7 @@ static void kio_call_take_slot(struct kio_call *call, u32 slot)
 	peer->slots[slot] = call;
 	call->slot = slot;
 	if (call->mutation) {
-		call->mutation->slot = cpu_to_le32(slot);
+		call->mutation->slot = cpu_to_le32(peer->first_slot + slot);
 		call->mutation->sequence = cpu_to_le64(++peer->last_sequence);
 	}
 	kio_call_set_state(call, KIO_CALL_UNSENT);
@@ -198,14 +201,15 @@ static enum rio_verdict kio_call_accept(struct kio_call *call,
 
 	size = rpc_response_check(call->request, in->head, in->head_len,
 				  in->len);
-	if (size < 0)
+	if (size < 0 ||
+	    (in->placed && (in->request != &call->tx || in->head_len != size)))
 		return RIO_REFUSE;
 
 	call->peer->failures = 0;
 	memcpy(call->response, in->head, size);
 	call->rx.head_len = size;
 	call->rx.body = call->data;
-	call->rx.body.iter.bi_size = in->len - size;
+	call->rx.body.iter.bi_size = in->len - size - in->placed;
 	call->rx.done = kio_call_received;
 	in->msg = &call->rx;
 	kio_call_set_state(call, KIO_CALL_RECEIVING);
@@ -244,8 +248,8 @@ void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 		call->expires = soon;
 	peer->nr_calls++;
 
-	slot = find_first_zero_bit(peer->slots_used, RPC_SLOTS);
-	if (slot < RPC_SLOTS) {
+	slot = find_first_zero_bit(peer->slots_used, peer->nr_slots);
+	if (slot < peer->nr_slots) {
 		kio_call_take_slot(call, slot);
 	} else {
 		list_add_tail(&call->node, &peer->backlog);

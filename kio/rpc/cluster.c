@@ -12,10 +12,22 @@
 static_assert(KIO_UUID_SIZE == RPC_UUID_SIZE);
 static_assert(KIO_AF_INET == AF_INET && KIO_AF_INET6 == AF_INET6);
 
+/* Without the option: a connection for this many CPUs, and at most so many. */
+#define KIO_CPUS_PER_CONNECTION 4U
+#define KIO_CONNECTIONS_AUTO_MAX 4U
+
+struct kio_server {
+	struct list_head node;
+	struct kio_peer *peers[KIO_CONNECTIONS_MAX];
+};
+
 struct kio_routes {
 	struct rcu_head rcu;
 	u32 nr;
-	struct kio_route route[] __counted_by(nr);
+	struct {
+		struct kio_server *server;
+		u32 version;
+	} route[] __counted_by(nr);
 };
 
 static const char *const kio_count_names[KIO_NR_COUNTS] = {
@@ -29,6 +41,12 @@ static const char *const kio_count_names[KIO_NR_COUNTS] = {
 	[KIO_COUNT_PEERS_DECLARED_DEAD] = "peers_declared_dead",
 	[KIO_COUNT_CONNECTS_FAILED] = "connects_failed",
 };
+
+static u32 kio_default_connections(void)
+{
+	return min(DIV_ROUND_UP(num_online_cpus(), KIO_CPUS_PER_CONNECTION),
+		   KIO_CONNECTIONS_AUTO_MAX);
+}
 
 struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 {
@@ -51,20 +69,30 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 		msecs_to_jiffies(attach->peer_timeout_ms ?:
 					 RPC_PEER_TIMEOUT_DEFAULT_MS);
 	cluster->checksum = attach->flags & KIO_ATTACH_CHECKSUM;
+	cluster->terms = kio_attach_terms(attach);
+	cluster->nr_connections = attach->connections ?:
+							kio_default_connections();
 	cluster->max_pages = U32_MAX;
 	atomic_set(&cluster->epoch, 1);
 	mutex_init(&cluster->mutex);
-	INIT_LIST_HEAD(&cluster->peers);
+	INIT_LIST_HEAD(&cluster->servers);
 	kio_upcalls_init(&cluster->upcalls);
 	return cluster;
 }
 
+static void kio_server_destroy(struct kio_server *server)
+{
+	for (u32 i = 0; i < KIO_CONNECTIONS_MAX && server->peers[i]; i++)
+		kio_peer_destroy(server->peers[i]);
+	kfree(server);
+}
+
 void kio_cluster_destroy(struct kio_cluster *cluster)
 {
-	struct kio_peer *peer, *next;
+	struct kio_server *server, *next;
 
-	list_for_each_entry_safe(peer, next, &cluster->peers, node)
-		kio_peer_destroy(peer);
+	list_for_each_entry_safe(server, next, &cluster->servers, node)
+		kio_server_destroy(server);
 	kvfree(rcu_dereference_protected(cluster->routes, true));
 	mutex_destroy(&cluster->mutex);
 	put_net(cluster->net);
@@ -90,37 +118,45 @@ static void kio_store_addr(const struct kio_store *store,
 	}
 }
 
-static struct kio_peer *kio_cluster_peer(struct kio_cluster *cluster,
-					 const u8 *uuid)
+static struct kio_server *kio_cluster_server(struct kio_cluster *cluster,
+					     const u8 *uuid)
 {
-	struct kio_peer *peer;
+	struct kio_server *server;
 
-	list_for_each_entry(peer, &cluster->peers, node)
-		if (!memcmp(peer->uuid, uuid, KIO_UUID_SIZE))
-			return peer;
+	list_for_each_entry(server, &cluster->servers, node)
+		if (!memcmp(server->peers[0]->uuid, uuid, KIO_UUID_SIZE))
+			return server;
 
-	if (cluster->nr_peers == LAYOUT_STORES_MAX)
+	if (cluster->nr_servers == LAYOUT_STORES_MAX)
 		return ERR_PTR(-E2BIG);
-	peer = kio_peer_create(cluster, uuid);
-	if (!peer)
+	server = kzalloc(sizeof(*server), GFP_KERNEL);
+	if (!server)
 		return ERR_PTR(-ENOMEM);
-	list_add_tail(&peer->node, &cluster->peers);
-	cluster->nr_peers++;
-	return peer;
+	for (u32 i = 0; i < cluster->nr_connections; i++) {
+		server->peers[i] = kio_peer_create(cluster, uuid, i);
+		if (!server->peers[i]) {
+			kio_server_destroy(server);
+			return ERR_PTR(-ENOMEM);
+		}
+	}
+	list_add_tail(&server->node, &cluster->servers);
+	cluster->nr_servers++;
+	return server;
 }
 
-static int kio_cluster_find_peers(struct kio_cluster *cluster,
-				  const struct kio_store *stores, u32 nr_stores,
-				  struct kio_peer **peers)
+static int kio_cluster_find_servers(struct kio_cluster *cluster,
+				    const struct kio_store *stores,
+				    u32 nr_stores, struct kio_server **servers)
 {
 	struct sockaddr_storage addr;
 
 	for (u32 i = 0; i < nr_stores; i++) {
-		peers[i] = kio_cluster_peer(cluster, stores[i].uuid);
-		if (IS_ERR(peers[i]))
-			return PTR_ERR(peers[i]);
+		servers[i] = kio_cluster_server(cluster, stores[i].uuid);
+		if (IS_ERR(servers[i]))
+			return PTR_ERR(servers[i]);
 		kio_store_addr(&stores[i], &addr);
-		kio_peer_set_addr(peers[i], &addr);
+		for (u32 j = 0; j < cluster->nr_connections; j++)
+			kio_peer_set_addr(servers[i]->peers[j], &addr);
 		cond_resched();
 	}
 	return 0;
@@ -131,7 +167,7 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 			  const struct kio_chain *chains, u32 nr_chains)
 {
 	struct kio_routes *routes;
-	struct kio_peer **peers;
+	struct kio_server **servers;
 	int err;
 
 	err = kio_table_check(stores, nr_stores, chains, nr_chains);
@@ -139,19 +175,20 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 		return err;
 
 	routes = kvzalloc(struct_size(routes, route, nr_chains), GFP_KERNEL);
-	peers = kvcalloc(nr_stores, sizeof(*peers), GFP_KERNEL);
+	servers = kvcalloc(nr_stores, sizeof(*servers), GFP_KERNEL);
 
 	mutex_lock(&cluster->mutex);
-	if (!routes || !peers)
+	if (!routes || !servers)
 		err = -ENOMEM;
 	else if (nr_chains < kio_cluster_nr_chains(cluster))
 		err = -EINVAL;
 	else
-		err = kio_cluster_find_peers(cluster, stores, nr_stores, peers);
+		err = kio_cluster_find_servers(cluster, stores, nr_stores,
+					       servers);
 	if (!err) {
 		routes->nr = nr_chains;
 		for (u32 i = 0; i < nr_chains; i++) {
-			routes->route[i].peer = peers[chains[i].members[0]];
+			routes->route[i].server = servers[chains[i].members[0]];
 			routes->route[i].version = chains[i].version;
 		}
 		routes = rcu_replace_pointer(cluster->routes, routes,
@@ -159,7 +196,7 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 	}
 	mutex_unlock(&cluster->mutex);
 
-	kvfree(peers);
+	kvfree(servers);
 	if (routes)
 		kvfree_rcu(routes, rcu);
 	return err;
@@ -179,10 +216,14 @@ u32 kio_cluster_nr_chains(struct kio_cluster *cluster)
 
 struct kio_route kio_cluster_route(struct kio_cluster *cluster, u32 chain)
 {
+	u32 connection = raw_smp_processor_id() % cluster->nr_connections;
+	const struct kio_routes *routes;
 	struct kio_route route;
 
 	rcu_read_lock();
-	route = rcu_dereference(cluster->routes)->route[chain];
+	routes = rcu_dereference(cluster->routes);
+	route.peer = routes->route[chain].server->peers[connection];
+	route.version = routes->route[chain].version;
 	rcu_read_unlock();
 	return route;
 }
@@ -192,12 +233,14 @@ void kio_cluster_counters(struct kio_cluster *cluster,
 {
 	struct kio_counter *counter = counters;
 	struct rio_stats stats = {};
-	struct kio_peer *peer;
+	struct rio_terms terms = {};
+	struct kio_server *server;
 	int cpu;
 
 	mutex_lock(&cluster->mutex);
-	list_for_each_entry(peer, &cluster->peers, node)
-		kio_peer_add_stats(peer, &stats);
+	list_for_each_entry(server, &cluster->servers, node)
+		for (u32 i = 0; i < cluster->nr_connections; i++)
+			kio_peer_add_stats(server->peers[i], &stats, &terms);
 	mutex_unlock(&cluster->mutex);
 
 	for (int i = 0; i < KIO_NR_COUNTS; i++, counter++) {
@@ -211,4 +254,9 @@ void kio_cluster_counters(struct kio_cluster *cluster,
 		strscpy_pad(counter->name, rio_stat_name(i));
 		counter->value = stats.count[i];
 	}
+	for (u32 i = 0; i < RIO_NR_TERMS; i++, counter++)
+		strscpy_pad(counter->name,
+			    rio_terms_show(&terms, i, &counter->value));
+	strscpy_pad(counter->name, "connections");
+	counter->value = cluster->nr_connections;
 }

@@ -9,6 +9,7 @@
 
 #include "kio/upcall.h"
 #include "proto/rio/stats.h"
+#include "proto/rio/terms.h"
 
 enum kio_count {
 	KIO_COUNT_READ_BYTES,
@@ -23,7 +24,8 @@ enum kio_count {
 	KIO_NR_COUNTS,
 };
 
-#define KIO_NR_COUNTERS (KIO_NR_COUNTS + RIO_NR_STATS)
+/* The last is the number of connections to a server. */
+#define KIO_NR_COUNTERS (KIO_NR_COUNTS + RIO_NR_STATS + RIO_NR_TERMS + 1)
 
 struct kio_counts {
 	u64 count[KIO_NR_COUNTS];
@@ -44,15 +46,17 @@ struct kio_cluster {
 	unsigned long timeout;
 	unsigned long peer_timeout;
 	bool checksum;
+	struct rio_terms terms;
+	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;
 
 	atomic_t epoch;
 	u32 max_pages; /* in one key, at the latest connect */
 
-	struct mutex mutex; /* changes of the table and of the peers */
+	struct mutex mutex; /* changes of the table and of the servers */
 	struct kio_routes __rcu *routes;
-	struct list_head peers; /* each lives as long as the cluster */
-	u32 nr_peers;
+	struct list_head servers; /* each lives as long as the cluster */
+	u32 nr_servers;
 
 	struct kio_upcalls upcalls;
 };
@@ -76,6 +80,7 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 			  const struct kio_chain *chains, u32 nr_chains);
 /* It never falls, so a layout that was valid stays valid. */
 u32 kio_cluster_nr_chains(struct kio_cluster *cluster);
+/* By the connection that this CPU uses. */
 struct kio_route kio_cluster_route(struct kio_cluster *cluster, u32 chain);
 
 void kio_cluster_counters(struct kio_cluster *cluster,

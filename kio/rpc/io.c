@@ -140,8 +140,11 @@ static void kio_io_encode_range(struct kio_io *io, u32 offset)
 		.flags = cpu_to_le32(flags),
 	};
 	call->request_len = sizeof(struct rpc_read);
-	if (io->type == RPC_READ)
+	if (io->type == RPC_READ) {
+		call->response_len = sizeof(struct rpc_read_response) +
+				     rpc_crcs_size(offset, io->len, flags);
 		return;
+	}
 
 	call->request_len = sizeof(struct rpc_write) +
 			    rpc_crcs_size(offset, io->len, flags);

@@ -153,6 +153,7 @@ static void kio_peer_connect(struct kio_peer *peer)
 		.priv = peer,
 		.connect_timeout_ms =
 			jiffies_to_msecs(peer->cluster->peer_timeout),
+		.terms = peer->cluster->terms,
 	};
 	struct sockaddr_storage addr = peer->addr;
 	struct rio_chan *chan;
@@ -179,6 +180,7 @@ static void kio_peer_greet(struct kio_peer *peer)
 
 	if (max_pages)
 		WRITE_ONCE(peer->cluster->max_pages, max_pages);
+	rio_chan_terms(peer->chan, &peer->terms);
 	peer->state = KIO_PEER_GREETING;
 	peer->next_step_at = jiffies + peer->cluster->peer_timeout;
 	rio_chan_send(peer->chan, &peer->hello_tx);
@@ -257,7 +259,8 @@ static void kio_peer_work(struct work_struct *work)
 	kio_calls_complete(&done);
 }
 
-struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid)
+struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid,
+				 u32 number)
 {
 	struct kio_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
 	struct rpc_hello *hello;
@@ -266,6 +269,8 @@ struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid)
 		return NULL;
 	peer->cluster = cluster;
 	memcpy(peer->uuid, uuid, KIO_UUID_SIZE);
+	peer->nr_slots = RPC_SLOTS / cluster->nr_connections;
+	peer->first_slot = number * peer->nr_slots;
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->backlog);
 	INIT_DELAYED_WORK(&peer->work, kio_peer_work);
@@ -313,9 +318,12 @@ void kio_peer_set_addr(struct kio_peer *peer,
 	spin_unlock_bh(&peer->lock);
 }
 
-void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum)
+void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
+			struct rio_terms *least)
 {
 	spin_lock_bh(&peer->lock);
+	if (peer->terms.version)
+		rio_terms_keep_least(least, &peer->terms);
 	rio_stats_add(sum, &peer->closed_stats);
 	if (peer->chan)
 		rio_chan_add_stats(peer->chan, sum);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One chunk server: the channel to it (peer.c), the calls on it (call.c) and
- * whether it lives (ping.c).
+ * A chunk server, as some of the CPUs see it: their channel to it (peer.c), the
+ * calls on that (call.c) and whether it lives (ping.c). A server's peers share
+ * nothing, and divide its slots.
  *
  * Lock order: peer->lock, then the transport's.
  */
@@ -41,6 +42,7 @@ struct kio_call {
 	struct rpc_mutation *mutation; /* within @request, or NULL */
 	struct rio_buf data; /* a mutation sends it; others receive into it */
 	struct rpc_response *response; /* room for all but the data */
+	u32 response_len; /* if it receives data: the most before that */
 	unsigned long expires;
 	bool repeated; /* submitted before: @expires is final */
 	/* If not NULL: becomes the time at which the caller was killed. */
@@ -64,8 +66,9 @@ struct kio_call {
 
 struct kio_peer {
 	struct kio_cluster *cluster;
-	struct list_head node;
 	u8 uuid[KIO_UUID_SIZE];
+	u32 first_slot; /* what the server calls its slot 0 */
+	u32 nr_slots;
 
 	spinlock_t lock; /* bottom halves off; all down to the next comment */
 	enum kio_peer_state state;
@@ -88,6 +91,7 @@ struct kio_peer {
 	DECLARE_BITMAP(slots_used, RPC_SLOTS);
 	struct kio_call *slots[RPC_SLOTS];
 	struct rio_stats closed_stats;
+	struct rio_terms terms; /* of its last channel; zeros before */
 
 	/* The worker's. */
 	struct delayed_work work;
@@ -100,11 +104,13 @@ struct kio_peer {
 };
 
 /* peer.c */
-struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid);
+struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid,
+				 u32 number);
 void kio_peer_destroy(struct kio_peer *peer);
 void kio_peer_set_addr(struct kio_peer *peer,
 		       const struct sockaddr_storage *addr);
-void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum);
+void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
+			struct rio_terms *least);
 /* Locked: there are calls, so connect and watch their deadlines. */
 void kio_peer_wake(struct kio_peer *peer);
 

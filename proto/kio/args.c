@@ -18,12 +18,44 @@ static bool kio_timeout_valid(u32 ms)
 	return ms >= KIO_TIMEOUT_MIN_MS && ms <= KIO_TIMEOUT_MAX_MS;
 }
 
+struct rio_terms kio_attach_terms(const struct kio_attach *attach)
+{
+	return (struct rio_terms){
+		.version = attach->wire_version,
+		.features = attach->wire_features,
+		.depth = attach->wire_depth,
+		.slots = attach->wire_slots,
+		.frame_size = attach->wire_frame,
+		.medium_max = attach->wire_medium_max,
+	};
+}
+
+void kio_attach_set_terms(struct kio_attach *attach,
+			  const struct rio_terms *terms)
+{
+	attach->wire_version = terms->version;
+	attach->wire_features = terms->features;
+	attach->wire_depth = terms->depth;
+	attach->wire_slots = terms->slots;
+	attach->wire_frame = terms->frame_size;
+	attach->wire_medium_max = terms->medium_max;
+}
+
+static bool kio_attach_wire_valid(const struct kio_attach *attach)
+{
+	struct rio_terms terms = kio_attach_terms(attach);
+
+	return attach->connections <= KIO_CONNECTIONS_MAX &&
+	       (kio_is_zero(&terms, sizeof(terms)) || rio_terms_valid(&terms));
+}
+
 static int kio_attach_check(const struct kio_attach *attach)
 {
 	if (attach->version != KIO_API_VERSION)
 		return -EPROTONOSUPPORT;
 	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
 	    !kio_is_zero(attach->reserved, sizeof(attach->reserved)) ||
+	    !kio_attach_wire_valid(attach) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
 	    !kio_timeout_valid(attach->timeout_ms) ||
 	    (attach->peer_timeout_ms &&

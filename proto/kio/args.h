@@ -9,6 +9,7 @@
 #include <uapi/kio.h>
 
 #include "proto/layout/layout.h"
+#include "proto/rio/terms.h"
 
 /* Linux's values, which the kernel and libc keep in different headers. */
 #define KIO_AF_INET 2
@@ -38,5 +39,10 @@ int kio_table_check(const struct kio_store *stores, u32 nr_stores,
 /* Fills @layout, whose unused stripes are zero, for a table of @nr_chains. */
 int kio_open_layout(const struct kio_open *open, u32 nr_chains,
 		    struct layout *layout);
+
+/* Without a window, since the kernel does not borrow. */
+struct rio_terms kio_attach_terms(const struct kio_attach *attach);
+void kio_attach_set_terms(struct kio_attach *attach,
+			  const struct rio_terms *terms);
 
 #endif

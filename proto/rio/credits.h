@@ -18,9 +18,9 @@ static inline u32 rio_noop_threshold(u32 depth)
 }
 
 /* Receives to keep posted: messages, acks, and the NOOPs that can fly. */
-static inline u32 rio_recv_depth(u32 depth)
+static inline u32 rio_recv_depth(u32 depth, u32 slots)
 {
-	return 2 * depth + depth / rio_noop_threshold(depth);
+	return depth + slots + depth / rio_noop_threshold(depth);
 }
 
 static inline void rio_credits_init(struct rio_credits *credits, u32 depth)

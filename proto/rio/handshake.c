@@ -37,6 +37,95 @@ enum rio_refusal rio_connect_parse(const void *data, size_t len,
 	return allows_reads ? RIO_ACCEPTED : RIO_BAD_NO_READS;
 }
 
+static void rio_terms_encode(struct rio_wire_terms *wire,
+			     const struct rio_terms *own)
+{
+	*wire = (struct rio_wire_terms){
+		.marker = cpu_to_le32(RIO_TERMS_MARKER),
+		.base_version = cpu_to_le16(RIO_VERSION),
+		.max_version = cpu_to_le16(own->version),
+		.features = cpu_to_le32(own->features),
+		.depth = cpu_to_le16(own->depth),
+		.slots = cpu_to_le16(own->slots),
+		.frame_size = cpu_to_le32(own->frame_size),
+		.medium_max = cpu_to_le32(own->medium_max),
+		.window = cpu_to_le32(own->window),
+	};
+}
+
+/* @agreed is version 1 on entry, and stays so unless both sides have more. */
+static enum rio_refusal rio_terms_parse(const void *data, size_t len,
+					const struct rio_terms *own,
+					struct rio_terms *agreed)
+{
+	struct rio_wire_terms wire;
+	struct rio_terms peer;
+
+	if (!rio_terms_extended(own) || !data || len < sizeof(wire))
+		return RIO_ACCEPTED;
+	memcpy(&wire, data, sizeof(wire));
+	if (le32_to_cpu(wire.marker) != RIO_TERMS_MARKER)
+		return RIO_ACCEPTED;
+
+	peer = (struct rio_terms){
+		.version = le16_to_cpu(wire.max_version),
+		.features = le32_to_cpu(wire.features),
+		.depth = le16_to_cpu(wire.depth),
+		.slots = le16_to_cpu(wire.slots),
+		.frame_size = le32_to_cpu(wire.frame_size),
+		.medium_max = le32_to_cpu(wire.medium_max),
+		.window = le32_to_cpu(wire.window),
+	};
+	if (le16_to_cpu(wire.base_version) >
+	    min_t(u32, own->version, peer.version))
+		return RIO_BAD_VERSION;
+	if (!rio_terms_extended(&peer))
+		return RIO_ACCEPTED;
+	return rio_terms_agree(own, &peer, agreed) ? RIO_ACCEPTED :
+						     RIO_BAD_TERMS;
+}
+
+u8 rio_offer_encode(struct rio_wire_offer *wire, const struct rio_terms *own)
+{
+	rio_connect_encode(&wire->base, rio_terms_base_depth(own));
+	if (!rio_terms_extended(own))
+		return sizeof(wire->base);
+	rio_terms_encode(&wire->terms, own);
+	return sizeof(*wire);
+}
+
+enum rio_refusal rio_offer_parse(const void *data, size_t len,
+				 bool allows_reads, const struct rio_terms *own,
+				 struct rio_terms *agreed)
+{
+	const size_t base = sizeof(struct rio_wire_connect);
+	enum rio_refusal refusal;
+	u32 depth;
+
+	refusal = rio_connect_parse(data, len, allows_reads, &depth);
+	if (refusal)
+		return refusal;
+	*agreed = RIO_TERMS_V1(depth);
+	return rio_terms_parse(data + base, len - base, own, agreed);
+}
+
+u8 rio_accept_encode(struct rio_wire_terms *wire, const struct rio_terms *own,
+		     const struct rio_terms *agreed)
+{
+	if (!rio_terms_extended(agreed))
+		return 0;
+	rio_terms_encode(wire, own);
+	return sizeof(*wire);
+}
+
+enum rio_refusal rio_accept_parse(const void *data, size_t len,
+				  const struct rio_terms *own,
+				  struct rio_terms *agreed)
+{
+	*agreed = RIO_TERMS_V1(rio_terms_base_depth(own));
+	return rio_terms_parse(data, len, own, agreed);
+}
+
 u32 rio_reject_parse(const void *data, size_t len)
 {
 	struct rio_wire_reject wire;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The private data of a connect and of a reject. */
+/* The private data of a connect, of an accept and of a reject. */
 #ifndef PROTO_RIO_HANDSHAKE_H
 #define PROTO_RIO_HANDSHAKE_H
 
 #include "proto/rio/refusal.h"
-#include "proto/rio/wire.h"
+#include "proto/rio/terms.h"
 
 /* What both sides give the connection manager, as deployed peers do. */
 #define RIO_RETRY_COUNT 5
@@ -19,6 +19,24 @@ void rio_reject_encode(struct rio_wire_reject *wire, u32 error);
  */
 enum rio_refusal rio_connect_parse(const void *data, size_t len,
 				   bool allows_reads, u32 *depth);
+
+/*
+ * The exchange of terms. A connector sends rio_offer_encode(), and the listener
+ * judges it with rio_offer_parse(). The listener sends rio_accept_encode(), and
+ * the connector judges that with rio_accept_parse(). Both then have the same
+ * @agreed, but for the window, which is the other side's.
+ *
+ * The encoders return how many bytes to send.
+ */
+u8 rio_offer_encode(struct rio_wire_offer *wire, const struct rio_terms *own);
+enum rio_refusal rio_offer_parse(const void *data, size_t len,
+				 bool allows_reads, const struct rio_terms *own,
+				 struct rio_terms *agreed);
+u8 rio_accept_encode(struct rio_wire_terms *wire, const struct rio_terms *own,
+		     const struct rio_terms *agreed);
+enum rio_refusal rio_accept_parse(const void *data, size_t len,
+				  const struct rio_terms *own,
+				  struct rio_terms *agreed);
 
 /* The peer's RIO_REJECT_* value, or 0 if a RIO listener did not send this. */
 u32 rio_reject_parse(const void *data, size_t len);

@@ -21,6 +21,14 @@ static const char *const rio_refusal_texts[RIO_NR_REFUSALS] = {
 	[RIO_BAD_ACK_STATUS] = "ack reports a failure",
 	[RIO_BAD_ACK_UNKNOWN] = "ack for no outstanding request",
 	[RIO_BAD_ACK_ORDER] = "ack out of order",
+	[RIO_BAD_TERMS] = "a limit in its terms is out of range",
+	[RIO_BAD_EARLY_FRAME] = "it sent a frame ahead of its terms",
+	[RIO_BAD_PART] = "the parts of a message do not follow each other",
+	[RIO_BAD_LOAN] = "a loan has no range, too many, or an empty one",
+	[RIO_BAD_NO_WINDOW] = "a loan is beyond its window",
+	[RIO_BAD_STALE] = "stale slot, generation or sequence in a reply",
+	[RIO_BAD_PLACED] = "a reply claims more bytes than were lent",
+	[RIO_BAD_INVALIDATION] = "it invalidated the wrong key",
 };
 
 const char *rio_refusal_text(enum rio_refusal refusal)

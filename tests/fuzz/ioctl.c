@@ -220,7 +220,8 @@ int __wrap_ioctl(int fd, unsigned long cmd, void *arg)
 }
 
 /* A full table is slow, so only one value of the byte asks for it. */
-void client_counters(struct client *client, counter_fn *each, void *arg)
+void client_counters(struct client *client, bool terms, counter_fn *each,
+		     void *arg)
 {
 	u32 nr = take_u8(answer) == MOUNT_COUNTERS_MAX ? MOUNT_COUNTERS_MAX : 1;
 	char name[8];

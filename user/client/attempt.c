@@ -20,6 +20,8 @@ struct attempt {
 	bool fetching;
 	struct rio_msg msg;
 	struct rio_buf body;
+	struct rio_buf sink; /* lent for a read's data */
+	struct peer *peer;
 	struct rio_fetch fetch;
 	union {
 		union request_wire wire;
@@ -31,11 +33,19 @@ struct attempt {
 	} in;
 };
 
+static void attempt_put_buffers(struct attempt *attempt)
+{
+	if (attempt->sink.data)
+		attempt->peer->sink_bytes -= attempt->sink.len;
+	rio_buf_put(attempt->loop, &attempt->sink);
+	rio_buf_put(attempt->loop, &attempt->body);
+}
+
 static void attempt_free_if_unused(struct attempt *attempt)
 {
 	if (attempt->request || attempt->sending || attempt->fetching)
 		return;
-	rio_buf_put(attempt->loop, &attempt->body);
+	attempt_put_buffers(attempt);
 	free(attempt);
 }
 
@@ -44,7 +54,7 @@ static void attempt_sent(struct rio_msg *msg, int error)
 	struct attempt *attempt = container_of(msg, struct attempt, msg);
 
 	attempt->sending = false;
-	rio_buf_put(attempt->loop, &attempt->body);
+	attempt_put_buffers(attempt);
 	attempt_free_if_unused(attempt);
 }
 
@@ -118,6 +128,30 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	}
 }
 
+/* Only memory that is free now: without a sink, a long reply is pulled. */
+static void attempt_offer_sink(struct attempt *attempt)
+{
+	const struct rio_terms *terms = rio_conn_terms(attempt->conn);
+	const struct rpc_range *range = &attempt->out.wire.read.range;
+	u32 len = le32_to_cpu(range->len);
+	struct peer *peer = attempt->peer;
+	u32 head_len;
+
+	head_len = sizeof(struct rpc_read_response) +
+		   rpc_crcs_size(le32_to_cpu(range->offset), len,
+				 le32_to_cpu(range->flags));
+	if (!terms->window || head_len + len <= rio_terms_copied_max(terms) ||
+	    peer->sink_bytes + len > PEER_SINK_BYTES)
+		return;
+	if (!rio_buf_get(attempt->loop, &attempt->sink, len, NULL)) {
+		rio_buf_put(attempt->loop, &attempt->sink);
+		return;
+	}
+	peer->sink_bytes += len;
+	attempt->msg.sink = &attempt->sink;
+	attempt->msg.reply_head_len = head_len;
+}
+
 static void attempt_send(struct attempt *attempt, const u8 *body)
 {
 	const struct request *request = attempt->request;
@@ -129,7 +163,10 @@ static void attempt_send(struct attempt *attempt, const u8 *body)
 	msg->body = body;
 	msg->body_len = request_write_len(request);
 	msg->buf = &attempt->body;
+	msg->request = true;
 	msg->done = attempt_sent;
+	if (request->type == RPC_READ)
+		attempt_offer_sink(attempt);
 	rpc_hdr_encode(&attempt->out.wire.hdr, request->type,
 		       msg->head_len + msg->body_len, client->origin,
 		       ++client->last_xid);
@@ -164,6 +201,7 @@ void attempt_start(struct request *request)
 	if (!attempt)
 		return;
 	attempt->request = request;
+	attempt->peer = request->peer;
 	attempt->conn = request->peer->conn;
 	attempt->loop = request->call->client->loop;
 	request->attempt = attempt;
@@ -218,10 +256,18 @@ enum rio_verdict attempt_arrived(struct peer *peer, struct rio_arrival *arrival)
 	if (size < 0)
 		return RIO_REFUSE;
 
-	if (arrival->head_len == arrival->len) {
+	if (arrival->placed && (arrival->request != &attempt->msg ||
+				arrival->head_len != (u32)size))
+		return RIO_REFUSE;
+
+	if (arrival->head_len + arrival->placed == arrival->len) {
+		/* A sink stays until its message is done, which comes later. */
+		const void *data = arrival->placed ? attempt->sink.data :
+						     arrival->head + size;
+
 		request = attempt->request;
 		attempt_leave(request);
-		request_answered(request, arrival->head, arrival->head + size);
+		request_answered(request, arrival->head, data);
 		return RIO_TAKEN;
 	}
 

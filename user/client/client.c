@@ -12,6 +12,7 @@
 struct counters_call {
 	struct call call;
 	struct rio_stats transport;
+	struct rio_terms terms;
 	u64 count[CLIENT_NR_COUNTS];
 };
 
@@ -112,13 +113,17 @@ static int counters_begin(struct call *call)
 	struct counters_call *counters =
 		container_of(call, struct counters_call, call);
 	struct client *client = call->client;
+	struct peer *peer;
 
+	list_for_each_entry(peer, &client->peers, link)
+		if (peer->terms.version)
+			rio_terms_keep_least(&counters->terms, &peer->terms);
 	rio_loop_stats(client->loop, &counters->transport);
 	memcpy(counters->count, client->count, sizeof(counters->count));
 	return 0;
 }
 
-void client_counters(struct client *client,
+void client_counters(struct client *client, bool terms,
 		     void (*each)(void *arg, const char *name, u64 value),
 		     void *arg)
 {
@@ -130,6 +135,12 @@ void client_counters(struct client *client,
 		each(arg, rio_stat_name(i), counters.transport.count[i]);
 	for (int i = 0; i < CLIENT_NR_COUNTS; i++)
 		each(arg, count_names[i], counters.count[i]);
+	for (u32 i = 0; terms && i < RIO_NR_TERMS; i++) {
+		u64 value;
+		const char *name = rio_terms_show(&counters.terms, i, &value);
+
+		each(arg, name, value);
+	}
 }
 
 static void *client_thread(void *arg)
@@ -208,6 +219,9 @@ int client_create(const struct client_config *config, struct client **out,
 	INIT_LIST_HEAD(&client->calls);
 	INIT_LIST_HEAD(&client->peers);
 
+	if (config->terms.version)
+		transport.terms = config->terms;
+	transport.terms.window = 0;
 	/* The callers need the CPU more, and a spin would not see them. */
 	transport.spin_us = 0;
 	/* A mount that is told to be patient is not cut short by the transport. */

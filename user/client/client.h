@@ -19,6 +19,7 @@
 #include <stdatomic.h>
 
 #include "proto/layout/layout.h"
+#include "proto/rio/terms.h"
 #include "proto/rpc/wire.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
@@ -34,6 +35,7 @@ struct client_config {
 	u32 peer_timeout_ms; /* until a silent server is dead; 0 means 15 s */
 	u32 timeout_ms; /* until an RPC fails */
 	bool checksum;
+	struct rio_terms terms; /* to offer; zeros mean the default */
 };
 
 /* Fails if the host has no RDMA device, or too low a memlock limit. */
@@ -150,9 +152,10 @@ int client_file_end(struct client *client, const struct client_file *file,
 
 /*
  * Calls @each, in this thread, for the transport's counters (proto/rio/stats.h)
- * and for the client's own. The names are static.
+ * and for the client's own; with @terms, also for the least that was agreed with
+ * any server. The names are static.
  */
-void client_counters(struct client *client,
+void client_counters(struct client *client, bool terms,
 		     void (*each)(void *arg, const char *name, u64 value),
 		     void *arg);
 

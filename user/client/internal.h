@@ -25,6 +25,7 @@
 /* One server gets this much at a time, so a stalled one cannot take it all. */
 #define PEER_SLOTS 64U /* the bits of a u64 */
 #define PEER_WRITE_BYTES (8 * RPC_IO_MAX)
+#define PEER_SINK_BYTES (8 * RPC_IO_MAX)
 
 static_assert(PEER_SLOTS <= RPC_SLOTS);
 
@@ -104,6 +105,8 @@ struct peer {
 	struct list_head admitted;
 	u64 used_slots;
 	u32 write_bytes;
+	u32 sink_bytes;
+	struct rio_terms terms; /* of its last connection; zeros before */
 };
 
 union request_wire {

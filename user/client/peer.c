@@ -67,6 +67,7 @@ static void peer_become_ready(struct peer *peer)
 				     rio_conn_peer(peer->conn));
 	}
 	peer->was_ready = true;
+	peer->terms = *rio_conn_terms(peer->conn);
 	peer->state = PEER_READY;
 	peer->error = 0;
 	rio_timer_stop(&peer->timer);

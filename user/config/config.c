@@ -208,6 +208,102 @@ static int set_checksum(struct parser *parser, const char *value)
 	return read_switch(parser, value, &parser->config->mount.checksum);
 }
 
+static int read_feature(struct parser *parser, const char *value, u32 feature)
+{
+	u32 *features = &parser->config->mount.terms.features;
+	bool on;
+	int ret = read_switch(parser, value, &on);
+
+	if (!ret)
+		*features = on ? *features | feature : *features & ~feature;
+	return ret;
+}
+
+static int set_wire_batch(struct parser *parser, const char *value)
+{
+	return read_feature(parser, value, RIO_FEATURE_BATCH);
+}
+
+static int set_wire_medium(struct parser *parser, const char *value)
+{
+	return read_feature(parser, value, RIO_FEATURE_MEDIUM);
+}
+
+static int set_wire_lend(struct parser *parser, const char *value)
+{
+	return read_feature(parser, value, RIO_FEATURE_LEND);
+}
+
+static int set_wire_invalidate(struct parser *parser, const char *value)
+{
+	return read_feature(parser, value, RIO_FEATURE_INVALIDATE);
+}
+
+static int set_wire_grants(struct parser *parser, const char *value)
+{
+	return read_feature(parser, value, RIO_FEATURE_GRANTS);
+}
+
+static int read_count(struct parser *parser, const char *value, u32 least,
+		      u32 most, u32 *out)
+{
+	u64 count;
+
+	if (!value_count(value, &count) || count < least || count > most)
+		return error_set(
+			parser->err, -EINVAL,
+			"\"%.80s\" is not valid; give a number from %u to %u",
+			value, least, most);
+	*out = count;
+	return 0;
+}
+
+static int set_wire_depth(struct parser *parser, const char *value)
+{
+	return read_count(parser, value, RIO_DEPTH_MIN, RIO_DEPTH_MAX,
+			  &parser->config->mount.terms.depth);
+}
+
+static int set_wire_slots(struct parser *parser, const char *value)
+{
+	return read_count(parser, value, 1, RIO_SLOTS_MAX,
+			  &parser->config->mount.terms.slots);
+}
+
+static int set_wire_frame(struct parser *parser, const char *value)
+{
+	u64 size;
+
+	if (!value_size(value, &size) || size < RIO_FRAME_SIZE ||
+	    size > RIO_FRAME_SIZE_MAX || size % RIO_FRAME_SIZE_STEP)
+		return invalid(parser, value,
+			       "a multiple of 4K from 8K to 64K");
+	parser->config->mount.terms.frame_size = size;
+	return 0;
+}
+
+static int set_wire_medium_max(struct parser *parser, const char *value)
+{
+	u64 size;
+
+	if (!value_size(value, &size) || size > RIO_MEDIUM_MAX)
+		return invalid(parser, value, "a size up to 1025K");
+	parser->config->mount.terms.medium_max = size;
+	return 0;
+}
+
+static int set_connections(struct parser *parser, const char *value)
+{
+	u64 count = 0;
+
+	if (strcasecmp(value, "auto") &&
+	    (!value_count(value, &count) || !count ||
+	     count > KIO_CONNECTIONS_MAX))
+		return invalid(parser, value, "auto, or a number from 1 to 16");
+	parser->config->mount.connections = count;
+	return 0;
+}
+
 static int set_ro(struct parser *parser, const char *value)
 {
 	return read_switch(parser, value, &parser->config->mount.ro);
@@ -261,6 +357,16 @@ static const struct key keys[] = {
 	{ "version", set_version, 0 },
 	{ "fastpath", set_fastpath, KEY_MOUNT },
 	{ "wire", set_wire, KEY_MOUNT },
+	{ "wire_batch", set_wire_batch, KEY_MOUNT },
+	{ "wire_medium", set_wire_medium, KEY_MOUNT },
+	{ "wire_lend", set_wire_lend, KEY_MOUNT },
+	{ "wire_invalidate", set_wire_invalidate, KEY_MOUNT },
+	{ "wire_grants", set_wire_grants, KEY_MOUNT },
+	{ "wire_depth", set_wire_depth, KEY_MOUNT },
+	{ "wire_slots", set_wire_slots, KEY_MOUNT },
+	{ "wire_frame", set_wire_frame, KEY_MOUNT },
+	{ "wire_medium_max", set_wire_medium_max, KEY_MOUNT },
+	{ "connections", set_connections, KEY_MOUNT },
 	{ "local", set_local, KEY_MOUNT },
 	{ "checksum", set_checksum, KEY_MOUNT },
 	{ "rpc_timeout", set_rpc_timeout, KEY_MOUNT },
@@ -400,6 +506,7 @@ void config_init(struct config *config)
 		.chunk_shift = LAYOUT_CHUNK_SHIFT_DEFAULT,
 		.stripes = DEFAULT_STRIPES,
 		.replicas = 1,
+		.mount.terms = RIO_TERMS_DEFAULT,
 		.mount.checksum = true,
 		.mount.rpc_timeout_ms = DEFAULT_RPC_TIMEOUT_MS,
 		.mount.peer_timeout_ms = RPC_PEER_TIMEOUT_DEFAULT_MS,

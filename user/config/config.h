@@ -3,7 +3,7 @@
 #ifndef USER_CONFIG_CONFIG_H
 #define USER_CONFIG_CONFIG_H
 
-#include "proto/base.h"
+#include "proto/rio/terms.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
@@ -29,6 +29,8 @@ enum config_local {
 struct mount_options {
 	enum config_fastpath fastpath;
 	enum config_wire wire;
+	struct rio_terms terms; /* unless @wire is v1 */
+	u32 connections; /* to each server, on the fast path; 0 means auto */
 	enum config_local local;
 	bool checksum;
 	bool ro;
@@ -37,6 +39,14 @@ struct mount_options {
 	u32 peer_timeout_ms;
 	u32 timeout_ms;
 };
+
+/* What a mount offers its servers. */
+static inline struct rio_terms config_terms(const struct mount_options *options)
+{
+	if (options->wire == CONFIG_WIRE_V1)
+		return RIO_TERMS_V1(RIO_DEPTH_DEFAULT);
+	return options->terms;
+}
 
 /* Once loaded, every field is within the limits of proto/layout/layout.h. */
 struct config {

@@ -186,6 +186,8 @@ static int run(struct server *server, const struct csd_options *options)
 	int ret;
 
 	rio_config.max_conns = make_room_for_conns(rio_config.max_conns);
+	rio_config.flow_slots = SERVICE_FLOW_SLOTS;
+	rio_config.terms = RIO_TERMS_MOST;
 	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.ack_timeout_ms = options->client_timeout_ms;
 	rio_config.hog_timeout_ms = SERVICE_HOG_TIMEOUT_MS;

@@ -39,6 +39,7 @@ struct call {
 	u32 bytes;
 	u32 buffer_bytes;
 	struct rio_timer delay; /* by FAULT_DELAY_REPLY */
+	struct rio_loan *loan; /* until the answer has it */
 	struct rio_msg msg;
 	struct rio_fetch fetch; /* a large write's data */
 	struct rio_buf buf; /* a large read's */
@@ -173,6 +174,8 @@ static void call_release(struct call *call)
 	struct session *session = call->session;
 	struct csd_service *service = session->service;
 
+	if (call->loan && session->conn)
+		rio_give_back(session->conn, call->loan);
 	rio_timer_stop(&call->delay);
 	call_put_buffer(call);
 	rio_buf_put(service->loop, &call->fetch.buf);
@@ -228,8 +231,11 @@ static void answer(struct call *call, enum rpc_status status)
 	call->rsp.status = cpu_to_le32(status);
 	call->rsp.loss_epoch =
 		cpu_to_le32(store_loss_epoch(session->service->store));
+	msg->answers = call->loan;
 	if (!session->conn || rio_send(session->conn, msg))
 		call_end(call);
+	else
+		call->loan = NULL;
 }
 
 /* An answer that came out short must not keep a buffer while it waits. */
@@ -253,7 +259,7 @@ static void describe_read(struct call *call)
 	call->msg.body = op->data + op->req.offset % DISK_BLOCK;
 	call->msg.body_len = op->len;
 	call->msg.buf = call->buf.data ? &call->buf : NULL;
-	if (call->msg.buf && call->msg.head_len + op->len <= RIO_IMMEDIATE_MAX)
+	if (call->msg.buf && call->msg.head_len + op->len <= RIO_INLINE_MAX)
 		move_body_to_call(call);
 }
 
@@ -336,7 +342,7 @@ static void serve_read(struct call *call)
 	u32 size = sizeof(call->read) + req->len +
 		   rpc_crcs_size(req->offset, req->len, req->flags);
 
-	if (room <= sizeof(call->small) && size <= RIO_IMMEDIATE_MAX) {
+	if (room <= sizeof(call->small) && size <= RIO_INLINE_MAX) {
 		submit(call, call->small);
 		return;
 	}
@@ -367,7 +373,8 @@ static enum rio_verdict serve_write(struct call *call,
 
 	memcpy(call->crcs, head + sizeof(struct rpc_write),
 	       req->size - sizeof(struct rpc_write));
-	if (arrival->head_len == arrival->len) {
+	if (arrival->head_len == arrival->len &&
+	    req->len <= sizeof(call->small)) {
 		memcpy(call->small, head + req->size, req->len);
 		submit(call, call->small);
 		return RIO_TAKEN;
@@ -470,6 +477,8 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 				     rio_conn_peer(conn));
 		return RIO_DISCARD;
 	}
+	call->loan = arrival->loan;
+	arrival->keep_loan = true;
 
 	status = rpc_request_check(&call->op.req, hdr, arrival->head_len,
 				   arrival->len);

@@ -20,6 +20,9 @@
 #define SERVICE_SHARED_BYTES (40U << 20)
 #define SESSION_OWN_BYTES RPC_IO_MAX
 
+/* Connections whose long transfers are served at a time, unless told otherwise. */
+#define SERVICE_FLOW_SLOTS 64U
+
 /* If the pool runs out all the same, one that has stalled this long is closed. */
 #define SERVICE_HOG_TIMEOUT_MS 5000U
 

@@ -33,7 +33,7 @@ int counters_gather(struct fs *fs, struct mount_counters *counters)
 	add(counters, "daemon_read_bytes", fs->daemon_read_bytes);
 	add(counters, "daemon_write_bytes", fs->daemon_write_bytes);
 	add(counters, "slowpath_opens", fs->slowpath_opens);
-	client_counters(fs->client, add, counters);
+	client_counters(fs->client, !fs->path->fast, add, counters);
 	if (!fs->path->ops->counters)
 		return 0;
 	return fs->path->ops->counters(fs->path, add, counters);

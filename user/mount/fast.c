@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "uapi/kio.h"
+#include "proto/kio/args.h"
 #include "user/util/log.h"
 
 #define COUNTERS_MAX 96
@@ -267,15 +267,18 @@ static int open_device(struct error *err)
 static int attach_device(int fd, const struct meta_cluster *cluster,
 			 const struct mount_options *options, struct error *err)
 {
+	struct rio_terms terms = config_terms(options);
 	struct kio_attach request = {
 		.version = KIO_API_VERSION,
 		.flags = options->checksum ? KIO_ATTACH_CHECKSUM : 0,
 		.rpc_timeout_ms = options->rpc_timeout_ms,
 		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,
+		.connections = options->connections,
 	};
 	int ret;
 
+	kio_attach_set_terms(&request, &terms);
 	memcpy(request.cluster, cluster->uuid, sizeof(request.cluster));
 	memcpy(request.meta, cluster->meta_uuid, sizeof(request.meta));
 	ret = call(fd, KIO_IOC_ATTACH, &request);

@@ -120,6 +120,7 @@ static int create_client(struct fs *fs, struct error *err)
 		.peer_timeout_ms = fs->config->mount.peer_timeout_ms,
 		.timeout_ms = fs->config->mount.timeout_ms,
 		.checksum = fs->config->mount.checksum,
+		.terms = config_terms(&fs->config->mount),
 	};
 
 	memcpy(config.cluster, cluster->uuid, sizeof(config.cluster));

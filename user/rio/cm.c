@@ -37,7 +37,7 @@ struct rio_cm_event {
 	struct rdma_cm_id *id;
 	struct rdma_cm_id *listen_id;
 	struct rdma_conn_param param;
-	u8 data[sizeof(struct rio_wire_reject)];
+	u8 data[sizeof(struct rio_wire_offer)];
 };
 
 static bool rio_id_is_unplugged(const struct rdma_cm_id *id)
@@ -90,7 +90,7 @@ static void rio_cm_rejected(struct rio_conn *conn,
 		rio_conn_fail(
 			conn, -EPROTO,
 			"rejected: the peer does not take RIO version %u at depth %u; see its log",
-			RIO_VERSION, conn->depth);
+			RIO_VERSION, rio_terms_base_depth(&conn->room));
 	else if (event->status == RIO_CM_INVALID_SERVICE_ID ||
 		 event->status == -ECONNREFUSED)
 		rio_cm_refused(conn);
@@ -103,21 +103,21 @@ static void rio_cm_rejected(struct rio_conn *conn,
 
 static void rio_cm_connect(struct rio_conn *conn)
 {
-	struct rio_wire_connect offer;
+	struct rio_wire_offer offer;
 	struct rdma_conn_param param = {
 		.private_data = &offer,
-		.private_data_len = sizeof(offer),
 		.retry_count = RIO_RETRY_COUNT,
 		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
 	};
 
 	if (!rio_qp_create(conn))
 		return;
-	rio_connect_encode(&offer, conn->depth);
+	param.private_data_len = rio_offer_encode(&offer,
+						  &conn->loop->config.terms);
 	param.initiator_depth = min_t(u32, conn->device->max_reads_out,
-				      conn->depth);
+				      conn->room.slots);
 	param.responder_resources = min_t(u32, conn->device->max_reads_in,
-					  conn->depth);
+					  conn->room.slots);
 	if (!rdma_connect(conn->id, &param))
 		return;
 	/* siw makes its TCP connection within the call. */
@@ -128,6 +128,23 @@ static void rio_cm_connect(struct rio_conn *conn)
 		rio_cm_unreachable(conn, -errno);
 	else
 		rio_conn_fail_to(conn, "connect");
+}
+
+static void rio_cm_accepted(struct rio_conn *conn,
+			    const struct rio_cm_event *event)
+{
+	const struct rio_terms *own = &conn->loop->config.terms;
+	enum rio_refusal refusal;
+	struct rio_terms agreed;
+
+	refusal = rio_accept_parse(event->data, event->param.private_data_len,
+				   own, &agreed);
+	if (!refusal)
+		refusal = rio_flow_agree(&conn->flow, &agreed, own->window,
+					 true);
+	if (refusal)
+		rio_conn_fail(conn, -EPROTO, "refused its terms: %s",
+			      rio_refusal_text(refusal));
 }
 
 static void rio_cm_conn_event(struct rio_conn *conn,
@@ -150,6 +167,8 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 		rio_cm_connect(conn);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
+		if (conn->connector)
+			rio_cm_accepted(conn, event);
 		rio_conn_established(conn);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
@@ -229,6 +248,7 @@ static bool rio_cm_evict(struct rio_listener *listener)
 static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 			  const struct rdma_conn_param *offer)
 {
+	struct rio_wire_terms terms;
 	struct rdma_conn_param param = {
 		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
 	};
@@ -252,6 +272,10 @@ static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 				      offer->initiator_depth);
 	param.responder_resources = min_t(u8, conn->device->max_reads_in,
 					  offer->responder_resources);
+	param.private_data_len = rio_accept_encode(&terms,
+						   &conn->loop->config.terms,
+						   &conn->flow.terms);
+	param.private_data = param.private_data_len ? &terms : NULL;
 	if (rdma_accept(conn->id, &param))
 		rio_conn_fail_to(conn, "accept");
 }
@@ -266,13 +290,14 @@ static bool rio_cm_exceeds_mtu(struct rdma_cm_id *id)
 }
 
 static enum rio_refusal rio_cm_check_offer(const struct rio_cm_event *event,
-					   u32 *depth)
+					   const struct rio_terms *own,
+					   struct rio_terms *agreed)
 {
 	const struct rdma_conn_param *param = &event->param;
 	bool reads = param->initiator_depth && param->responder_resources;
 
-	return rio_connect_parse(event->data, param->private_data_len, reads,
-				 depth);
+	return rio_offer_parse(event->data, param->private_data_len, reads, own,
+			       agreed);
 }
 
 static void rio_cm_request(struct rio_listener *listener,
@@ -282,10 +307,10 @@ static void rio_cm_request(struct rio_listener *listener,
 	enum rio_refusal refusal;
 	struct rio_conn *conn;
 	struct addr peer = {};
-	u32 depth;
+	struct rio_terms agreed;
 
 	addr_from_sockaddr(&peer, rdma_get_peer_addr(event->id));
-	refusal = rio_cm_check_offer(event, &depth);
+	refusal = rio_cm_check_offer(event, &loop->config.terms, &agreed);
 	if (refusal) {
 		loop->past_stats.count[RIO_STAT_FRAMES_REFUSED]++;
 		rio_cm_turn_away(event->id, &peer, RIO_REJECT_INVALID,
@@ -303,7 +328,7 @@ static void rio_cm_request(struct rio_listener *listener,
 				 "the limit on connections is reached");
 		return;
 	}
-	conn = rio_conn_create(loop, event->id, &peer, depth);
+	conn = rio_conn_create(loop, event->id, &peer, &agreed);
 	if (conn)
 		rio_cm_accept(listener, conn, &event->param);
 	else
@@ -443,7 +468,7 @@ int rio_connect(struct rio_loop *loop, const struct addr *peer,
 	if (rdma_create_id(loop->cm_channel, &id, NULL, RDMA_PS_TCP))
 		return error_sys(err, -errno, "%s: cannot connect",
 				 addr_str(peer));
-	conn = rio_conn_create(loop, id, peer, loop->config.depth);
+	conn = rio_conn_create(loop, id, peer, NULL);
 	if (!conn) {
 		rio_id_destroy(id, &(bool){ false });
 		return error_sys(err, -ENOMEM, "%s: cannot connect",

@@ -55,23 +55,32 @@ static void rio_conn_deadline(struct rio_timer *timer)
 }
 
 struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
-				 const struct addr *peer, u32 depth)
+				 const struct addr *peer,
+				 const struct rio_terms *agreed)
 {
+	const struct rio_terms *own = &loop->config.terms;
 	struct rio_conn *conn = calloc(1, sizeof(*conn));
 
 	if (!conn)
 		return NULL;
 	conn->loop = loop;
 	conn->id = id;
-	conn->depth = depth;
+	conn->connector = !agreed;
+	conn->room = rio_terms_room(agreed ?: own);
+	conn->nr_recvs = agreed ? rio_terms_receives(agreed) :
+				  rio_terms_room_receives(own);
 	id->context = conn;
 	rio_id_hold(id, &conn->id_held);
 	addr_format(peer, &conn->peer);
-	rio_flow_init(&conn->flow, depth);
+	rio_flow_init(&conn->flow, rio_terms_base_depth(&conn->room));
+	if (agreed)
+		rio_flow_agree(&conn->flow, agreed, own->window, false);
 	conn->flow.strict_acks = loop->config.strict_acks;
 
 	INIT_LIST_HEAD(&conn->polled_link);
 	INIT_LIST_HEAD(&conn->dirty_link);
+	INIT_LIST_HEAD(&conn->waiting_copies);
+	INIT_LIST_HEAD(&conn->pushing);
 	INIT_LIST_HEAD(&conn->reads_to_post);
 	INIT_LIST_HEAD(&conn->reads_posted);
 	INIT_LIST_HEAD(&conn->free_keys);
@@ -105,10 +114,11 @@ void rio_conn_destroy(struct rio_conn *conn)
 	rio_qp_stop(conn);
 	rio_keys_finish(conn);
 	rio_tx_fail_msgs(conn);
-	rio_rx_fail_reads(conn);
+	rio_fetch_fail_all(conn);
 	if (conn->ops)
 		conn->ops->closed(conn, conn->error, conn->why.text);
 
+	rio_sharing_leave(conn);
 	rio_qp_free(conn);
 	rio_id_destroy(conn->id, &conn->id_held);
 	rio_timer_stop(&conn->deadline);
@@ -131,6 +141,11 @@ const char *rio_conn_peer(const struct rio_conn *conn)
 	return conn->peer.text;
 }
 
+const struct rio_terms *rio_conn_terms(const struct rio_conn *conn)
+{
+	return &conn->flow.terms;
+}
+
 const struct rio_stats *rio_conn_stats(const struct rio_conn *conn)
 {
 	return &conn->flow.stats;
@@ -148,5 +163,5 @@ bool rio_conn_is_reading(const struct rio_conn *conn)
 
 bool rio_conn_idle(const struct rio_conn *conn)
 {
-	return rio_flow_idle(&conn->flow);
+	return rio_flow_idle(&conn->flow) && list_empty(&conn->pushing);
 }

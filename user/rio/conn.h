@@ -6,9 +6,11 @@
  *   qp.c        its verbs resources
  *   cq.c        completions
  *   async.c     the device's other events
- *   rx.c        arrivals, and the READs that fetch their bodies
+ *   rx.c        arrivals
+ *   fetch.c     their bodies: copied from frames, or pulled by READs
  *   tx.c        the chain of work requests that ends an iteration
  *   keys.c      memory lent to the peer
+ *   sharing.c   the flow slots that it shares with others on its device
  *   watchdog.c  deadlines
  */
 #ifndef USER_RIO_CONN_H
@@ -32,7 +34,8 @@ enum rio_conn_state {
 enum rio_wr_kind {
 	RIO_WR_RECV, /* the receive's index */
 	RIO_WR_SEND, /* the count of frames sent, with this one */
-	RIO_WR_READ, /* the slot in the ack ring */
+	RIO_WR_READ, /* the index in @reads */
+	RIO_WR_WRITE,
 	RIO_WR_BIND,
 	RIO_WR_INVALIDATE, /* the key's index */
 };
@@ -49,6 +52,8 @@ struct rio_recv {
 	struct rio_input input;
 	struct ibv_recv_wr wr;
 	struct ibv_sge sge;
+	bool admitted; /* its loan, to the device's flow slots */
+	u32 holds; /* the input queue, and each fetch that waits to copy from it */
 };
 
 /* The fetch of one large message, from its verdict until its READ is done. */
@@ -56,13 +61,16 @@ struct rio_read {
 	struct list_head link; /* in @reads_to_post, then in @reads_posted */
 	struct rio_conn *conn;
 	struct rio_fetch *fetch; /* NULL while the slot is unused */
-	struct rio_remote remote;
+	struct rio_remote ranges[RIO_LOAN_RANGES_MAX];
+	u32 nr_ranges;
+	u32 len; /* of those */
+	struct rio_loan *returns; /* when it is done, as the client will not */
 	u64 posted_ms;
 	struct ibv_mr *own_mr; /* without windows */
 	struct rio_timer held; /* by FAULT_HOLD_READ */
 };
 
-/* Lets the peer read one message's body. */
+/* Lets the peer read one message's body, or write its reply's. */
 struct rio_key {
 	struct list_head link;
 	struct rio_msg *msg;
@@ -92,7 +100,9 @@ struct rio_conn {
 	int error;
 	struct error why;
 
-	u32 depth;
+	bool connector;
+	struct rio_terms room; /* what it is set up for */
+	u32 nr_recvs;
 	struct rdma_cm_id *id;
 	bool id_held;
 	struct rio_device *device;
@@ -108,9 +118,10 @@ struct rio_conn {
 
 	struct rio_recv *recvs;
 	struct ibv_recv_wr *recvs_to_post;
-	struct rio_read *reads;
+	struct rio_read *reads; /* by slot of the ack ring, then by loan */
 	/* For each of those, its inline bytes while it waits for a buffer. */
-	u8 (*saved_heads)[RIO_INLINE_MAX];
+	u8 *saved_heads;
+	struct list_head waiting_copies;
 	struct list_head reads_to_post;
 	struct list_head reads_posted;
 	u64 heard_ms;
@@ -124,11 +135,17 @@ struct rio_conn {
 	u32 frames_sent;
 	u32 frames_done;
 	u64 last_msg_sent_ms;
+	struct list_head pushing; /* replies whose WRITEs have not completed */
 
 	struct rio_key *keys;
 	struct list_head free_keys;
+	u32 nr_free_keys;
 	struct list_head acked_keys;
 	struct list_head invalidating_keys;
+
+	struct rio_claim claim; /* as a lender */
+	struct rio_timer pause;
+	struct rio_grant grant; /* as a borrower */
 
 	struct rio_flow flow;
 };
@@ -136,16 +153,30 @@ struct rio_conn {
 /* A key for each large slot, and as many again that are being invalidated. */
 static inline u32 rio_nr_keys(const struct rio_conn *conn)
 {
-	return 2 * conn->depth;
+	return max_t(u32, 2 * conn->room.slots, RIO_LOAN_RANGES_MAX);
+}
+
+static inline bool rio_conn_may_have_loans(const struct rio_conn *conn)
+{
+	return conn->room.features & RIO_FEATURE_LEND;
+}
+
+static inline u32 rio_nr_reads(const struct rio_conn *conn)
+{
+	return conn->room.slots * (rio_conn_may_have_loans(conn) ? 2 : 1);
 }
 
 /*
  * A frame, key or READ is reused only after a completion that retires its work
- * requests, so the send queue cannot overflow. A key has two of them.
+ * requests, so the send queue cannot overflow. A frame comes behind a bind or
+ * a WRITE for each range that it names, and a key has an invalidation.
  */
 static inline u32 rio_send_depth(const struct rio_conn *conn)
 {
-	return RIO_TX_FRAMES + 2 * rio_nr_keys(conn) + conn->depth;
+	u32 ranges = rio_conn_may_have_loans(conn) ? RIO_LOAN_RANGES_MAX : 1;
+
+	return RIO_TX_FRAMES * (1 + ranges) + rio_nr_keys(conn) +
+	       conn->room.slots * ranges;
 }
 
 static inline u32 rio_mtu_bytes(enum ibv_mtu mtu)
@@ -172,11 +203,6 @@ static inline bool rio_conn_has_windows(const struct rio_conn *conn)
 static inline struct rio_msg *rio_job_msg(struct rio_job *job)
 {
 	return container_of(job, struct rio_msg, job);
-}
-
-static inline bool rio_tx_has_queued(const struct rio_conn *conn)
-{
-	return !list_empty(&conn->flow.small) || !list_empty(&conn->flow.large);
 }
 
 static inline void rio_conn_count(struct rio_conn *conn, enum rio_stat stat)
@@ -208,9 +234,32 @@ rio_chain_add(struct rio_conn *conn, enum ibv_wr_opcode opcode, u64 wr_id)
 	return new;
 }
 
-/* conn.c. The connection owns @id, unless this returns NULL. */
+/* The same, with one piece of local memory. */
+static inline struct rio_send_wr *
+rio_chain_add_transfer(struct rio_conn *conn, enum ibv_wr_opcode opcode,
+		       u64 wr_id, const struct ibv_mr *mr, const void *data,
+		       u32 len)
+{
+	struct rio_send_wr *new = rio_chain_add(conn, opcode, wr_id);
+	struct rio_mtu_watch *mtu = opcode == IBV_WR_RDMA_READ ?
+					    &conn->read_mtu :
+					    &conn->send_mtu;
+
+	new->sge = (struct ibv_sge){ (uintptr_t)data, len, mr->lkey };
+	new->wr.sg_list = &new->sge;
+	new->wr.num_sge = 1;
+	if (rio_mtu_widens(mtu, len))
+		new->wr.wr_id |= RIO_WR_WIDEST;
+	return new;
+}
+
+/*
+ * conn.c. The connection owns @id, unless this returns NULL. @agreed is NULL for
+ * a connector, which learns that later.
+ */
 struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
-				 const struct addr *peer, u32 depth);
+				 const struct addr *peer,
+				 const struct rio_terms *agreed);
 void rio_conn_established(struct rio_conn *conn);
 __attribute__((format(printf, 3, 4))) void
 rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...);
@@ -231,16 +280,35 @@ void rio_cq_event(struct rio_watch *watch);
 
 /* rx.c */
 void rio_rx_init(struct rio_conn *conn);
-void rio_rx_frame(struct rio_conn *conn, u32 index, u32 received);
+void rio_rx_frame(struct rio_conn *conn, const struct ibv_wc *wc);
 bool rio_rx_deliver(struct rio_conn *conn);
+/* Drops a hold. The last gives back its receive, and those of its parts. */
+void rio_rx_release(struct rio_conn *conn, struct rio_recv *recv);
 void rio_rx_repost(struct rio_conn *conn);
-void rio_rx_chain_reads(struct rio_conn *conn);
-void rio_rx_read_done(struct rio_conn *conn, u32 slot);
-void rio_rx_fail_reads(struct rio_conn *conn);
+
+/* fetch.c. The first is for @frame, which came in @recv and has no range. */
+void rio_fetch_copy(struct rio_conn *conn, struct rio_recv *recv,
+		    const struct rio_frame *frame, struct rio_fetch *fetch);
+void rio_fetch_pull(struct rio_conn *conn, const struct rio_input *in,
+		    struct rio_fetch *fetch, struct rio_loan *returns);
+void rio_fetch_chain_reads(struct rio_conn *conn);
+void rio_fetch_read_done(struct rio_conn *conn, u32 index);
+void rio_fetch_fail_all(struct rio_conn *conn);
 
 /* tx.c */
 void rio_tx_post(struct rio_conn *conn);
+void rio_tx_sends_done(struct rio_conn *conn, u32 frames);
 void rio_tx_fail_msgs(struct rio_conn *conn);
+
+/* sharing.c */
+void rio_sharing_join(struct rio_conn *conn);
+void rio_sharing_leave(struct rio_conn *conn);
+/* False if the loan of @in has been consumed, to go back busy. */
+bool rio_sharing_admit(struct rio_conn *conn, struct rio_input *in);
+void rio_sharing_back_off(struct rio_conn *conn);
+/* Before frames are sent, and after. */
+void rio_sharing_settle_lender(struct rio_conn *conn);
+void rio_sharing_settle_borrower(struct rio_conn *conn);
 
 /* watchdog.c: after posting, and when @deadline fires. */
 void rio_watchdog_start(struct rio_conn *conn);
@@ -251,9 +319,12 @@ void rio_async_event(struct rio_watch *watch);
 
 /* keys.c. A failure closes the connection. */
 bool rio_keys_create(struct rio_conn *conn);
-bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg,
-		  struct rio_remote *remote);
-void rio_key_acked(struct rio_conn *conn, struct rio_key *key);
+/* For a READ_REQ or a LOAN. */
+bool rio_keys_lend(struct rio_conn *conn, struct rio_tx *tx);
+/* @msg is acked or returned. */
+void rio_keys_take_back(struct rio_conn *conn, struct rio_msg *msg);
+/* Ends @msg, or queues it again, unless keys or its reply are outstanding. */
+void rio_keys_settle(struct rio_conn *conn, struct rio_msg *msg);
 void rio_keys_chain_invalidations(struct rio_conn *conn);
 void rio_keys_invalidated(struct rio_conn *conn, u32 last);
 void rio_keys_revoke(struct rio_conn *conn);

@@ -47,17 +47,18 @@ static void rio_cq_complete(struct rio_conn *conn, const struct ibv_wc *wc)
 	}
 	switch ((enum rio_wr_kind)((wc->wr_id & ~RIO_WR_WIDEST) >> 32)) {
 	case RIO_WR_RECV:
-		rio_rx_frame(conn, number, wc->byte_len);
+		rio_rx_frame(conn, wc);
 		break;
 	case RIO_WR_SEND:
-		conn->frames_done = number;
+		rio_tx_sends_done(conn, number);
 		break;
 	case RIO_WR_READ:
-		rio_rx_read_done(conn, number);
+		rio_fetch_read_done(conn, number);
 		break;
 	case RIO_WR_INVALIDATE:
 		rio_keys_invalidated(conn, number);
 		break;
+	case RIO_WR_WRITE:
 	case RIO_WR_BIND:
 		break;
 	}

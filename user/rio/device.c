@@ -13,6 +13,10 @@
 /* Enough for an ack, a small request, or the headers of a large message. */
 #define RIO_INLINE_WANTED 128
 
+/* rxe passes the kernel's flag on, which is another bit than the library's. */
+#define RIO_RXE_VENDOR 0xffffff
+#define RIO_RXE_WC_WITH_INV (1U << 2)
+
 /* Beside the pools: the frames and queues of some thirty connections. */
 #define RIO_FRAMES_MEMLOCK_MIB 16U
 
@@ -125,6 +129,11 @@ static bool rio_device_open(struct rio_device *device)
 	if (errno)
 		return false;
 	device->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+	device->sends_invalidations = attr.device_cap_flags &
+				      IBV_DEVICE_MEM_MGT_EXTENSIONS;
+	device->invalidated_flags = IBV_WC_WITH_INV;
+	if (attr.vendor_id == RIO_RXE_VENDOR)
+		device->invalidated_flags |= RIO_RXE_WC_WITH_INV;
 	device->max_inline = RIO_INLINE_WANTED;
 	device->max_reads_out = min_t(int, attr.max_qp_init_rd_atom,
 				      RIO_DEPTH_MAX);
@@ -152,6 +161,7 @@ rio_device_create(struct rio_loop *loop, struct ibv_context *verbs,
 	device->async_watch = (struct rio_watch){ verbs->async_fd, on_event };
 	device->users = 1;
 	device->nr_slabs = nr_slabs;
+	rio_sharing_init(&device->sharing, loop);
 	list_add(&device->link, &loop->devices);
 	if (rio_device_open(device))
 		return device;
@@ -187,6 +197,7 @@ void rio_device_put(struct rio_device *device)
 			ibv_dereg_mr(device->slab_mrs[i]);
 	if (device->shared_pd)
 		ibv_dealloc_pd(device->shared_pd);
+	rio_sharing_destroy(&device->sharing);
 	rio_watch_del(device->loop, &device->async_watch);
 	rio_unplug_put(device->verbs);
 	list_del_init(&device->link);

@@ -6,6 +6,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "user/rio/loop.h"
+#include "user/rio/sharing.h"
 
 struct rio_device {
 	struct list_head link;
@@ -14,6 +15,9 @@ struct rio_device {
 	struct rio_watch async_watch;
 	u32 users;
 	bool iwarp;
+	bool sends_invalidations;
+	u32 invalidated_flags; /* of a receive whose SEND has invalidated a key */
+	struct rio_sharing sharing;
 	u32 max_inline; /* lowered until the device takes it */
 	u8 max_reads_out;
 	u8 max_reads_in;

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Memory lent to the peer: one message's body, read-only, until its ack. With
- * windows a key goes round: free, bound ahead of the SEND, acked, invalidating,
- * and the message is done when the invalidation completes. Without them the
- * body is registered in the connection's own protection domain.
+ * Memory lent to the peer: a message's body to read, or room for its reply to
+ * write, until the ack or the return. With windows a key goes round: free, bound
+ * ahead of the SEND, acked, invalidating; the peer's SEND may save it the last
+ * two. Without them the memory is registered in the connection's own protection
+ * domain. A message is done when its last key is free.
  */
 #include <stdlib.h>
 
@@ -18,6 +19,7 @@ bool rio_keys_create(struct rio_conn *conn)
 		struct rio_key *key = &conn->keys[i];
 
 		list_add_tail(&key->link, &conn->free_keys);
+		conn->nr_free_keys++;
 		if (!rio_conn_has_windows(conn))
 			continue;
 		key->window = ibv_alloc_mw(conn->pd, IBV_MW_TYPE_2);
@@ -33,9 +35,10 @@ static struct rio_key *rio_first_key(struct list_head *keys)
 }
 
 static bool rio_key_bind(struct rio_conn *conn, struct rio_key *key,
-			 const struct rio_msg *msg)
+			 const struct rio_buf *buf,
+			 const struct rio_remote *range, unsigned int access)
 {
-	struct ibv_mr *mr = rio_device_slab_mr(conn->device, msg->buf->slab);
+	struct ibv_mr *mr = rio_device_slab_mr(conn->device, buf->slab);
 	struct ibv_send_wr *wr;
 
 	if (!mr)
@@ -47,56 +50,95 @@ static bool rio_key_bind(struct rio_conn *conn, struct rio_key *key,
 	wr->bind_mw.rkey = key->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){
 		.mr = mr,
-		.addr = (uintptr_t)msg->body,
-		.length = msg->body_len,
-		.mw_access_flags = IBV_ACCESS_REMOTE_READ,
+		.addr = range->addr,
+		.length = range->len,
+		.mw_access_flags = access,
 	};
 	return true;
 }
 
 static bool rio_key_register(struct rio_conn *conn, struct rio_key *key,
-			     const struct rio_msg *msg)
+			     const struct rio_remote *range,
+			     unsigned int access)
 {
-	key->own_mr = ibv_reg_mr(conn->pd, (void *)msg->body, msg->body_len,
-				 IBV_ACCESS_REMOTE_READ);
+	if (access & IBV_ACCESS_REMOTE_WRITE)
+		access |= IBV_ACCESS_LOCAL_WRITE;
+	key->own_mr = ibv_reg_mr(conn->pd, (void *)(uintptr_t)range->addr,
+				 range->len, access);
 	if (key->own_mr)
 		key->rkey = key->own_mr->rkey;
 	return key->own_mr;
 }
 
-bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg,
-		  struct rio_remote *remote)
+/* Lends @msg's sink, or else its body, and describes that in @range. */
+static bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg, bool sink,
+			 struct rio_remote *range)
 {
+	unsigned int access = sink ? IBV_ACCESS_REMOTE_WRITE :
+				     IBV_ACCESS_REMOTE_READ;
 	struct rio_key *key = rio_first_key(&conn->free_keys);
+	const struct rio_buf *buf = sink ? msg->sink : msg->buf;
 
+	range->addr = (uintptr_t)(sink ? buf->data : msg->body);
+	range->len = sink ? buf->len : msg->body_len;
 	if (fault_fires(FAULT_FAIL_REG) ||
-	    !(key->window ? rio_key_bind(conn, key, msg) :
-			    rio_key_register(conn, key, msg))) {
+	    !(key->window ? rio_key_bind(conn, key, buf, range, access) :
+			    rio_key_register(conn, key, range, access))) {
 		rio_conn_fail_to(conn, "register a buffer");
 		return false;
 	}
+	range->rkey = key->rkey;
 	list_del_init(&key->link);
+	conn->nr_free_keys--;
 	key->msg = msg;
-	msg->key = key;
-	*remote = (struct rio_remote){
-		.addr = (uintptr_t)msg->body,
-		.rkey = key->rkey,
-		.len = msg->body_len,
-	};
+	msg->keys[msg->nr_keys++] = key;
 	return true;
 }
 
-static void rio_key_release(struct rio_conn *conn, struct rio_key *key)
+bool rio_keys_lend(struct rio_conn *conn, struct rio_tx *tx)
+{
+	struct rio_msg *msg = rio_job_msg(tx->job);
+	struct rio_ranges *ranges = &tx->ranges;
+
+	msg->nr_keys = 0;
+	if (tx->type == RIO_READ_REQ)
+		return rio_key_lend(conn, msg, false, &tx->remote);
+
+	ranges->nr_sources = !!msg->job.remote_len;
+	ranges->nr_sinks = !!msg->job.sink_len;
+	/* Send With Invalidate on a plain registration is fatal. */
+	ranges->may_invalidate = rio_conn_has_windows(conn);
+	return (!ranges->nr_sources ||
+		rio_key_lend(conn, msg, false, &ranges->range[0])) &&
+	       (!ranges->nr_sinks ||
+		rio_key_lend(conn, msg, true,
+			     &ranges->range[ranges->nr_sources]));
+}
+
+void rio_keys_settle(struct rio_conn *conn, struct rio_msg *msg)
+{
+	if (msg->nr_keys || msg->job.state != RIO_JOB_IDLE)
+		return;
+	if (msg->job.busy)
+		rio_flow_requeue(&conn->flow, &msg->job);
+	else
+		msg->done(msg, 0);
+}
+
+static void rio_key_release(struct rio_conn *conn, struct rio_key *key,
+			    enum rio_stat how)
 {
 	/* The library leaves it to us to track a type-2 window's key. */
 	if (key->window)
 		key->window->rkey = key->rkey;
 	list_move_tail(&key->link, &conn->free_keys);
-	rio_conn_count(conn, RIO_STAT_LOCAL_INVALIDATIONS);
-	key->msg->done(key->msg, 0);
+	conn->nr_free_keys++;
+	rio_conn_count(conn, how);
+	key->msg->nr_keys--;
+	rio_keys_settle(conn, key->msg);
 }
 
-void rio_key_acked(struct rio_conn *conn, struct rio_key *key)
+static void rio_key_acked(struct rio_conn *conn, struct rio_key *key)
 {
 	list_add_tail(&key->link, &conn->acked_keys);
 	key->acked_ms = conn->heard_ms;
@@ -108,7 +150,21 @@ void rio_key_acked(struct rio_conn *conn, struct rio_key *key)
 		return;
 	}
 	key->own_mr = NULL;
-	rio_key_release(conn, key);
+	rio_key_release(conn, key, RIO_STAT_LOCAL_INVALIDATIONS);
+}
+
+/* The last key may end @msg. */
+void rio_keys_take_back(struct rio_conn *conn, struct rio_msg *msg)
+{
+	int invalidated = msg->job.invalidated;
+
+	for (int i = 0, nr = msg->nr_keys; i < nr; i++) {
+		if (i == invalidated)
+			rio_key_release(conn, msg->keys[i],
+					RIO_STAT_REMOTE_INVALIDATIONS);
+		else
+			rio_key_acked(conn, msg->keys[i]);
+	}
 }
 
 void rio_keys_chain_invalidations(struct rio_conn *conn)
@@ -133,7 +189,7 @@ void rio_keys_invalidated(struct rio_conn *conn, u32 last)
 
 	do {
 		key = rio_first_key(&conn->invalidating_keys);
-		rio_key_release(conn, key);
+		rio_key_release(conn, key, RIO_STAT_LOCAL_INVALIDATIONS);
 	} while (key != &conn->keys[last]);
 }
 
@@ -156,7 +212,7 @@ void rio_keys_finish(struct rio_conn *conn)
 	struct rio_key *key;
 
 	while ((key = rio_first_key(&conn->invalidating_keys)))
-		rio_key_release(conn, key);
+		rio_key_release(conn, key, RIO_STAT_LOCAL_INVALIDATIONS);
 	while ((key = rio_first_key(&conn->acked_keys)))
-		rio_key_release(conn, key);
+		rio_key_release(conn, key, RIO_STAT_LOCAL_INVALIDATIONS);
 }

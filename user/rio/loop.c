@@ -290,10 +290,19 @@ void rio_loop_destroy(struct rio_loop *loop)
 
 static int rio_config_check(const struct rio_config *config, struct error *err)
 {
-	if (config->depth < RIO_DEPTH_MIN || config->depth > RIO_DEPTH_MAX)
+	const struct rio_terms *terms = &config->terms;
+
+	if (terms->depth < RIO_DEPTH_MIN || terms->depth > RIO_DEPTH_MAX)
 		return error_set(err, -EINVAL,
 				 "queue depth %u is not between %u and %u",
-				 config->depth, RIO_DEPTH_MIN, RIO_DEPTH_MAX);
+				 terms->depth, RIO_DEPTH_MIN, RIO_DEPTH_MAX);
+	if (!rio_terms_valid(terms))
+		return error_set(err, -EINVAL,
+				 "the wire's terms are not valid");
+	if (!config->flow_slots || config->flow_slots > RIO_FLOW_SLOTS_MAX)
+		return error_set(err, -EINVAL,
+				 "%u flow slots are not between 1 and %u",
+				 config->flow_slots, RIO_FLOW_SLOTS_MAX);
 	if (config->pool_mib < RIO_SLAB_MIB ||
 	    config->pool_mib > RIO_POOL_MAX_MIB)
 		return error_set(

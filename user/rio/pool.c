@@ -99,14 +99,24 @@ bool rio_pool_get(struct rio_pool *pool, struct rio_buf *buf, u32 len,
 	return first && rio_pool_place(pool, buf);
 }
 
+/* In test builds, whoever still uses a buffer that was put gets wrong data. */
+static void rio_buf_poison(struct rio_buf *buf)
+{
+#ifdef CONFIG_RIOFS_FAULTS
+	memset(buf->data, RIO_POISON, buf->len);
+#endif
+}
+
 void rio_pool_put(struct rio_buf *buf)
 {
 	struct rio_slab *slab = buf->slab;
 
 	if (!slab)
 		return;
-	if (buf->data)
+	if (buf->data) {
+		rio_buf_poison(buf);
 		slab->free += rio_buf_size(slab->pool, buf);
+	}
 	slab->pool->changed = true;
 	list_del_init(&buf->link);
 	buf->slab = NULL;

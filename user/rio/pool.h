@@ -11,6 +11,7 @@
 
 #define RIO_SLAB_SIZE RIO_MSG_MAX
 #define RIO_SLAB_MIB (RIO_SLAB_SIZE >> 20)
+#define RIO_POISON 0x6b
 
 struct rio_slab {
 	struct rio_pool *pool;

@@ -10,7 +10,7 @@
 
 static size_t rio_frames_size(const struct rio_conn *conn)
 {
-	return (RIO_TX_FRAMES + rio_recv_depth(conn->depth)) * RIO_FRAME_SIZE;
+	return (size_t)(RIO_TX_FRAMES + conn->nr_recvs) * conn->room.frame_size;
 }
 
 static bool rio_create_pd(struct rio_conn *conn)
@@ -25,7 +25,7 @@ static bool rio_create_pd(struct rio_conn *conn)
 
 static bool rio_create_cq(struct rio_conn *conn)
 {
-	u32 size = rio_send_depth(conn) + rio_recv_depth(conn->depth);
+	u32 size = rio_send_depth(conn) + conn->nr_recvs;
 
 	conn->channel = ibv_create_comp_channel(conn->id->verbs);
 	if (!conn->channel)
@@ -46,7 +46,7 @@ static bool rio_try_qp(struct rio_conn *conn, u32 max_inline)
 		.send_cq = conn->cq,
 		.recv_cq = conn->cq,
 		.cap.max_send_wr = rio_send_depth(conn),
-		.cap.max_recv_wr = rio_recv_depth(conn->depth),
+		.cap.max_recv_wr = conn->nr_recvs,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
 		.cap.max_inline_data = max_inline,
@@ -74,10 +74,10 @@ static bool rio_create_frames(struct rio_conn *conn)
 {
 	void *frames;
 
-	conn->recvs = calloc(rio_recv_depth(conn->depth), sizeof(*conn->recvs));
-	conn->reads = calloc(conn->depth, sizeof(*conn->reads));
+	conn->recvs = calloc(conn->nr_recvs, sizeof(*conn->recvs));
+	conn->reads = calloc(rio_nr_reads(conn), sizeof(*conn->reads));
 	conn->chain = calloc(rio_send_depth(conn), sizeof(*conn->chain));
-	conn->saved_heads = malloc(conn->depth * sizeof(*conn->saved_heads));
+	conn->saved_heads = malloc(rio_nr_reads(conn) * conn->room.frame_size);
 	if (!conn->recvs || !conn->reads || !conn->chain || !conn->saved_heads)
 		return false;
 
@@ -118,6 +118,7 @@ bool rio_qp_create(struct rio_conn *conn)
 	}
 	conn->send_mtu.mtu = rio_path_mtu(conn->id);
 	conn->read_mtu.mtu = conn->send_mtu.mtu;
+	rio_sharing_join(conn);
 	rio_rx_init(conn);
 	rio_rx_repost(conn);
 	rio_conn_mark_polled(conn);

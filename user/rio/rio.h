@@ -14,17 +14,19 @@
 #ifndef USER_RIO_RIO_H
 #define USER_RIO_RIO_H
 
-#include "proto/rio/flow.h"
+#include "proto/rio/loan.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
+struct ibv_mr;
 struct rio_conn;
 struct rio_listener;
 struct rio_loop;
 struct rio_slab;
 
 struct rio_config {
-	u32 depth; /* Q, as a connector offers it */
+	struct rio_terms terms; /* offered, and the most that is agreed to */
+	u32 flow_slots; /* on each device: to lend, and again to borrow */
 	u32 max_conns; /* more are rejected, unless one can be evicted */
 	u32 pool_mib; /* the most buffer memory in each direction */
 	u32 spin_us; /* the longest poll before a sleep; may be 0 */
@@ -35,13 +37,16 @@ struct rio_config {
 	bool no_windows; /* register per message, as without memory windows */
 };
 
-#define RIO_CONFIG_DEFAULT                                \
-	((struct rio_config){ .depth = RIO_DEPTH_DEFAULT, \
-			      .max_conns = 1024,          \
-			      .pool_mib = 64,             \
-			      .spin_us = 1000,            \
-			      .connect_timeout_ms = 5000, \
+#define RIO_CONFIG_WITH(own)                                        \
+	((struct rio_config){ .terms = (own),                       \
+			      .flow_slots = RIO_FLOW_SLOTS_DEFAULT, \
+			      .max_conns = 1024,                    \
+			      .pool_mib = 64,                       \
+			      .spin_us = 1000,                      \
+			      .connect_timeout_ms = 5000,           \
 			      .ack_timeout_ms = 60000 })
+#define RIO_CONFIG_DEFAULT RIO_CONFIG_WITH(RIO_TERMS_DEFAULT)
+#define RIO_CONFIG_V1 RIO_CONFIG_WITH(RIO_TERMS_V1(RIO_DEPTH_DEFAULT))
 
 /*
  * Fails if the host has no RDMA device, or too low a memlock limit. From here on
@@ -131,8 +136,8 @@ void rio_buf_put(struct rio_loop *loop, struct rio_buf *buf);
  * from rio_send() until @done, which runs once, when neither the device nor the
  * peer can touch them. Success does not say that the peer handled it.
  *
- * Up to RIO_IMMEDIATE_MAX bytes in all are copied into a frame, from any
- * memory. Beyond that the peer reads @body, which must lie within @buf.
+ * Up to RIO_IMMEDIATE_MAX bytes in all, or RIO_INLINE_MAX with @answers, are
+ * copied into a frame, from any memory. Beyond that @body must lie within @buf.
  */
 struct rio_msg {
 	const void *head; /* every header, with the length filled in */
@@ -140,10 +145,19 @@ struct rio_msg {
 	const void *body;
 	u32 body_len;
 	struct rio_buf *buf;
+	/* The peer will reply, and memory may stay lent until then. */
+	bool request;
+	u32 reply_head_len; /* with @sink: the most */
+	struct rio_buf
+		*sink; /* with @request: room for the reply's body, or NULL */
+	struct rio_loan *answers; /* a loan that this reply returns, or NULL */
 	void (*done)(struct rio_msg *msg, int error);
 	/* private: */
 	struct rio_job job;
-	struct rio_key *key;
+	struct rio_key *keys[2];
+	u32 nr_keys; /* that the peer may still use */
+	struct ibv_mr *own_mr; /* without windows: what its WRITEs read */
+	u32 last_frame;
 	u64 lent_ms;
 };
 
@@ -152,6 +166,16 @@ struct rio_arrival {
 	const void *head;
 	u32 head_len; /* at least RIO_MSG_HDR_SIZE */
 	u32 len; /* of the whole message; equal to @head_len if it is all here */
+	/* The message of ours whose loan this returns, or NULL. It ends after. */
+	struct rio_msg *request;
+	u32 placed; /* so many bytes, all behind @head, are in its sink */
+	/*
+	 * Memory that the peer has lent with this message, or NULL. A client that
+	 * sets @keep_loan ends it by rio_msg.answers or rio_give_back(), not
+	 * before a fetch is done. Otherwise it goes back once it has been read.
+	 */
+	struct rio_loan *loan;
+	bool keep_loan;
 	struct rio_fetch *fetch; /* the client's to set, with RIO_FETCH */
 };
 
@@ -166,11 +190,17 @@ struct rio_fetch {
 	void (*done)(struct rio_fetch *fetch, int error);
 	/* private: */
 	struct rio_read *read;
+	/* While a message that is all in frames waits for @buf. */
+	struct list_head link;
+	struct rio_conn *conn;
+	struct rio_recv *recv;
+	const void *head;
+	u32 head_len;
 };
 
 enum rio_verdict {
 	RIO_TAKEN, /* the head was all that the client needed */
-	RIO_FETCH, /* only if @head_len is less than @len */
+	RIO_FETCH, /* not if any of it was placed */
 	RIO_DISCARD, /* unwanted; still acked in its turn */
 	RIO_HOLD, /* throttle, and offer it again after rio_conn_unthrottle() */
 	RIO_REFUSE, /* close the connection */
@@ -216,6 +246,8 @@ void rio_listener_close(struct rio_listener *listener);
 
 void *rio_conn_context(const struct rio_conn *conn);
 const char *rio_conn_peer(const struct rio_conn *conn); /* "IP:PORT" */
+/* Those of version 1, until it is established. */
+const struct rio_terms *rio_conn_terms(const struct rio_conn *conn);
 const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
 
 /*
@@ -225,6 +257,9 @@ const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
  * server throttles a peer that has too many replies waiting.
  */
 int rio_send(struct rio_conn *conn, struct rio_msg *msg);
+
+/* Returns a loan without a reply. Loans end with their connection. */
+void rio_give_back(struct rio_conn *conn, struct rio_loan *loan);
 
 /* Takes a queued message back, with no @done; -EBUSY once it is posted. */
 int rio_cancel(struct rio_conn *conn, struct rio_msg *msg);

@@ -25,17 +25,33 @@ static void rio_wait_consider(struct rio_wait *oldest, const char *unmet,
 		*oldest = (struct rio_wait){ unmet, since_ms };
 }
 
+static bool rio_queue_holds_memory(struct list_head *queue)
+{
+	struct rio_job *job;
+
+	list_for_each_entry(job, queue, link) {
+		const struct rio_buf *buf = rio_job_msg(job)->buf;
+
+		if (buf && buf->data)
+			return true;
+	}
+	return false;
+}
+
 /*
  * With @hogging, only waits that hold memory of a pool that others wait for. A
  * peer that grants no credit holds our memory as one that never acks.
  */
-static struct rio_wait rio_oldest_wait(const struct rio_conn *conn,
-				       bool hogging)
+static struct rio_wait rio_oldest_wait(struct rio_conn *conn, bool hogging)
 {
 	bool sinks = !hogging || !list_empty(&conn->loop->sinks.waiters);
 	bool sources = !hogging || !list_empty(&conn->loop->sources.waiters);
-	bool queued = hogging ? !list_empty(&conn->flow.large) :
-				rio_tx_has_queued(conn);
+	bool queued =
+		hogging ? rio_queue_holds_memory(&conn->flow.large) ||
+				  rio_queue_holds_memory(&conn->flow.small) :
+			  rio_flow_has_queued(&conn->flow);
+	struct rio_job *pushed = list_first_entry_or_null(&conn->pushing,
+							  struct rio_job, link);
 	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
 	struct rio_read *read = list_first_entry_or_null(&conn->reads_posted,
 							 struct rio_read, link);
@@ -51,6 +67,9 @@ static struct rio_wait rio_oldest_wait(const struct rio_conn *conn,
 	if (key)
 		rio_wait_consider(&oldest, "an invalidation has not completed",
 				  key->acked_ms);
+	if (pushed)
+		rio_wait_consider(&oldest, "an RDMA WRITE has not completed",
+				  rio_job_msg(pushed)->lent_ms);
 	if (lent)
 		rio_wait_consider(&oldest, "a message is not acknowledged",
 				  rio_job_msg(lent)->lent_ms);

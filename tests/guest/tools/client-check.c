@@ -36,7 +36,7 @@ static u64 counter(const char *name)
 {
 	struct counter wanted = { name, -1 };
 
-	client_counters(client, counter_match, &wanted);
+	client_counters(client, false, counter_match, &wanted);
 	return wanted.value;
 }
 

@@ -125,7 +125,7 @@ static void dial(struct peer *peer, const struct addr *addr)
 						 .closed = closed };
 
 	if (!loop)
-		CHECK_EQ(rio_loop_create(&RIO_CONFIG_DEFAULT, &loop, NULL), 0);
+		CHECK_EQ(rio_loop_create(&RIO_CONFIG_V1, &loop, NULL), 0);
 	peer->discards = false;
 	CHECK_EQ(rio_connect(loop, addr, &ops, peer, &peer->conn, NULL), 0);
 }

@@ -58,7 +58,7 @@ static void check_attach(void)
 	CHECK_EQ(call(KIO_IOC_ATTACH, NULL), -EFAULT);
 	REFUSED(KIO_IOC_ATTACH, attach, version, 2, EPROTONOSUPPORT);
 	REFUSED(KIO_IOC_ATTACH, attach, flags, 2, EINVAL);
-	REFUSED(KIO_IOC_ATTACH, attach, reserved[3], 1, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, reserved[1], 1, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, timeout_ms, 0, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, rpc_timeout_ms, ~0U, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, peer_timeout_ms, 99, EINVAL);

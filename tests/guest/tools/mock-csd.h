@@ -322,7 +322,7 @@ static void mock_start(struct mock *mock, const struct addr *addr,
 		.conn.arrived = mock_arrived,
 		.conn.closed = mock_closed,
 	};
-	struct rio_config config = RIO_CONFIG_DEFAULT;
+	struct rio_config config = RIO_CONFIG_V1;
 
 	*mock = (struct mock){
 		.stop = { eventfd(0, 0), mock_stopped },

@@ -146,7 +146,7 @@ static void send_message(int i, u32 len, enum rio_verdict verdict)
 /* Also: a discard behind a fetch that waits is acked after it. */
 static void small_passes_waiting_fetch(const struct addr *addr)
 {
-	struct rio_config config = RIO_CONFIG_DEFAULT;
+	struct rio_config config = RIO_CONFIG_V1;
 
 	config.pool_mib = 8;
 	pair_open(addr, config);
@@ -172,7 +172,7 @@ static void small_passes_waiting_fetch(const struct addr *addr)
 
 static void held_replay_oldest_first(const struct addr *addr)
 {
-	pair_open(addr, RIO_CONFIG_DEFAULT);
+	pair_open(addr, RIO_CONFIG_V1);
 	send_message(0, SMALL, RIO_HOLD);
 	for (int i = 1; i < 20; i++)
 		send_message(i, SMALL, RIO_TAKEN);
@@ -189,7 +189,7 @@ static void held_replay_oldest_first(const struct addr *addr)
 
 static void cancel_only_while_queued(const struct addr *addr)
 {
-	pair_open(addr, RIO_CONFIG_DEFAULT);
+	pair_open(addr, RIO_CONFIG_V1);
 	for (int i = 0; i < 10; i++)
 		send_message(i, LARGE, i ? RIO_DISCARD : RIO_HOLD);
 	RUN_UNTIL(pair.nr_holds);
@@ -206,7 +206,7 @@ static void cancel_only_while_queued(const struct addr *addr)
 
 static void unacked_send_times_out(const struct addr *addr)
 {
-	struct rio_config config = RIO_CONFIG_DEFAULT;
+	struct rio_config config = RIO_CONFIG_V1;
 
 	config.ack_timeout_ms = 300;
 	pair_open(addr, config);
@@ -222,7 +222,7 @@ static void unacked_send_times_out(const struct addr *addr)
 
 static void send_without_credit_times_out(const struct addr *addr)
 {
-	struct rio_config config = RIO_CONFIG_DEFAULT;
+	struct rio_config config = RIO_CONFIG_V1;
 
 	config.ack_timeout_ms = 300;
 	pair_open(addr, config);
@@ -231,13 +231,13 @@ static void send_without_credit_times_out(const struct addr *addr)
 	RUN_UNTIL(pair.sender_error);
 	for (u32 i = 0; i < 12; i++)
 		CHECK_EQ(messages[i].send_error,
-			 i < config.depth ? 0 : -ETIMEDOUT);
+			 i < config.terms.depth ? 0 : -ETIMEDOUT);
 	pair_close();
 }
 
 static void refusal_with(const struct addr *addr, bool no_windows)
 {
-	struct rio_config config = RIO_CONFIG_DEFAULT;
+	struct rio_config config = RIO_CONFIG_V1;
 
 	config.no_windows = no_windows;
 	pair_open(addr, config);
@@ -264,7 +264,7 @@ static void failed_read_delivers_nothing(const struct addr *addr)
 {
 	struct rio_input *held;
 
-	pair_open(addr, RIO_CONFIG_DEFAULT);
+	pair_open(addr, RIO_CONFIG_V1);
 	send_message(0, LARGE, RIO_HOLD);
 	RUN_UNTIL(pair.nr_holds);
 	held = list_entry(pair.receiver->flow.input.next, struct rio_input,
@@ -285,7 +285,7 @@ static void bad_sends_are_refused(const struct addr *addr)
 	struct rpc_hdr hdr;
 	struct rio_msg msg = { .head = &hdr, .head_len = sizeof(hdr) };
 
-	pair_open(addr, RIO_CONFIG_DEFAULT);
+	pair_open(addr, RIO_CONFIG_V1);
 	rpc_hdr_encode(&hdr, RPC_ECHO, LARGE, 1, 0);
 	CHECK_EQ(rio_send(pair.sender, &msg), -EINVAL);
 	msg.body = &pair;

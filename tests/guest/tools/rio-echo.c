@@ -410,7 +410,7 @@ static void parse_options(int argc, char **argv)
 		{ "hold-every", &opt.hold_every, 1, INT_MAX },
 		{ "inline", &opt.inline_len, RIO_MSG_HDR_SIZE, RIO_INLINE_MAX },
 		{ "offset", &opt.offset, 0, 4095 },
-		{ "queue-depth", &opt.config.depth, 0, UINT_MAX },
+		{ "queue-depth", &opt.config.terms.depth, 0, UINT_MAX },
 		{ "pool", &opt.config.pool_mib, 0, UINT_MAX },
 		{ "spin", &opt.config.spin_us, 0, UINT_MAX },
 		{ "max-conns", &opt.config.max_conns, 1, UINT_MAX },
@@ -472,8 +472,9 @@ int main(int argc, char **argv)
 	struct error err;
 	u64 start_ms;
 
-	opt.config = RIO_CONFIG_DEFAULT;
+	opt.config = RIO_CONFIG_V1;
 	parse_options(argc, argv);
+	opt.config.terms.slots = opt.config.terms.depth;
 	if (rio_loop_create(&opt.config, &loop, &err))
 		die(err.text);
 
