@@ -12,9 +12,9 @@ ccflags-y += -I$(src) -I$(src)/include
 
 obj-$(CONFIG_RIOFS_RIO) += rio.o
 rio-y := $(addprefix rio/, bounce.o chan.o device.o lend.o listener.o main.o \
-	   mark.o msg.o rx.o tx.o) \
+	   mark.o msg.o push.o rx.o tx.o) \
 	 $(addprefix rdma_core/, buffers.o cm.o limits.o listener.o main.o \
-	   pull.o qp.o region.o slow.o sq.o window.o) \
+	   qp.o region.o slow.o sq.o transfer.o window.o) \
 	 $(addprefix proto/rio/, ack_ring.o borrow.o flow.o flow_rx.o \
 	   flow_tx.o frame.o handshake.o lend.o refusal.o slots.o span.o \
 	   terms.o)

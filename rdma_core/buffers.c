@@ -99,7 +99,7 @@ void *rcore_send_buffer(struct rcore_link *link)
 	return send->buffer.data;
 }
 
-void rcore_send_stage(struct rcore_link *link, u32 len)
+void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate)
 {
 	bool signal = rcore_fault_armed(RCORE_FAULT_HOLD_SEND);
 	struct rcore_send *send;
@@ -108,11 +108,10 @@ void rcore_send_stage(struct rcore_link *link, u32 len)
 	send->buffer.sge.length = len;
 	rcore_sync_for_device(link, send->buffer.sge.addr, len, DMA_TO_DEVICE);
 	send->op.widest = rio_mtu_widens(&link->send_mtu, len);
-	/*
-	 * siw lends the pages of a long unsignaled SEND to TCP, past any later
-	 * completion. It copies slab memory, which a shadow is not.
-	 */
-	if (rcore_strict(link) && link->iwarp && len >= PAGE_SIZE)
+	send->wr.opcode = invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND;
+	send->wr.ex.invalidate_rkey = invalidate ? *invalidate : 0;
+	/* siw lends a long unsignaled SEND's pages to TCP, past any completion. */
+	if (link->iwarp && len >= PAGE_SIZE)
 		signal = true;
 	rcore_op_stage(link, &send->op, &send->wr, signal);
 }
@@ -142,7 +141,6 @@ int rcore_buffers_create(struct rcore_link *link)
 		err = rcore_buffer_create(link, &send->buffer, DMA_TO_DEVICE);
 		if (err)
 			return err;
-		send->wr.opcode = IB_WR_SEND;
 		send->wr.sg_list = &send->buffer.sge;
 		send->wr.num_sge = 1;
 		rcore_op_init(link, &send->op, RCORE_OP_SEND);

@@ -27,6 +27,7 @@
 enum rcore_op_type {
 	RCORE_OP_SEND,
 	RCORE_OP_READ,
+	RCORE_OP_WRITE,
 	RCORE_OP_REGISTER,
 	RCORE_OP_INVALIDATE,
 	RCORE_OP_SINK_KEY, /* either of those two, ahead of a READ */
@@ -83,10 +84,10 @@ struct rcore_region {
 	int nr_mapped;
 };
 
-/* One RDMA READ of a pull. Only the last has the pull as its cookie. */
+/* One READ or WRITE of a transfer. Only the last has its cookie. */
 struct rcore_segment {
 	struct rcore_op op;
-	struct rcore_region *sink; /* or NULL */
+	struct rcore_region *sink; /* for a READ; or NULL */
 	bool sink_valid;
 	struct ib_rdma_wr wr; /* without a sink, num_sge counts the mappings */
 	struct ib_sge sge[RCORE_SEGMENT_SGES];

@@ -65,19 +65,26 @@ struct rcore_link_attr {
 	u8 rnr_retry_count;
 };
 
-/* An RDMA READ into pages. The cursor advances as its segments are staged. */
-struct rcore_pull {
-	const struct bio_vec *vec;
-	struct bvec_iter iter;
-	u64 addr;
-	u32 rkey;
-};
-
-/* What a window gives the peer. */
+/* Memory that is reached with one key. */
 struct rcore_range {
 	u64 addr;
 	u32 rkey;
 	u32 len;
+};
+
+#define RCORE_RANGES_MAX 4
+
+/*
+ * RDMA READs into pages, or WRITEs from them. The peer's ranges hold at least as
+ * much. @iter and those are used up as segments are staged.
+ */
+struct rcore_transfer {
+	const struct bio_vec *vec;
+	struct bvec_iter iter;
+	bool write;
+	void *cookie;
+	u32 at;
+	struct rcore_range ranges[RCORE_RANGES_MAX];
 };
 
 /* What one window can cover. */
@@ -88,7 +95,8 @@ struct rcore_window_limits {
 
 struct rcore_event {
 	enum {
-		RCORE_PULLED, /* the cookie is the struct rcore_pull */
+		RCORE_PULLED, /* the cookie is the transfer's */
+		RCORE_PUSHED,
 		RCORE_WINDOW_CLOSED, /* it is rcore_window_close()'s */
 		RCORE_MARKED,
 	} type;
@@ -136,10 +144,12 @@ void rcore_link_accept(struct rcore_link *link, struct rcore_request *request,
 int rcore_recv_post(struct rcore_link *link, u32 index);
 /* The buffer that the next rcore_send_stage() sends; NULL if none is free. */
 void *rcore_send_buffer(struct rcore_link *link);
-void rcore_send_stage(struct rcore_link *link, u32 len);
+/* @invalidate is a key of the peer for the SEND to invalidate, or NULL. */
+void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate);
 
-/* pull.c: 0 when all is staged, -EAGAIN to continue after a completion. */
-int rcore_pull_stage(struct rcore_link *link, struct rcore_pull *pull);
+/* transfer.c: 0 when all is staged, -EAGAIN to continue after a completion. */
+int rcore_transfer_stage(struct rcore_link *link,
+			 struct rcore_transfer *transfer);
 
 /* window.c: a window lets the peer read or write one buffer, and nothing else. */
 const struct rcore_window_limits *rcore_window_limits(struct rcore_link *link);

@@ -23,6 +23,7 @@ MODULE_PARM_DESC(slow_ms, "Log work requests slower than this (0: none)");
 static const char *const rcore_op_names[] = {
 	[RCORE_OP_SEND] = "SEND",
 	[RCORE_OP_READ] = "RDMA READ",
+	[RCORE_OP_WRITE] = "RDMA WRITE",
 	[RCORE_OP_REGISTER] = "registration",
 	[RCORE_OP_INVALIDATE] = "invalidation",
 	[RCORE_OP_SINK_KEY] = "registration",

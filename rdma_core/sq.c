@@ -147,9 +147,11 @@ static bool rcore_op_retire(struct rcore_link *link, struct rcore_op *op,
 		list_add(&op->node, &link->free_sends);
 		break;
 	case RCORE_OP_READ:
+	case RCORE_OP_WRITE:
 		rcore_segment_put(link,
 				  container_of(op, struct rcore_segment, op));
-		event->type = RCORE_PULLED;
+		event->type = op->type == RCORE_OP_READ ? RCORE_PULLED :
+							  RCORE_PUSHED;
 		return event->cookie;
 	case RCORE_OP_REGISTER:
 	case RCORE_OP_SINK_KEY:

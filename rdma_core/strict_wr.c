@@ -209,6 +209,7 @@ static bool rcore_check_request(struct rcore_link *link,
 
 	switch (wr->opcode) {
 	case IB_WR_SEND:
+	case IB_WR_SEND_WITH_INV:
 	case IB_WR_RDMA_WRITE:
 		return rcore_check_pieces(link, wr, use);
 	case IB_WR_RDMA_READ:

@@ -87,6 +87,9 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 		case RCORE_PULLED:
 			rio_rx_pulled(chan, event.cookie, &done);
 			break;
+		case RCORE_PUSHED:
+			rio_msg_end(event.cookie, 0, &done);
+			break;
 		case RCORE_WINDOW_CLOSED:
 			rio_lend_window_closed(chan, event.cookie, &done);
 			break;
@@ -110,7 +113,8 @@ static enum rio_refusal rio_chan_agree(struct rio_chan *chan, const void *data,
 	spin_lock_bh(&chan->lock);
 	refusal = rio_accept_parse(data, len, &chan->attr.terms, &agreed);
 	if (!refusal)
-		refusal = rio_flow_agree(&chan->flow, &agreed, 0, true);
+		refusal = rio_flow_agree(&chan->flow, &agreed,
+					 chan->attr.terms.window, true);
 	spin_unlock_bh(&chan->lock);
 	return refusal;
 }
@@ -171,11 +175,13 @@ static void rio_chan_reclaim(struct rio_chan *chan, struct list_head *done)
 
 	list_for_each_entry_safe(msg, next, &chan->acked, job.link)
 		rio_msg_end(msg, msg->job.busy ? chan->err : 0, done);
+	list_for_each_entry_safe(msg, next, &chan->pushed, job.link)
+		rio_msg_end(msg, chan->err, done);
 	while ((job = rio_flow_reclaim(&chan->flow)))
 		rio_msg_end(rio_job_msg(job), chan->err, done);
 	list_for_each_entry_safe(msg, next, &chan->unmappable, job.link)
 		rio_msg_end(msg, chan->err, done);
-	for (u32 i = 0; i < chan->flow.terms.slots; i++)
+	for (u32 i = 0; i < chan->nr_slots; i++)
 		if (chan->slots[i].msg)
 			rio_msg_end(chan->slots[i].msg, chan->err, done);
 }
@@ -309,7 +315,6 @@ bool rio_chan_own_terms(struct rio_terms *terms)
 {
 	if (!terms->version)
 		*terms = RIO_TERMS_DEFAULT;
-	terms->window = 0;
 	return rio_terms_valid(terms);
 }
 
@@ -349,12 +354,15 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
 	INIT_LIST_HEAD(&chan->failed_pulls);
 	INIT_LIST_HEAD(&chan->unmappable);
 	INIT_LIST_HEAD(&chan->acked);
+	INIT_LIST_HEAD(&chan->pushed);
 	init_waitqueue_head(&chan->flush_wait);
 	init_completion(&chan->closed);
 	INIT_WORK(&chan->work, rio_chan_work);
 	INIT_DELAYED_WORK(&chan->watchdog, rio_chan_watchdog);
 	rio_lend_init(chan);
 	rio_flow_init(&chan->flow, rio_terms_base_depth(room));
+	chan->flow.borrower.can_invalidate = true;
+	chan->nr_slots = room->slots * (rio_terms_extended(room) ? 2 : 1);
 	memcpy(&chan->peer, (const void *)peer,
 	       peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
 					    sizeof(struct sockaddr_in6));
@@ -362,8 +370,8 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
 	chan->inputs = rcore_or_null(kvcalloc(attr.nr_recvs,
 					      sizeof(*chan->inputs),
 					      GFP_KERNEL));
-	chan->slots = rcore_or_null(kvcalloc(room->slots, sizeof(*chan->slots),
-					     GFP_KERNEL));
+	chan->slots = rcore_or_null(kvcalloc(chan->nr_slots,
+					     sizeof(*chan->slots), GFP_KERNEL));
 	chan->link = rcore_link_alloc(&attr);
 	if (!chan->inputs || !chan->slots || !chan->link) {
 		rio_chan_free_unstarted(chan);

@@ -26,11 +26,12 @@ enum rio_chan_state {
 	RIO_CHAN_CLOSED,
 };
 
-/* A large message on its way in. There is one per slot of the ack ring. */
+/* A large message on its way in. There is one per ack and per loan. */
 struct rio_pull {
-	struct rcore_pull cursor;
+	struct rcore_transfer cursor;
 	struct list_head node; /* in chan->pulls, until all READs are staged */
 	struct rio_msg *msg;
+	struct rio_loan *returns; /* at its end, as the client will not */
 	u32 len; /* the cursor's, before any READ is staged */
 	u64 mark; /* in chan->failed_pulls: the one behind its last READ */
 };
@@ -40,12 +41,15 @@ struct rio_chan {
 	enum rio_chan_state state;
 	struct rcore_link *link;
 	struct rio_input *inputs; /* one per receive buffer */
-	struct rio_pull *slots;
+	struct rio_pull *slots; /* by slot of the ack ring, then by loan */
+	u32 nr_slots;
 	struct list_head pulls;
 	struct list_head failed_pulls; /* the READs that they have must end */
 	struct list_head unmappable; /* large sends that wait for a copy */
 	struct list_head acked; /* large sends whose windows are closing */
-	u32 input_fences; /* those of them that input waits for */
+	struct list_head pushed; /* replies whose WRITEs have not completed */
+	struct rcore_transfer push; /* of the next reply, if it has a cookie */
+	u32 input_fences; /* those in @acked that input waits for */
 	struct rio_device *device; /* if it may lend */
 	bool delivering; /* somebody is in ->incoming */
 	bool resumed; /* unthrottled during that call */
@@ -91,6 +95,19 @@ static inline struct rio_msg *rio_job_msg(struct rio_job *job)
 	return container_of(job, struct rio_msg, job);
 }
 
+static inline void rio_transfer_aim(struct rcore_transfer *transfer,
+				    const struct rio_remote *ranges, u32 nr)
+{
+	static_assert(RIO_LOAN_RANGES_MAX <= RCORE_RANGES_MAX);
+
+	for (u32 i = 0; i < nr; i++)
+		transfer->ranges[i] = (struct rcore_range){
+			.addr = ranges[i].addr,
+			.rkey = ranges[i].rkey,
+			.len = ranges[i].len,
+		};
+}
+
 /* chan.c */
 /* Fills in the defaults. False if the terms cannot be offered. */
 bool rio_chan_own_terms(struct rio_terms *terms);
@@ -109,7 +126,7 @@ void rio_rx_frame(void *owner, u32 index, const void *data, u32 len,
 		  const u32 *invalidated);
 void rio_rx_deliver(struct rio_chan *chan, struct list_head *done);
 void rio_rx_stage_pulls(struct rio_chan *chan);
-void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
+void rio_rx_pulled(struct rio_chan *chan, struct rio_pull *pull,
 		   struct list_head *done);
 void rio_rx_marked(struct rio_chan *chan, struct list_head *done);
 int rio_rx_cancel(struct rio_chan *chan, struct rio_msg *msg);
@@ -136,6 +153,9 @@ void rio_lend_window_closed(struct rio_chan *chan, struct rio_msg *msg,
 /* Its job is idle: it waits for its windows, or goes on. */
 void rio_lend_settle(struct rio_chan *chan, struct rio_msg *msg,
 		     struct list_head *done);
+
+/* push.c; with the lock. True once all WRITEs of the REPLY in @tx are staged. */
+bool rio_push_stage(struct rio_chan *chan, const struct rio_tx *tx);
 
 /* device.c; the first two may sleep, and the last needs the lock. */
 int rio_device_join(struct rio_chan *chan);

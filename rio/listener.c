@@ -32,7 +32,7 @@ static bool rio_listener_admit(struct rio_listener *listener,
 	chan = rio_chan_alloc(peer, &room, rio_terms_receives(agreed));
 	if (!chan)
 		return false;
-	rio_flow_agree(&chan->flow, agreed, 0, false);
+	rio_flow_agree(&chan->flow, agreed, listener->attr.terms.window, false);
 	if (listener->attr.accept(chan, listener->attr.priv, &attr)) {
 		rio_chan_free_unstarted(chan);
 		return false;

@@ -29,7 +29,8 @@ u64 rio_mark_request(struct rio_chan *chan)
 static bool rio_chan_quiet(struct rio_chan *chan)
 {
 	return rio_chan_usable(chan) && rio_flow_idle(&chan->flow) &&
-	       list_empty(&chan->unmappable) && list_empty(&chan->acked);
+	       list_empty(&chan->unmappable) && list_empty(&chan->acked) &&
+	       list_empty(&chan->pushed);
 }
 
 /* @mark is 0 at first. Returns -EAGAIN while there is more to wait for. */

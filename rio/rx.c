@@ -106,18 +106,28 @@ static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
 }
 
 static void rio_rx_queue_pull(struct rio_chan *chan, struct rio_input *input,
-			      struct rio_msg *msg, const struct rio_buf *rest)
+			      const struct rio_incoming *in,
+			      const struct rio_buf *rest)
 {
-	struct rio_pull *pull = &chan->slots[input->slot];
+	struct rio_loan *loan = input->loan;
+	struct rio_pull *pull;
 
-	pull->msg = msg;
+	pull = &chan->slots[loan ? chan->flow.terms.slots +
+					    (loan - chan->flow.borrower.loans) :
+				   input->slot];
+	pull->msg = in->msg;
+	pull->returns = in->keep_loan ? NULL : loan;
 	pull->len = rest->iter.bi_size;
-	pull->cursor = (struct rcore_pull){
+	pull->cursor = (struct rcore_transfer){
 		.vec = rest->vec,
 		.iter = rest->iter,
-		.addr = input->frame.remote.addr,
-		.rkey = input->frame.remote.rkey,
+		.cookie = pull,
 	};
+	if (loan)
+		rio_transfer_aim(&pull->cursor, loan->ranges.range,
+				 loan->ranges.nr_sources);
+	else
+		rio_transfer_aim(&pull->cursor, &input->frame.remote, 1);
 	list_add_tail(&pull->node, &chan->pulls);
 }
 
@@ -139,6 +149,7 @@ static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 		.head = input->frame.head,
 		.head_len = input->frame.head_len,
 		.len = rio_frame_msg_len(&input->frame),
+		.loan = input->loan,
 	};
 	enum rio_verdict verdict;
 	struct rio_buf rest;
@@ -161,10 +172,14 @@ static void rio_rx_deliver_one(struct rio_chan *chan, struct rio_input *input,
 	if (verdict == RIO_REFUSE)
 		rio_chan_abort(chan, -EPROTO, "the peer sent a bad message");
 
-	if (rio_flow_consume(&chan->flow, input, verdict != RIO_RECEIVE))
-		rio_rx_queue_pull(chan, input, in.msg, &rest);
-	else if (in.msg)
-		rio_msg_end(in.msg, in.msg->err, done);
+	if (rio_flow_consume(&chan->flow, input, verdict != RIO_RECEIVE)) {
+		rio_rx_queue_pull(chan, input, &in, &rest);
+	} else {
+		if (in.msg)
+			rio_msg_end(in.msg, in.msg->err, done);
+		if (input->loan && !in.keep_loan)
+			rio_flow_give_back(&chan->flow, input->loan);
+	}
 	if (input->acked)
 		rio_lend_settle(chan, rio_job_msg(input->acked), done);
 	if (rio_input_spent(input))
@@ -201,7 +216,7 @@ void rio_rx_stage_pulls(struct rio_chan *chan)
 		return;
 
 	list_for_each_entry_safe(pull, next, &chan->pulls, node) {
-		int err = rcore_pull_stage(chan->link, &pull->cursor);
+		int err = rcore_transfer_stage(chan->link, &pull->cursor);
 
 		if (err == -EAGAIN)
 			break;
@@ -215,22 +230,23 @@ void rio_rx_stage_pulls(struct rio_chan *chan)
 	}
 }
 
-/* No READ of @pull is left, so its ack may leave. */
+/* No READ of @pull is left, so its ack or its loan may leave. */
 static struct rio_msg *rio_rx_release(struct rio_chan *chan,
 				      struct rio_pull *pull)
 {
 	struct rio_msg *msg = pull->msg;
 
-	rio_flow_read_done(&chan->flow, pull - chan->slots);
+	if (pull - chan->slots < chan->flow.terms.slots)
+		rio_flow_read_done(&chan->flow, pull - chan->slots);
+	else if (pull->returns)
+		rio_flow_give_back(&chan->flow, pull->returns);
 	pull->msg = NULL;
 	return msg;
 }
 
-void rio_rx_pulled(struct rio_chan *chan, struct rcore_pull *cursor,
+void rio_rx_pulled(struct rio_chan *chan, struct rio_pull *pull,
 		   struct list_head *done)
 {
-	struct rio_pull *pull = container_of(cursor, struct rio_pull, cursor);
-
 	rio_msg_end(rio_rx_release(chan, pull), 0, done);
 }
 

@@ -20,7 +20,10 @@ void rio_tx_queue(struct rio_chan *chan, struct rio_msg *msg)
 		.reply_body_len = msg->sink_unfit ? 0 : msg->sink.iter.bi_size,
 	};
 
-	if (msg->request)
+	if (msg->answers)
+		rio_flow_queue_reply(&chan->flow, &msg->job, shape.head_len,
+				     shape.len, msg->answers);
+	else if (msg->request)
 		rio_flow_queue_request(&chan->flow, &msg->job, &shape);
 	else
 		rio_flow_queue(&chan->flow, &msg->job, shape.head_len,
@@ -59,19 +62,26 @@ static void *rio_tx_next(struct rio_chan *chan, struct rio_tx *tx)
 	return rcore_send_buffer(chan->link);
 }
 
-static void rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
+/* False if the queue has to wait for a completion. */
+static bool rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
 {
 	struct rio_piece piece = {};
 	u32 size;
 
 	if (rio_type_lends(tx->type) && !rio_lend(chan, tx))
-		return;
+		return true;
+	if (tx->job && rio_job_pushes(tx->job) && !rio_push_stage(chan, tx))
+		return false;
 	while (rio_tx_next_piece(&chan->flow, tx, &piece))
 		rio_tx_copy(&piece, frame);
 
 	size = rio_flow_emit(&chan->flow, tx, frame);
 	trace_rio_frame_send(chan, frame);
-	rcore_send_stage(chan->link, size);
+	rcore_send_stage(chan->link, size,
+			 tx->loan && tx->loan->invalidate ?
+				 &tx->loan->ranges.range[0].rkey :
+				 NULL);
+	return true;
 }
 
 void rio_tx_post(struct rio_chan *chan)
@@ -93,10 +103,14 @@ void rio_tx_drain(struct rio_chan *chan, struct list_head *done)
 
 	lockdep_assert_held(&chan->lock);
 
-	while ((frame = rio_tx_next(chan, &tx)))
-		rio_tx_stage(chan, &tx, frame);
+	do
+		frame = rio_tx_next(chan, &tx);
+	while (frame && rio_tx_stage(chan, &tx, frame));
 	while ((job = rio_flow_take_copied(&chan->flow)))
-		rio_msg_end(rio_job_msg(job), 0, done);
+		if (rio_job_pushes(job))
+			list_add_tail(&job->link, &chan->pushed);
+		else
+			rio_msg_end(rio_job_msg(job), 0, done);
 	if (rio_chan_usable(chan))
 		rio_tx_post(chan);
 }
@@ -148,16 +162,21 @@ int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg)
 	rio_tx_queue(chan, msg);
 
 	/* If anything is ahead of us, whoever drains the queue sends ours. */
-	while ((frame = rio_tx_next(chan, &tx)) && tx.job == &msg->job) {
-		rio_tx_stage(chan, &tx, frame);
+	while ((frame = rio_tx_next(chan, &tx)) && tx.job == &msg->job &&
+	       rio_tx_stage(chan, &tx, frame))
 		staged = true;
-	}
-	if (!staged) {
-		chan->flow.stats.count[RIO_STAT_SENDS_QUEUED]++;
+	chan->flow.stats.count[RIO_STAT_SENDS_QUEUED] += !staged;
+	/* A reply to a loan that it does not fit leaves its return ahead of it. */
+	if (frame && tx.loan && !tx.job)
+		queue_work(rio_wq, &chan->work);
+	if (rio_chan_usable(chan))
+		rio_tx_post(chan);
+
+	if (!rio_flow_take_copied(&chan->flow))
 		goto unlock;
-	}
-	rio_tx_post(chan);
-	if (rio_flow_take_copied(&chan->flow))
+	if (rio_job_pushes(&msg->job))
+		list_add_tail(&msg->job.link, &chan->pushed);
+	else
 		ret = 0;
 unlock:
 	spin_unlock_bh(&chan->lock);
@@ -181,12 +200,12 @@ int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
 
 	spin_lock_bh(&chan->lock);
 	err = rio_rx_cancel(chan, msg);
-	if (err)
+	if (err && chan->push.cookie != msg)
 		err = rio_flow_cancel(&chan->flow, &msg->job);
 	if (!err)
 		wake_up_all(&chan->flush_wait);
-	/* Others may have waited behind it, for credits that only it lacked. */
-	if (!err && rio_chan_usable(chan) && rio_flow_has_queued(&chan->flow))
+	/* Others may have waited behind it, or its loan has to go back. */
+	if (!err && rio_chan_usable(chan) && !rio_flow_idle(&chan->flow))
 		queue_work(rio_wq, &chan->work);
 	spin_unlock_bh(&chan->lock);
 

@@ -28,6 +28,7 @@ struct echo_run {
 	unsigned int depth;
 	unsigned int offset;
 	enum echo_layout layout;
+	struct rio_terms terms;
 };
 
 /* @len bytes that start @offset into a page. Free it after a failure too. */
@@ -37,7 +38,8 @@ void echo_buffer_free(struct echo_buffer *buffer);
 
 int echo_client_run(const struct sockaddr *addr, const struct echo_run *run);
 
-int echo_server_start(const struct sockaddr *addr);
+int echo_server_start(const struct sockaddr *addr,
+		      const struct rio_terms *terms);
 void echo_server_stop(void);
 
 #endif

@@ -75,7 +75,9 @@ static enum rio_verdict echo_incoming(struct rio_chan *chan, void *priv,
 	if (!test_and_clear_bit(ECHO_AWAITED, &ex->flags) ||
 	    le32_to_cpu(hdr->type) != (RPC_ECHO | RPC_RESPONSE) ||
 	    hdr->len != ex->hdr.len || hdr->origin != ex->hdr.origin ||
-	    hdr->xid != ex->hdr.xid)
+	    hdr->xid != ex->hdr.xid ||
+	    (in->placed &&
+	     (in->request != &ex->request || in->head_len != sizeof(*hdr))))
 		return RIO_REFUSE;
 
 	ex->echo = (struct rio_msg){
@@ -83,6 +85,7 @@ static enum rio_verdict echo_incoming(struct rio_chan *chan, void *priv,
 		.body = ex->received.buf,
 		.done = echo_echo_done,
 	};
+	ex->echo.body.iter.bi_size -= in->placed;
 	in->msg = &ex->echo;
 	return RIO_RECEIVE;
 }
@@ -148,6 +151,9 @@ static int echo_begin(struct echo_exchange *ex, u32 xid, u32 size)
 		.head = &ex->hdr,
 		.head_len = sizeof(ex->hdr),
 		.body = ex->sent.buf,
+		.request = true,
+		.reply_head_len = sizeof(ex->hdr),
+		.sink = ex->received.buf,
 		.done = echo_request_done,
 	};
 	/* Pairs with the test_and_clear_bit() in echo_incoming(). */
@@ -212,7 +218,8 @@ static int echo_exchange_all(struct echo_client *client)
 
 int echo_client_run(const struct sockaddr *addr, const struct echo_run *run)
 {
-	struct rio_chan_attr attr = { .ops = &echo_client_ops };
+	struct rio_chan_attr attr = { .ops = &echo_client_ops,
+				      .terms = run->terms };
 	struct rio_stats stats = {};
 	struct echo_client *client;
 	int err;
@@ -243,12 +250,13 @@ int echo_client_run(const struct sockaddr *addr, const struct echo_run *run)
 		err = client->err;
 		pr_err("%pISpc: %s (%d)\n", addr, client->why, err);
 	} else if (!err) {
-		pr_info("%pISpc: %u echoes match; read_reqs_sent=%llu read_reqs_received=%llu read_acks_sent=%llu sends_copied=%llu\n",
+		pr_info("%pISpc: %u echoes match; read_reqs_sent=%llu read_reqs_received=%llu read_acks_sent=%llu sends_copied=%llu loans_sent=%llu\n",
 			addr, run->nr_sizes * run->count,
 			stats.count[RIO_STAT_READ_REQS_SENT],
 			stats.count[RIO_STAT_READ_REQS_RECEIVED],
 			stats.count[RIO_STAT_READ_ACKS_SENT],
-			stats.count[RIO_STAT_SENDS_COPIED]);
+			stats.count[RIO_STAT_SENDS_COPIED],
+			stats.count[RIO_STAT_LOANS_SENT]);
 	}
 	for (u32 i = 0; i < run->depth; i++) {
 		echo_buffer_free(&client->exchanges[i].sent);

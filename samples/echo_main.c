@@ -43,6 +43,10 @@ static char *layout = "vmalloc";
 module_param(layout, charp, 0444);
 MODULE_PARM_DESC(layout, "A body's memory: vmalloc, pages or gaps");
 
+static char *wire = "auto";
+module_param(wire, charp, 0444);
+MODULE_PARM_DESC(wire, "The protocol: auto, or v1 to offer nothing more");
+
 static const char *const echo_layouts[] = {
 	[ECHO_VMALLOC] = "vmalloc",
 	[ECHO_PAGES] = "pages",
@@ -87,7 +91,7 @@ static int __init echo_parse_size(const char *text, unsigned int *bytes)
 	return 0;
 }
 
-static int __init echo_connect(void)
+static int __init echo_connect(const struct rio_terms *terms)
 {
 	unsigned int sizes[ECHO_SIZES_MAX];
 	struct sockaddr_storage addr = {};
@@ -97,6 +101,7 @@ static int __init echo_connect(void)
 		.count = count,
 		.depth = depth,
 		.offset = offset,
+		.terms = *terms,
 	};
 	int err;
 
@@ -123,17 +128,25 @@ static int __init echo_connect(void)
 static int __init echo_init(void)
 {
 	struct sockaddr_storage addr = {};
+	struct rio_terms terms = RIO_TERMS_DEFAULT;
 	int err = 0;
 
+	if (!strcasecmp(wire, "v1")) {
+		terms = RIO_TERMS_V1(RIO_DEPTH_DEFAULT);
+	} else if (strcasecmp(wire, "auto")) {
+		pr_err("wire=%s is not auto or v1\n", wire);
+		return -EINVAL;
+	}
 	if (!listen && !connect) {
 		pr_err("give listen=IP:PORT, connect=IP:PORT or both\n");
 		return -EINVAL;
 	}
 	if (listen)
 		err = echo_parse_addr(listen, &addr) ?:
-			      echo_server_start((struct sockaddr *)&addr);
+			      echo_server_start((struct sockaddr *)&addr,
+						&terms);
 	if (!err && connect)
-		err = echo_connect();
+		err = echo_connect(&terms);
 	if (err)
 		echo_server_stop();
 	return err;

@@ -5,7 +5,8 @@
  * ->incoming cannot sleep, so it cannot allocate a body. When the connection
  * has no free slot that is large enough, it holds the message; a worker grows a
  * slot and unthrottles. A slot then receives the request, sends it back from
- * the same pages, and is free again.
+ * the same pages, into the memory that came with it if any did, and is free
+ * again.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -143,8 +144,10 @@ static enum rio_verdict echo_incoming(struct rio_chan *chan, void *priv,
 	slot->msg = (struct rio_msg){
 		.head_len = sizeof(*hdr),
 		.body = { .vec = slot->body.vec, .iter.bi_size = len },
+		.answers = in->loan,
 		.done = echo_received,
 	};
+	in->keep_loan = true;
 	in->msg = &slot->msg;
 	return RIO_RECEIVE;
 }
@@ -214,9 +217,13 @@ static int echo_accept(struct rio_chan *chan, void *priv,
 	return 0;
 }
 
-int echo_server_start(const struct sockaddr *addr)
+int echo_server_start(const struct sockaddr *addr,
+		      const struct rio_terms *terms)
 {
-	const struct rio_listener_attr attr = { .accept = echo_accept };
+	const struct rio_listener_attr attr = {
+		.accept = echo_accept,
+		.terms = *terms,
+	};
 	struct rio_listener *listener;
 
 	listener = rio_listener_create(&init_net, addr, &attr);

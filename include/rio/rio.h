@@ -40,6 +40,7 @@ struct rio_buf {
  * @sink: with @request: where the peer may put the reply's body, or empty. The
  *	client neither reads nor writes it until @done, but through
  *	&rio_incoming.msg.
+ * @answers: to send: a loan that was kept, which this reply returns; or NULL
  * @done: called exactly once, when neither the device nor the peer can touch
  *	the message any more, with 0 or a negative errno. It must not sleep.
  *
@@ -52,6 +53,7 @@ struct rio_msg {
 	bool request;
 	u32 reply_head_len;
 	struct rio_buf sink;
+	struct rio_loan *answers;
 	void (*done)(struct rio_msg *msg, int err);
 
 	/* private: */
@@ -73,6 +75,10 @@ struct rio_msg {
  * @request: the message of ours whose loan this returns, or NULL. Its
  *	&rio_msg.done comes after the callback.
  * @placed: so many bytes, all that follow @head, are in the sink of @request
+ * @loan: memory that the peer has lent with this message, or NULL
+ * @keep_loan: a client that sets this ends @loan, once @msg is done, through
+ *	&rio_msg.answers or rio_chan_give_back(). Otherwise it goes back as soon
+ *	as it has been read. Loans end with their channel.
  * @msg: for %RIO_RECEIVE the client sets this. Its head_len is at most
  *	@head_len, and its body has exactly the size of the rest, less @placed.
  *	It stays NULL if the client has taken all that it wants from @head.
@@ -83,6 +89,8 @@ struct rio_incoming {
 	u32 len;
 	struct rio_msg *request;
 	u32 placed;
+	struct rio_loan *loan;
+	bool keep_loan;
 	struct rio_msg *msg;
 };
 
@@ -127,8 +135,8 @@ struct rio_chan_ops {
  * @connect_timeout_ms: until a connect is given up; 10 s
  * @ack_timeout_ms: until a large message without an ack, or a loan that is not
  *	returned, aborts it; 60 s
- * @terms: what a connector offers; %RIO_TERMS_DEFAULT. The window is not used:
- *	the kernel lends, and does not borrow.
+ * @terms: what a connector offers; %RIO_TERMS_DEFAULT. Its window stays as it
+ *	is for the life of the channel.
  */
 struct rio_chan_attr {
 	const struct rio_chan_ops *ops;
@@ -168,6 +176,7 @@ struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
 				  const struct rio_chan_attr *attr);
 int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg);
 int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg);
+void rio_chan_give_back(struct rio_chan *chan, struct rio_loan *loan);
 void rio_chan_throttle(struct rio_chan *chan);
 void rio_chan_unthrottle(struct rio_chan *chan);
 int rio_chan_flush(struct rio_chan *chan, long timeout);

@@ -69,7 +69,9 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 		msecs_to_jiffies(attach->peer_timeout_ms ?:
 					 RPC_PEER_TIMEOUT_DEFAULT_MS);
 	cluster->checksum = attach->flags & KIO_ATTACH_CHECKSUM;
-	cluster->terms = kio_attach_terms(attach);
+	cluster->terms = attach->wire_version ? kio_attach_terms(attach) :
+						RIO_TERMS_DEFAULT;
+	cluster->terms.window = 0;
 	cluster->nr_connections = attach->connections ?:
 							kio_default_connections();
 	cluster->max_pages = U32_MAX;

@@ -40,7 +40,7 @@ int kio_table_check(const struct kio_store *stores, u32 nr_stores,
 int kio_open_layout(const struct kio_open *open, u32 nr_chains,
 		    struct layout *layout);
 
-/* Without a window, since the kernel does not borrow. */
+/* Without a window, since a client of the chunk servers does not borrow. */
 struct rio_terms kio_attach_terms(const struct kio_attach *attach);
 void kio_attach_set_terms(struct kio_attach *attach,
 			  const struct rio_terms *terms);

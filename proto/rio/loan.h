@@ -58,6 +58,12 @@ void rio_flow_give_back(struct rio_flow *flow, struct rio_loan *loan);
 /* Needs RIO_FEATURE_GRANTS. The peer sends the message again, later. */
 void rio_flow_refuse(struct rio_flow *flow, struct rio_loan *loan, u32 wait_us);
 
+/* Its host writes its body into the loan, ahead of its frame. */
+static inline bool rio_job_pushes(const struct rio_job *job)
+{
+	return job->type == RIO_REPLY && job->remote_len;
+}
+
 /* For flow_rx.c and flow_tx.c. */
 enum rio_refusal rio_flow_take_loan(struct rio_flow *flow,
 				    struct rio_input *in);

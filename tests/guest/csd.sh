@@ -155,3 +155,27 @@ test_full_disk() {
 	check read-back
 	stop_server
 }
+
+# throng_is_served_fairly OPTION...: 64 connections. Each may cost 4 MiB, beside
+# the server's two pools.
+throng_is_served_fairly() {
+	local peak
+
+	start_server "$@"
+	check throng | tee shares
+	peak=$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$SERVER/status")
+	echo "The server's memory peaked at $peak KiB."
+	is_slow || assert_le "$peak" $(((64 * 4 + 128) * KiB)) "the server's KiB"
+	stop_server
+}
+
+LONG+=(64_connections)
+
+test_64_connections() {
+	throng_is_served_fairly
+}
+
+test_64_connections_on_few_slots() {
+	throng_is_served_fairly --flow-slots 4
+	assert_match "$(<shares)" ' [1-9][0-9]* loans came back busy'
+}

@@ -13,7 +13,7 @@ read_without_daemon() {
 	assert_crossed $size
 	assert_eq "$(counter daemon_read_bytes)" 0 daemon_read_bytes
 	assert_ge "$(counter fastpath_read_bytes)" $size fastpath_read_bytes
-	assert_ge "$(counter read_reqs_received)" 1 read_reqs_received
+	assert_ge "$(counter replies_received)" 1 replies_received
 	wait_for 10 acks_are_even
 }
 

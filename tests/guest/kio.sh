@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-kio.sh
 . "$TOP/tests/guest/lib-kio.sh"
 
+LONG+=(vectors_are_not_copied_v1)
+
 test_ioctls_are_checked() {
 	load_modules
 	assert_eq "$(stat -c %a /dev/kio)" 600 "the device's mode"
@@ -15,6 +17,13 @@ test_ioctls_are_checked() {
 
 test_vectors_are_not_copied() {
 	cluster_up 2
+	vector-check "$MNT/file"
+	assert_ge "$(counter loans_sent)" 1 loans_sent
+	assert_eq "$(counter sends_copied)" 0 sends_copied
+}
+
+test_vectors_are_not_copied_v1() {
+	cluster_up 2 wire=v1
 	vector-check "$MNT/file"
 	assert_ge "$(counter read_reqs_sent)" 1 read_reqs_sent
 	assert_eq "$(counter sends_copied)" 0 sends_copied
@@ -58,12 +67,12 @@ test_one_id_from_call_to_frame() {
 	assert_match "$(<trace)" "kio_io_send[^:]*: call=[^ ]+ read inode=[0-9]+ pos=0 len=65536"
 	grep -q "rio_msg_send.* $id " trace
 	grep -q "rio_msg_incoming.* $id .* receive" trace
-	grep -q 'rio_frame_receive.* READ_REQ ' trace
-	grep -q 'rio_frame_send.* READ_ACK ' trace
+	grep -q 'rio_frame_send.* LOAN .* xid=' trace
+	grep -q 'rio_frame_receive.* REPLY .* xid=' trace
 }
 
 has_lent() {
-	(($(counter read_reqs_sent) > $1))
+	(($(counter loans_sent) > $1))
 }
 
 # The server holds a key to the writer's pages, and will not ack.
@@ -72,7 +81,7 @@ test_killed_writer_gets_its_pages_back() {
 
 	cluster_up
 	cold_file data $MiB
-	lent=$(counter read_reqs_sent)
+	lent=$(counter loans_sent)
 	stop_servers
 	dd if=/dev/zero of="$MNT/other" bs=1M count=1 oflag=direct &
 	writer=$!
@@ -143,7 +152,7 @@ test_line_is_served_in_order() {
 test_stuck_connection_spares_another() {
 	local reader
 
-	cluster_up
+	cluster_up 1 wire=v1
 	mount_again other fastpath=require
 	direct_file $((12 * MiB))
 	fault_arm hold_read $HELD
@@ -157,7 +166,7 @@ test_stuck_connection_spares_another() {
 }
 
 test_failed_registration_is_retried() {
-	cluster_up
+	cluster_up 1 wire=v1
 	fault_arm fail_reg skip=1 times=3
 	fio_fill $((4 * MiB))
 	assert_eq "$(fault_fired fail_reg)" 3 "the number of faults"

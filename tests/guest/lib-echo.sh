@@ -57,7 +57,9 @@ count_of() {
 # outstanding.
 assert_settled() {
 	jq -e '.read_acks_sent == .read_reqs_received and
-		.local_invalidations == .read_acks_received and
+		.loans_sent ==
+			.replies_received + .returns_received + .busy_received and
+		(.loans_sent > 0 or .local_invalidations == .read_acks_received) and
 		.read_acks_out_of_order + .frames_refused == 0' "$1.json" \
 		>/dev/null || fail "the $1's counters: $(<"$1.json")"
 }

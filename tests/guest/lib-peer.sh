@@ -84,7 +84,7 @@ echo_listens() {
 		return
 	fi
 	: >listener.log
-	rio-echo --listen "${@:2}" >listener.json 2>listener.log &
+	rio-echo --wire auto --listen "${@:2}" >listener.json 2>listener.log &
 	LISTENER=$!
 	wait_for 20 grep -q listening listener.log
 }
@@ -101,8 +101,8 @@ echo_stops() {
 # echo_connects SIDE ADDRESS SIZES COUNT DEPTH: says why if it fails.
 echo_connects() {
 	if [[ $1 == user ]]; then
-		rio-echo --connect "$2" --size "$3" --count "$4" --depth "$5" \
-			>connector.json
+		rio-echo --wire auto --connect "$2" --size "$3" --count "$4" \
+			--depth "$5" >connector.json
 		return
 	fi
 	load_rio

@@ -225,10 +225,12 @@ counter() {
 	riofs stats --json "${2:-$MNT}" | jq -e --arg key "$1" '.[$key]'
 }
 
-# acks_are_even [MOUNTPOINT]: every read request so far has been acked.
+# acks_are_even [MOUNTPOINT]: every read request so far has been acked, and
+# every loan has come back.
 acks_are_even() {
 	riofs stats --json "${1:-$MNT}" | jq -e '.read_reqs_received != null and
-		.read_acks_sent == .read_reqs_received' >/dev/null
+		.read_acks_sent == .read_reqs_received and .loans_sent ==
+		.replies_received + .returns_received + .busy_received' >/dev/null
 }
 
 # Data

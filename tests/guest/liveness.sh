@@ -94,7 +94,7 @@ test_idle_connection_lives() {
 test_ping_stuck_behind_a_slow_read() {
 	local reader small
 
-	cluster_up 1 peer_timeout=$SHORT
+	cluster_up 1 wire=v1,peer_timeout=$SHORT
 	direct_file $MiB
 	fault_arm hold_read $HELD
 	start_reader buffer $MiB
@@ -125,7 +125,7 @@ test_lost_reply_is_retried_on_the_same_connection() {
 
 # Every reply is later than rpc_timeout.
 test_slow_server_gets_through() {
-	cluster_up 1 rpc_timeout=0.5,timeout=$((10 * SLOWDOWN))
+	cluster_up 1 wire=v1,rpc_timeout=0.5,timeout=$((10 * SLOWDOWN))
 	direct_file $((64 * KiB))
 	server_fault_arm 0 delay_reply times=1000 ms=800
 	dd if="$MNT/data" bs=64k iflag=direct status=none | cmp - data

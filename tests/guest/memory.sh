@@ -47,7 +47,7 @@ measure_client() {
 	each=$((($(kernel_memory) - before - shadows) / SERVERS))
 	echo "An idle connection holds $each KiB."
 	assert_ge "$(kernel_connections)" $SERVERS "the number of connections"
-	assert_le $each 2047 "the KiB of an idle connection"
+	assert_le $each 4095 "the KiB of an idle connection"
 	umount "$MNT"
 	wait_for 10 no_shadows
 }

@@ -13,12 +13,14 @@ SIZES=24,8176,8177,12312,65561,300000
 
 # H1.  Both ends see only what was copied at a map, a sync or an unmap.
 test_mappings() {
-	local layout
+	local layout wire
 
 	load_module rio strict=1
 	for layout in vmalloc gaps; do
-		kernel_connects "$ECHO" "$SIZES" "listen=$ECHO" layout=$layout \
-			offset=100
+		for wire in v1 auto; do
+			kernel_connects "$ECHO" "$SIZES" "listen=$ECHO" \
+				layout=$layout offset=100 wire=$wire
+		done
 	done
 	# More than the frames of four links.
 	assert_ge "$(strict_count shadows)" 500 "the number of shadows"
@@ -69,7 +71,7 @@ test_small_limits() {
 # H4.  Each window and each sink is registered and invalidated many times.
 test_keys() {
 	load_module rio strict=1 register_reads=1
-	kernel_connects "$ECHO" 9000 "listen=$ECHO" count=100 depth=16
+	kernel_connects "$ECHO" 9000 "listen=$ECHO" wire=v1 count=100 depth=16
 	assert_eq "$(strict_count sink_reads)" 200 "the number of READs"
 }
 
@@ -93,7 +95,7 @@ test_sinks_where_needed() {
 	[[ $RIG_DRIVER != siw && $(</proc/cmdline) != *ib_core.force_mr=1* ]] ||
 		sinks=2
 	load_module rio strict=1
-	kernel_connects "$ECHO" 65536 "listen=$ECHO"
+	kernel_connects "$ECHO" 65536 "listen=$ECHO" wire=v1
 	assert_eq "$(strict_count sink_reads)" $sinks "the number of sinks used"
 }
 

@@ -47,7 +47,7 @@ rmmod_under_load() {
 		--time_based --runtime=600 --iodepth=16 --ioengine=io_uring \
 		--name=direct --direct=1 --name=cached >fio.log 2>&1 &
 	load=$!
-	wait_for 60 has_risen read_reqs_received 20
+	wait_for 60 has_risen replies_received 20
 	assert_fails 'in use' rmmod kio
 
 	"$1"
@@ -96,7 +96,7 @@ test_copy_without_memory() {
 test_reconnect_starts_afresh() {
 	local writer
 
-	cluster_up 1 rpc_timeout=600,peer_timeout=600
+	cluster_up 1 wire=v1,rpc_timeout=600,peer_timeout=600
 	direct_file $((12 * MiB))
 	random_file buffer $((12 * MiB))
 	counters_mark
@@ -106,7 +106,7 @@ test_reconnect_starts_afresh() {
 	wait_for 20 has_risen read_reqs_sent 8
 	trace_start rio/rio_frame_send
 	kill_process "$(server_pid 0)"
-	cluster_up 1 rpc_timeout=600,peer_timeout=600
+	cluster_up 1 wire=v1,rpc_timeout=600,peer_timeout=600
 	wait_for 20 has_exited $writer
 	wait $writer
 	trace_stop

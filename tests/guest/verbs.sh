@@ -21,7 +21,7 @@ fails_cleanly() {
 	before=$(kernel_objects)
 	fault_arm "$1" "skip=$2"
 	assert_fails "allocate memory" load_module rio_echo "connect=$ECHO" \
-		size=64k count=50 depth=8
+		wire=v1 size=64k count=50 depth=8
 	assert_fired "$1"
 	assert_match "$(dmesg)" "rio_echo: $ECHO: $3"
 	wait_for 20 has_kernel_objects "$before"
@@ -55,14 +55,14 @@ walk_allocations() {
 		assert_match "$(<error)" "allocate memory|refused"
 	done
 	assert_eq "$(fault_fired fail_alloc)" 0 "the faults that went unnoticed"
-	# Each link has 50 frames to allocate and map, and 24 keys.
-	assert_ge $skip 300 "the number of allocations"
+	# Each link has over 100 frames to allocate and map, and over 40 keys.
+	assert_ge $skip 600 "the number of allocations"
 	rmmod rio_echo
 	wait_for 20 has_kernel_objects "$before"
 }
 
 test_allocations_fail() {
-	walk_allocations 17
+	walk_allocations 47
 }
 
 test_every_allocation_fails() {

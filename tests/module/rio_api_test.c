@@ -496,6 +496,7 @@ static void run_connected(void (*test)(void))
 		.ops = &ops,
 		.priv = &client,
 		.ack_timeout_ms = ACK_TIMEOUT_MS,
+		.terms = RIO_TERMS_V1(RIO_DEPTH_DEFAULT),
 	};
 
 	refusing = test == test_refusal;

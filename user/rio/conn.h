@@ -23,6 +23,7 @@
 #include "user/util/fault.h"
 
 #define RIO_TX_FRAMES 32U
+#define RIO_SIW_COPIES_BELOW 4096U
 
 enum rio_conn_state {
 	RIO_CONN_CONNECTING,
@@ -248,6 +249,10 @@ rio_chain_add_transfer(struct rio_conn *conn, enum ibv_wr_opcode opcode,
 	new->sge = (struct ibv_sge){ (uintptr_t)data, len, mr->lkey };
 	new->wr.sg_list = &new->sge;
 	new->wr.num_sge = 1;
+	/* siw lends a long unsignaled request's pages to TCP, past any completion. */
+	if (conn->device->iwarp && opcode != IBV_WR_RDMA_READ &&
+	    len >= RIO_SIW_COPIES_BELOW)
+		new->wr.send_flags = IBV_SEND_SIGNALED;
 	if (rio_mtu_widens(mtu, len))
 		new->wr.wr_id |= RIO_WR_WIDEST;
 	return new;

@@ -141,11 +141,6 @@ static bool rio_tx_chain_writes(struct rio_conn *conn, struct rio_msg *msg,
 	return true;
 }
 
-static bool rio_job_pushes(const struct rio_job *job)
-{
-	return job->type == RIO_REPLY && job->remote_len;
-}
-
 static bool rio_tx_fill(struct rio_conn *conn, struct rio_tx *tx, u8 *frame)
 {
 	struct rio_msg *msg = rio_job_msg(tx->job);
@@ -184,6 +179,22 @@ static void rio_tx_chain_send(struct rio_conn *conn, const struct rio_tx *tx,
 		wr->send_flags |= IBV_SEND_SIGNALED;
 }
 
+/* Plays a broken peer. The WRITEs into @loan are chained already. */
+static void rio_tx_fault_return(struct rio_conn *conn, struct rio_loan *loan)
+{
+	if (fault_fires(FAULT_STALE_REPLY))
+		loan->tag.generation--;
+	if (!fault_fires(FAULT_WRONG_KEY))
+		return;
+	for (u32 i = 0; i < conn->flow.terms.slots; i++) {
+		const struct rio_loan *other = &conn->flow.borrower.loans[i];
+
+		if (other != loan && list_empty(&other->link))
+			loan->ranges.range[0].rkey =
+				other->ranges.range[0].rkey;
+	}
+}
+
 static void rio_tx_chain_frames(struct rio_conn *conn)
 {
 	struct rio_tx tx;
@@ -196,6 +207,8 @@ static void rio_tx_chain_frames(struct rio_conn *conn)
 
 		if (tx.job && !rio_tx_fill(conn, &tx, frame))
 			return;
+		if (tx.loan)
+			rio_tx_fault_return(conn, tx.loan);
 		rio_tx_chain_send(conn, &tx, frame,
 				  rio_flow_emit(&conn->flow, &tx, frame));
 	}

@@ -22,6 +22,8 @@ enum fault_point {
 	FAULT_FAIL_POST, /* of a chain of work requests */
 	FAULT_FAIL_REG, /* of a message's body, to lend it or to fetch it */
 	FAULT_FAIL_ALLOC, /* of the state of one request */
+	FAULT_WRONG_KEY, /* a loan goes back with the key of another */
+	FAULT_STALE_REPLY, /* or under the generation before its own */
 	FAULT_NR_POINTS,
 };
 

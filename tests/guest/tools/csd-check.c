@@ -11,6 +11,10 @@
 #define FLOOD 300U
 #define CROWD 20U /* as many stalled readers as the pool has room for */
 #define MOB 40U
+#define THRONG 64U
+#define THRONG_DEPTH 4U
+#define THRONG_READ (40U << 10)
+#define THRONG_MEAN 48U /* answers: three turns at a flow slot */
 
 union request {
 	struct rpc_hdr hdr;
@@ -50,7 +54,8 @@ struct peer {
 };
 
 static struct rio_loop *loop;
-static struct peer first, second, crowd[MOB];
+static bool negotiates;
+static struct peer first, second, crowd[THRONG];
 static union request req;
 static u8 data[RPC_IO_MAX];
 
@@ -98,10 +103,14 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 		return RIO_TAKEN;
 	}
 	CHECK(arrival->len <= sizeof(peer->bytes));
+	if (arrival->placed)
+		CHECK(!memcmp(arrival->request->sink->data, data,
+			      arrival->placed));
 	memcpy(peer->bytes, arrival->head, arrival->head_len);
 	peer->head_len = arrival->head_len;
 	peer->len = arrival->len;
-	if (peer->discards || arrival->head_len == arrival->len) {
+	if (peer->discards ||
+	    arrival->head_len + arrival->placed == arrival->len) {
 		count_answer(peer);
 		return RIO_DISCARD;
 	}
@@ -125,7 +134,10 @@ static void dial(struct peer *peer, const struct addr *addr)
 						 .closed = closed };
 
 	if (!loop)
-		CHECK_EQ(rio_loop_create(&RIO_CONFIG_V1, &loop, NULL), 0);
+		CHECK_EQ(rio_loop_create(negotiates ? &RIO_CONFIG_DEFAULT :
+						      &RIO_CONFIG_V1,
+					 &loop, NULL),
+			 0);
 	peer->discards = false;
 	CHECK_EQ(rio_connect(loop, addr, &ops, peer, &peer->conn, NULL), 0);
 }
@@ -154,6 +166,12 @@ static void post(struct peer *peer, u32 head_len)
 		out->msg.body = memcpy(out->buf.data, data, body_len);
 		out->msg.body_len = body_len;
 		out->msg.buf = &out->buf;
+	}
+	if (negotiates && le32_to_cpu(req.hdr.type) == RPC_READ) {
+		CHECK(rio_buf_get(loop, &out->buf,
+				  le32_to_cpu(req.read.range.len), NULL));
+		out->msg.request = true;
+		out->msg.sink = &out->buf;
 	}
 	CHECK_EQ(rio_send(peer->conn, &out->msg), 0);
 }
@@ -631,6 +649,41 @@ static void delete_filler(const struct addr *addr)
 		CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
 }
 
+/* All ask for as much as they can get, until the mean share is reached. */
+static void throng(const struct addr *addr)
+{
+	u32 asked[THRONG] = {}, total = 0, least = ~0U;
+	struct rio_stats stats;
+
+	negotiates = true;
+	for (u32 i = 0; i < THRONG; i++)
+		greet(&crowd[i], addr);
+	make_data(1, THRONG_READ);
+	CHECK_EQ(call(&crowd[0], make_write(0, THRONG_READ)), RPC_OK);
+	for (u32 i = 0; i < THRONG; i++)
+		crowd[i].nr_answers = 0;
+
+	while (total < THRONG * THRONG_MEAN) {
+		total = 0;
+		for (u32 i = 0; i < THRONG; i++) {
+			total += crowd[i].nr_answers;
+			for (; asked[i] < crowd[i].nr_answers + THRONG_DEPTH;
+			     asked[i]++)
+				post(&crowd[i], make_read(0, THRONG_READ));
+		}
+		run_briefly();
+	}
+	for (u32 i = 0; i < THRONG; i++) {
+		CHECK_EQ(crowd[i].nr_failures, 0);
+		least = min_t(u32, least, crowd[i].nr_answers);
+	}
+	rio_loop_stats(loop, &stats);
+	printf("The least share is %u, of a mean of %u; %llu loans came back busy.\n",
+	       least, total / THRONG, stats.count[RIO_STAT_BUSY_RECEIVED]);
+	CHECK(stats.count[RIO_STAT_REPLIES_RECEIVED] >= total);
+	CHECK(2 * least >= total / THRONG);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -643,6 +696,7 @@ int main(int argc, char **argv)
 		{ "stalled-short-readers", stalled_short_readers },
 		{ "stalled-mob", stalled_mob },
 		{ "quiet-clients", quiet_clients },
+		{ "throng", throng },
 		{ "evictions", evictions },
 		{ "lenient-acks", lenient_acks },
 		{ "strict-acks", strict_acks },

@@ -18,9 +18,14 @@
 #include "user/util/fault.h"
 
 static const char *const names[FAULT_NR_POINTS] = {
-	[FAULT_DELAY_REPLY] = "delay_reply", [FAULT_DROP_REPLY] = "drop_reply",
-	[FAULT_HOLD_READ] = "hold_read",     [FAULT_FAIL_POST] = "fail_post",
-	[FAULT_FAIL_REG] = "fail_reg",	     [FAULT_FAIL_ALLOC] = "fail_alloc",
+	[FAULT_DELAY_REPLY] = "delay_reply",
+	[FAULT_DROP_REPLY] = "drop_reply",
+	[FAULT_HOLD_READ] = "hold_read",
+	[FAULT_FAIL_POST] = "fail_post",
+	[FAULT_FAIL_REG] = "fail_reg",
+	[FAULT_FAIL_ALLOC] = "fail_alloc",
+	[FAULT_WRONG_KEY] = "wrong_key",
+	[FAULT_STALE_REPLY] = "stale_reply",
 };
 
 static bool is_fault_file(const char *link)

@@ -32,14 +32,15 @@ static const char usage[] =
 	"  --offset N         where a body starts in its page\n"
 	"  --queue-depth N    the Q to offer\n"
 	"Both:\n"
+	"  --wire auto|v1     the default is v1\n"
 	"  --hold-every N     hold each Nth arrival for a moment\n"
 	"  --strict-acks  --no-windows  --pool MIB  --spin MICROSECONDS\n"
-	"  --max-conns N  --ack-timeout MS\n";
+	"  --max-conns N  --ack-timeout MS  --flow-slots N\n";
 
 static struct {
 	struct rio_config config;
 	struct addr addr;
-	bool listen;
+	bool listen, negotiates;
 	u32 sizes[SIZES_MAX];
 	u32 nr_sizes;
 	u32 count, depth, discard_every, hold_every, inline_len, offset;
@@ -50,6 +51,7 @@ struct session {
 	struct rio_timer hold_timer;
 	u64 arrivals;
 	u32 replies;
+	bool established;
 };
 
 /* One message, sent or received. It is freed when its last user puts it. */
@@ -60,6 +62,7 @@ struct message {
 	struct rpc_hdr hdr;
 	struct rio_msg msg;
 	struct rio_buf buf;
+	struct rio_buf sink;
 	struct rio_fetch fetch;
 	u8 frame[RIO_FRAME_SIZE] __attribute__((__aligned__(8)));
 };
@@ -94,6 +97,7 @@ static void message_put(struct message *m)
 	if (--m->users)
 		return;
 	rio_buf_put(loop, &m->buf);
+	rio_buf_put(loop, &m->sink);
 	rio_buf_put(loop, &m->fetch.buf);
 	if (!opt.listen)
 		nr_finished++;
@@ -182,7 +186,9 @@ static enum rio_verdict listener_arrived(struct rio_conn *conn,
 	m->hdr = *hdr;
 	m->hdr.type = cpu_to_le32(RPC_ECHO | RPC_RESPONSE);
 	m->msg.head_len = sizeof(m->hdr);
-	if (arrival->head_len < arrival->len)
+	m->msg.answers = arrival->loan;
+	arrival->keep_loan = true;
+	if (arrival->head_len < arrival->len || arrival->len > RIO_INLINE_MAX)
 		return message_fetch(m, arrival, listener_fetched);
 
 	memcpy(m->frame, hdr, arrival->len);
@@ -270,6 +276,10 @@ static enum rio_verdict connector_arrived(struct rio_conn *conn,
 		die("a message arrived that echoes nothing");
 	list_del_init(&m->link);
 
+	if (arrival->placed) {
+		connector_check(m, m->sink.data);
+		return RIO_TAKEN;
+	}
 	if (arrival->head_len < arrival->len)
 		return message_fetch(m, arrival, connector_fetched);
 	connector_check(m, arrival->head + sizeof(hdr));
@@ -284,6 +294,15 @@ static void connector_send(struct message *m, u8 *body)
 	pattern_fill(m, body, head_len, message_len(m) - head_len);
 	m->msg.body = body;
 	m->msg.buf = &m->buf;
+	m->msg.request = true;
+	m->msg.reply_head_len = sizeof(m->hdr);
+	if (opt.negotiates && m->buf.data) {
+		if (rio_buf_get(loop, &m->sink, message_len(m) - sizeof(m->hdr),
+				NULL))
+			m->msg.sink = &m->sink;
+		else
+			rio_buf_put(loop, &m->sink);
+	}
 	message_send(m);
 }
 
@@ -320,6 +339,9 @@ static bool connector_poll(void *arg)
 	struct session *session = arg;
 	u64 before = nr_started;
 
+	/* A message's way is chosen when it is queued. */
+	if (opt.negotiates && !session->established)
+		return false;
 	while (nr_started < total && nr_started - nr_finished < opt.depth)
 		connector_start(session);
 	if (nr_finished == total && rio_conn_idle(session->conn)) {
@@ -329,9 +351,17 @@ static bool connector_poll(void *arg)
 	return nr_started != before;
 }
 
+static void connector_established(struct rio_conn *conn)
+{
+	struct session *session = rio_conn_context(conn);
+
+	session->established = true;
+}
+
 static void run_connector(void)
 {
 	static const struct rio_conn_ops ops = {
+		.established = connector_established,
 		.arrived = connector_arrived,
 		.closed = session_closed,
 	};
@@ -411,15 +441,17 @@ static void parse_options(int argc, char **argv)
 		{ "inline", &opt.inline_len, RIO_MSG_HDR_SIZE, RIO_INLINE_MAX },
 		{ "offset", &opt.offset, 0, 4095 },
 		{ "queue-depth", &opt.config.terms.depth, 0, UINT_MAX },
+		{ "flow-slots", &opt.config.flow_slots, 0, UINT_MAX },
 		{ "pool", &opt.config.pool_mib, 0, UINT_MAX },
 		{ "spin", &opt.config.spin_us, 0, UINT_MAX },
 		{ "max-conns", &opt.config.max_conns, 1, UINT_MAX },
 		{ "ack-timeout", &opt.config.ack_timeout_ms, 1, UINT_MAX },
 	};
-	struct option options[ARRAY_SIZE(numbers) + 6] = {
+	struct option options[ARRAY_SIZE(numbers) + 7] = {
 		[ARRAY_SIZE(numbers)] = { "listen", true, NULL, 'l' },
 		{ "connect", true, NULL, 'c' },
 		{ "size", true, NULL, 's' },
+		{ "wire", true, NULL, 'v' },
 		{ "strict-acks", false, NULL, 'a' },
 		{ "no-windows", false, NULL, 'w' },
 	};
@@ -446,6 +478,11 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 's':
 			parse_sizes(optarg);
+			break;
+		case 'v':
+			opt.negotiates = !strcmp(optarg, "auto");
+			if (!opt.negotiates && strcmp(optarg, "v1"))
+				die(usage);
 			break;
 		case 'a':
 			opt.config.strict_acks = true;
@@ -475,6 +512,8 @@ int main(int argc, char **argv)
 	opt.config = RIO_CONFIG_V1;
 	parse_options(argc, argv);
 	opt.config.terms.slots = opt.config.terms.depth;
+	if (opt.negotiates)
+		opt.config.terms = RIO_TERMS_DEFAULT;
 	if (rio_loop_create(&opt.config, &loop, &err))
 		die(err.text);
 
