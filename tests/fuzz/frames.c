@@ -87,7 +87,8 @@ static void fuzz_frame(struct input *in)
 	enum rio_refusal refusal;
 	struct rio_frame frame;
 
-	refusal = rio_frame_parse(buf, received, &frame);
+	refusal = rio_frame_parse(buf, received,
+				  &RIO_TERMS_V1(RIO_DEPTH_DEFAULT), &frame);
 	require(refusal < RIO_NR_REFUSALS && rio_refusal_text(refusal));
 	if (!refusal)
 		check_frame(&frame, buf, received);
@@ -170,7 +171,7 @@ static void receive(const void *buf, u32 received)
 	struct rio_flow before;
 
 	memcpy(&before, &host.flow, sizeof(before));
-	if (rio_flow_receive(&host.flow, input, buf, received)) {
+	if (rio_flow_receive(&host.flow, input, buf, received, NULL)) {
 		require(host.flow.stats.count[RIO_STAT_FRAMES_REFUSED] ==
 			before.stats.count[RIO_STAT_FRAMES_REFUSED] + 1);
 		before.stats = host.flow.stats;
@@ -207,7 +208,7 @@ static void receive_sound(u8 arg, struct input *in)
 
 	frame = sound_frame(arg % 4, arg / 8, take_u8(in), arg & 4);
 	size = build_frame(buf, &frame);
-	require(!rio_frame_parse(buf, size, &parsed));
+	require(!rio_frame_parse(buf, size, &host.flow.terms, &parsed));
 	receive(buf, size);
 }
 
@@ -251,7 +252,7 @@ static void queue(struct job *job, bool large)
 		return;
 	job->state = RIO_JOB_QUEUED;
 	job->len = RIO_IMMEDIATE_MAX + large;
-	rio_flow_queue(&host.flow, &job->job, job->len);
+	rio_flow_queue(&host.flow, &job->job, RIO_MSG_HDR_SIZE, job->len);
 }
 
 static void cancel(struct job *job)
@@ -298,14 +299,14 @@ static bool send_one(bool can_lend)
 	if (tx.job) {
 		job = container_of(tx.job, struct job, job);
 		require(tx.type == RIO_IMMEDIATE || can_lend);
-		tx.head_len = tx.type == RIO_IMMEDIATE ? job->len :
-							 RIO_MSG_HDR_SIZE;
-		tx.remote.len = job->len - tx.head_len;
+		tx.remote.len = job->job.remote_len;
 		buf[rio_frame_fixed_size(tx.type) / sizeof(*buf)] =
 			cpu_to_le32(job->len);
 	}
 	require(!rio_frame_parse(buf, rio_flow_emit(&host.flow, &tx, buf),
-				 &frame));
+				 &host.flow.terms, &frame));
+	require(rio_flow_take_copied(&host.flow) ==
+		(tx.type == RIO_IMMEDIATE ? tx.job : NULL));
 	note_sent(&frame, job);
 	return true;
 }

@@ -66,7 +66,7 @@ void breach_rules(struct host_end *end)
 		header->len = cpu_to_le32(frame.head_len);
 	}
 	size = rio_frame_encode(bytes, &frame);
-	refusal = rio_flow_receive(&end->flow, &in, bytes, size);
+	refusal = rio_flow_receive(&end->flow, &in, bytes, size, NULL);
 	require(refusal == due, end->name, "does not refuse this: %s",
 		rio_refusal_text(due));
 	end->books.stats.count[RIO_STAT_FRAMES_REFUSED]++;

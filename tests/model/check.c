@@ -292,8 +292,10 @@ void check_emitted(struct check_books *books, const struct rio_tx *tx,
 		   const void *bytes, u32 size)
 {
 	struct rio_frame frame;
-	enum rio_refusal refusal = rio_frame_parse(bytes, size, &frame);
+	enum rio_refusal refusal;
 
+	refusal = rio_frame_parse(bytes, size, &RIO_TERMS_V1(books->depth),
+				  &frame);
 	require(!refusal, books->name, "sends a bad frame: %s",
 		rio_refusal_text(refusal));
 	report_trace(books->name, "sends %s, xid %llu, %u credits",

@@ -29,7 +29,7 @@ void host_open(struct host_end *end, struct host_end *peer, struct host *host,
 	       u32 depth)
 {
 	const struct host_config *config = &end->config;
-	u32 nr_recvs = rio_recv_depth(depth);
+	u32 nr_recvs = rio_recv_depth(depth, depth);
 
 	rio_flow_init(&end->flow, depth);
 	link_init(&end->qp, &peer->qp, end->name);
@@ -86,7 +86,8 @@ static void queue(struct host_end *end, struct host_msg *msg)
 {
 	u32 least = msg->large ? RIO_IMMEDIATE_MAX + 1 : 0;
 
-	rio_flow_queue(&end->flow, &msg->job, max_t(u32, msg->len, least));
+	rio_flow_queue(&end->flow, &msg->job, msg->head_len,
+		       max_t(u32, msg->len, least));
 	msg->end = end;
 	msg->id = check_queued(&end->books, &msg->job, msg->len, msg->large);
 	msg->body = check_body(msg->id);
@@ -176,7 +177,6 @@ static void fill(struct host_end *end, struct rio_tx *tx, void *frame)
 
 	header->len = cpu_to_le32(msg->len);
 	header->id = msg->id;
-	tx->head_len = msg->head_len;
 	if (tx->type == RIO_READ_REQ)
 		lend(end, msg, tx);
 }
@@ -190,6 +190,7 @@ static void reverse_ack(struct host_end *end, struct rio_wire_read_ack *ack)
 static void post_frame(struct host_end *end, struct rio_tx *tx)
 {
 	struct link_wr *wr = link_take(&end->free_sends);
+	struct rio_job *copied;
 
 	if (tx->job)
 		fill(end, tx, wr->data);
@@ -198,8 +199,11 @@ static void post_frame(struct host_end *end, struct rio_tx *tx)
 	if (tx->type == RIO_READ_ACK && end->config.deployed)
 		reverse_ack(end, (void *)wr->data);
 	link_post(&end->qp, wr, LINK_SEND);
-	if (tx->type == RIO_IMMEDIATE)
-		complete(end, job_msg(tx->job), false);
+	copied = rio_flow_take_copied(&end->flow);
+	require(copied == (tx->type == RIO_IMMEDIATE ? tx->job : NULL),
+		end->name, "the wrong job counts as copied");
+	if (copied)
+		complete(end, job_msg(copied), false);
 }
 
 bool host_send(struct host_end *end, bool registration_fails)
@@ -257,7 +261,8 @@ static void receive(struct host_end *end, struct host_recv *recv)
 	struct rio_input *in = &recv->input;
 	enum rio_refusal refusal;
 
-	refusal = rio_flow_receive(&end->flow, in, recv->wr.data, recv->wr.len);
+	refusal = rio_flow_receive(&end->flow, in, recv->wr.data, recv->wr.len,
+				   NULL);
 	check_received(&end->books, in, refusal);
 	if (refusal) {
 		host_abort(end);

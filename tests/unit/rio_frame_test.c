@@ -14,6 +14,13 @@ struct bytes {
 	u32 len;
 };
 
+static enum rio_refusal parse_v1(const void *buf, u32 received,
+				 struct rio_frame *frame)
+{
+	return rio_frame_parse(buf, received, &RIO_TERMS_V1(RIO_DEPTH_DEFAULT),
+			       frame);
+}
+
 static struct bytes from_hex(const char *hex)
 {
 	struct bytes bytes = {};
@@ -71,7 +78,7 @@ static void check_capture(const char *hex, const struct rio_frame *expected)
 	u32 fixed = seen.len - expected->head_len;
 	struct rio_frame frame;
 
-	assert_int_equal(rio_frame_parse(seen.at, seen.len, &frame), 0);
+	assert_int_equal(parse_v1(seen.at, seen.len, &frame), 0);
 	check_same_fields(&frame, expected);
 	assert_ptr_equal(frame.head, frame.head_len ? seen.at + fixed : NULL);
 
@@ -112,9 +119,9 @@ static void what_the_protocol_leaves_open_is_ignored(void **state)
 		"4d617850 01000300 20000000 01000000 01000000 00000000 00000000 deadbeef");
 	struct rio_frame frame;
 
-	assert_int_equal(rio_frame_parse(noop.at, RIO_FRAME_SIZE, &frame), 0);
+	assert_int_equal(parse_v1(noop.at, RIO_FRAME_SIZE, &frame), 0);
 	assert_int_equal(frame.head_len, 0);
-	assert_int_equal(rio_frame_parse(ack.at, ack.len + 100, &frame), 0);
+	assert_int_equal(parse_v1(ack.at, ack.len + 100, &frame), 0);
 }
 
 static void a_connect_is_judged_by_its_first_16_bytes(void **state)
@@ -169,11 +176,10 @@ static void every_valid_frame_survives_the_wire(void **state)
 
 	for (int round = 0; round < 20000; round++) {
 		random_frame(&sent, &bytes);
-		assert_int_equal(rio_frame_parse(bytes.at, bytes.len, &got), 0);
+		assert_int_equal(parse_v1(bytes.at, bytes.len, &got), 0);
 		check_same_fields(&got, &sent);
-		assert_int_equal(rio_frame_parse(bytes.at,
-						 random_edgy(0, bytes.len - 1),
-						 &got),
+		assert_int_equal(parse_v1(bytes.at,
+					  random_edgy(0, bytes.len - 1), &got),
 				 RIO_BAD_TRUNCATED);
 	}
 }
@@ -195,7 +201,7 @@ static void a_damaged_frame_is_refused_or_consistent(void **state)
 			bytes.len = random_in(1, 80);
 		copy = malloc(bytes.len);
 		memcpy(copy, bytes.at, bytes.len);
-		if (!rio_frame_parse(copy, bytes.len, &frame) &&
+		if (!parse_v1(copy, bytes.len, &frame) &&
 		    rio_frame_has_msg(&frame)) {
 			assert_in_range((const u8 *)frame.head +
 						frame.head_len - copy,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Fault T17: a peer that breaks a rule is refused, counted and told apart. */
-#include "proto/rio/flow.h"
 #include "proto/rio/handshake.h"
+#include "proto/rio/loan.h"
 #include "tests/unit/property.h"
 
 #define DEPTH 4
@@ -15,8 +15,11 @@ static union {
 	struct rio_wire_hdr hdr;
 	struct rio_wire_read_req req;
 	struct rio_wire_read_ack ack;
+	struct rio_wire_loan loan;
+	struct rio_wire_offer offer;
 	__le32 words[RIO_FRAME_SIZE / 4 + 2];
 } wire;
+static const u32 *invalidated;
 
 static u32 refusals_seen;
 
@@ -24,13 +27,14 @@ static int setup(void **state)
 {
 	rio_flow_init(&flow, DEPTH);
 	nr_inputs = 0;
+	invalidated = NULL;
 	return 0;
 }
 
 static void compose(struct rio_frame frame)
 {
 	received = rio_frame_encode(&wire, &frame);
-	wire.words[rio_frame_fixed_size(frame.type) / 4] =
+	wire.words[(received - frame.head_len) / 4] =
 		cpu_to_le32(rio_frame_msg_len(&frame));
 }
 
@@ -60,7 +64,9 @@ static struct rio_input *expect_accepted(void)
 {
 	struct rio_input *in = &inputs[nr_inputs++];
 
-	assert_int_equal(rio_flow_receive(&flow, in, &wire, received), 0);
+	assert_int_equal(rio_flow_receive(&flow, in, &wire, received,
+					  invalidated),
+			 0);
 	return in;
 }
 
@@ -71,8 +77,10 @@ static void expect_refused(enum rio_refusal reason)
 
 	memcpy(&expected, &flow, sizeof(flow));
 	expected.stats.count[RIO_STAT_FRAMES_REFUSED]++;
+	expected.stats.count[RIO_STAT_STALE_REPLIES] += reason == RIO_BAD_STALE;
 	assert_string_equal(rio_refusal_text(rio_flow_receive(&flow, &in, &wire,
-							      received)),
+							      received,
+							      invalidated)),
 			    rio_refusal_text(reason));
 	assert_memory_equal(&flow, &expected, sizeof(flow));
 	assert_null(in.acked);
@@ -81,7 +89,7 @@ static void expect_refused(enum rio_refusal reason)
 
 static void send_next(enum rio_frame_type type)
 {
-	struct rio_tx tx;
+	struct rio_tx tx = {};
 
 	assert_true(rio_flow_next_tx(&flow, true, &tx));
 	assert_int_equal(tx.type, type);
@@ -91,7 +99,7 @@ static void send_next(enum rio_frame_type type)
 static void lend(u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
-		rio_flow_queue(&flow, &jobs[i], RIO_MSG_MAX);
+		rio_flow_queue(&flow, &jobs[i], RIO_MSG_HDR_SIZE, RIO_MSG_MAX);
 		send_next(RIO_READ_REQ);
 	}
 }
@@ -241,12 +249,337 @@ static void t17_an_ack_out_of_order_when_strict(void **state)
 	flow.strict_acks = true;
 	lend(2);
 	compose_ack(2);
-	assert_int_equal(rio_flow_receive(&flow, inputs, &wire, received),
+	assert_int_equal(rio_flow_receive(&flow, inputs, &wire, received, NULL),
 			 RIO_BAD_ACK_ORDER);
 	assert_int_equal(flow.stats.count[RIO_STAT_READ_ACKS_OUT_OF_ORDER], 1);
 	assert_int_equal(flow.stats.count[RIO_STAT_FRAMES_REFUSED], 1);
 	assert_int_equal(jobs[1].state, RIO_JOB_LENT);
 	refusals_seen |= 1U << RIO_BAD_ACK_ORDER;
+}
+
+/* Version 2 */
+
+#define PAYLOAD RIO_IMMEDIATE_MAX
+#define WINDOW 100000
+#define SINK_LEN 30000
+#define KEY 0x500
+
+static const struct rio_terms all_features = {
+	.version = 2,
+	.features = RIO_FEATURES_ALL,
+	.depth = 8,
+	.slots = DEPTH,
+	.frame_size = RIO_FRAME_SIZE,
+	.medium_max = 3 * PAYLOAD,
+	.window = WINDOW,
+};
+
+static struct rio_slots table;
+static struct rio_claim claim;
+
+static void agree_without(u32 features, u32 own_window)
+{
+	struct rio_terms terms = all_features;
+
+	terms.features &= ~features;
+	setup(NULL);
+	assert_int_equal(rio_flow_agree(&flow, &terms, own_window, true), 0);
+	send_next(RIO_GRANT);
+	rio_slots_init(&table, 1, 7);
+	claim = (struct rio_claim){};
+}
+
+static int setup_v2(void **state)
+{
+	agree_without(0, WINDOW);
+	return 0;
+}
+
+static void compose_type(enum rio_frame_type type, u32 head_len, u32 rest)
+{
+	compose((struct rio_frame){ .type = type,
+				    .head_len = head_len,
+				    .rest = rest });
+}
+
+static void compose_loan(u32 source_len, u32 sink_len)
+{
+	compose((struct rio_frame){
+		.type = RIO_LOAN,
+		.head_len = 24,
+		.rest = source_len,
+		.ranges = { 1, 1,
+			    .range = { { .len = source_len },
+				       { .len = sink_len } } },
+	});
+}
+
+static void compose_return(enum rio_frame_type type, struct rio_tag tag,
+			   u32 placed)
+{
+	compose((struct rio_frame){ .type = type,
+				    .tag = tag,
+				    .head_len = type == RIO_REPLY ? 24 : 0,
+				    .rest = placed });
+}
+
+static struct rio_tag lend_sink(struct rio_job *job, u32 key,
+				bool may_invalidate)
+{
+	const struct rio_request_shape shape = { 24, 24, 24, SINK_LEN };
+	struct rio_tx tx;
+
+	rio_flow_queue_request(&flow, job, &shape);
+	rio_flow_settle_slot(&flow, &table, &claim);
+	assert_true(rio_flow_next_tx(&flow, RIO_LOAN_RANGES_MAX, &tx));
+	assert_int_equal(tx.type, RIO_LOAN);
+	tx.ranges = (struct rio_ranges){ 0,
+					 1,
+					 may_invalidate,
+					 { { 0, key, SINK_LEN } } };
+	rio_flow_emit(&flow, &tx, &wire);
+	return flow.lender.tag;
+}
+
+static void t17_terms_below_the_least(void **state)
+{
+	struct rio_terms agreed;
+
+	rio_offer_encode(&wire.offer, &all_features);
+	wire.offer.terms.slots = 0;
+	assert_int_equal(rio_offer_parse(&wire, 56, true, &all_features,
+					 &agreed),
+			 RIO_BAD_TERMS);
+	refusals_seen |= 1U << RIO_BAD_TERMS;
+}
+
+static void t17_a_frame_ahead_of_the_terms(void **state)
+{
+	compose_noop(0);
+	expect_accepted();
+	assert_int_equal(rio_flow_agree(&flow, &RIO_TERMS_V1(DEPTH), 0, true),
+			 0);
+	assert_int_equal(rio_flow_agree(&flow, &all_features, 0, true),
+			 RIO_BAD_EARLY_FRAME);
+	assert_int_equal(flow.stats.count[RIO_STAT_FRAMES_REFUSED], 1);
+	refusals_seen |= 1U << RIO_BAD_EARLY_FRAME;
+}
+
+static void t17_a_type_that_was_not_agreed(void **state)
+{
+	static const u32 needs[RIO_NR_FRAME_TYPES + 1] = {
+		[RIO_BATCH] = RIO_FEATURE_BATCH,
+		[RIO_MEDIUM] = RIO_FEATURE_MEDIUM,
+		[RIO_PART] = RIO_FEATURE_MEDIUM,
+		[RIO_LOAN] = RIO_FEATURE_LEND,
+		[RIO_REPLY] = RIO_FEATURE_LEND,
+		[RIO_RETURN] = RIO_FEATURE_LEND,
+		[RIO_BUSY] = RIO_FEATURE_GRANTS,
+	};
+
+	for (u32 type = RIO_BATCH; type <= RIO_NR_FRAME_TYPES; type++) {
+		setup(NULL);
+		compose_type(type, 0, 0);
+		expect_refused(RIO_BAD_TYPE);
+		if (type == RIO_GRANT)
+			continue;
+		agree_without(needs[type], WINDOW);
+		compose_type(type, 0, 0);
+		expect_refused(RIO_BAD_TYPE);
+	}
+}
+
+static void compose_batch(u32 size, u32 second_len)
+{
+	compose_type(RIO_BATCH, size, 0);
+	wire.words[4] = cpu_to_le32(25);
+	wire.words[4 + 32 / 4] = cpu_to_le32(second_len);
+}
+
+static void t17_bad_batch(void **state)
+{
+	compose_batch(0, 0);
+	expect_refused(RIO_BAD_MSG_HEADER);
+	compose_batch(32 + 25, 25);
+	expect_refused(RIO_BAD_SIZE);
+	compose_batch(32 + 16, 16);
+	expect_refused(RIO_BAD_MSG_HEADER);
+	compose_batch(32 + 24, 23);
+	expect_refused(RIO_BAD_MSG_HEADER);
+	compose_batch(32 + 24, 25);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+	compose_batch(32 + 24, UINT32_MAX);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+	compose_batch(32 + 24, 24);
+	expect_accepted();
+}
+
+static void t17_bad_medium_message(void **state)
+{
+	compose_type(RIO_PART, 1, 0);
+	expect_refused(RIO_BAD_PART);
+	compose_type(RIO_MEDIUM, PAYLOAD - 1, 2);
+	expect_refused(RIO_BAD_SIZE);
+	compose_type(RIO_MEDIUM, PAYLOAD, 0);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+	compose_type(RIO_MEDIUM, PAYLOAD, 2 * PAYLOAD + 1);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+
+	compose_type(RIO_MEDIUM, PAYLOAD, PAYLOAD + 5);
+	expect_accepted();
+	expect_refused(RIO_BAD_PART);
+	compose_immediate(24);
+	expect_refused(RIO_BAD_PART);
+	compose_type(RIO_PART, PAYLOAD - 1, 0);
+	expect_refused(RIO_BAD_PART);
+	compose_type(RIO_PART, PAYLOAD, 0);
+	expect_accepted();
+	compose_noop(0);
+	expect_accepted();
+	compose_type(RIO_PART, 6, 0);
+	expect_refused(RIO_BAD_PART);
+	assert_null(rio_flow_next_input(&flow));
+	compose_type(RIO_PART, 5, 0);
+	expect_accepted();
+	assert_ptr_equal(rio_flow_next_input(&flow), inputs);
+}
+
+static void t17_bad_loan(void **state)
+{
+	compose_type(RIO_LOAN, 24, 0);
+	expect_refused(RIO_BAD_LOAN);
+	compose_loan(1, 1);
+	wire.loan.nr_sinks = 4;
+	expect_refused(RIO_BAD_LOAN);
+	wire.loan.nr_sinks = 255;
+	expect_refused(RIO_BAD_LOAN);
+	wire.loan.nr_sinks = 3;
+	expect_refused(RIO_BAD_SIZE);
+	compose_loan(1, 0);
+	expect_refused(RIO_BAD_LOAN);
+	compose_loan(1, 4096);
+	wire.loan.ranges[1].addr = cpu_to_le64(-4095);
+	expect_refused(RIO_BAD_RANGE);
+	compose_loan(1, RIO_MSG_MAX + 1);
+	expect_refused(RIO_BAD_MSG_TOO_LONG);
+	compose_loan(RIO_MSG_MAX - 23, 1);
+	expect_refused(RIO_BAD_MSG_TOO_LONG);
+	compose_loan(100, 1);
+	wire.loan.ranges[0].len = cpu_to_le32(101);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+}
+
+static void t17_loans_and_requests_share_the_slots(void **state)
+{
+	compose_req(24, 1);
+	expect_accepted();
+	compose_loan(1, 1);
+	for (int i = 1; i < DEPTH; i++)
+		expect_accepted();
+	expect_refused(RIO_BAD_NO_SLOT);
+	compose_req(24, 1);
+	expect_refused(RIO_BAD_NO_SLOT);
+}
+
+static void t17_a_loan_beyond_the_window(void **state)
+{
+	agree_without(0, 0);
+	compose_loan(1, 1);
+	expect_refused(RIO_BAD_NO_WINDOW);
+
+	agree_without(RIO_FEATURE_GRANTS, WINDOW);
+	compose_loan(1, WINDOW - 3);
+	expect_accepted();
+	compose_loan(1, 2);
+	expect_refused(RIO_BAD_NO_WINDOW);
+	compose_loan(1, 1);
+	expect_accepted();
+
+	/* A lone loan may have any size. */
+	agree_without(RIO_FEATURE_GRANTS, WINDOW);
+	compose_loan(WINDOW, WINDOW);
+	expect_accepted();
+}
+
+static void t17_a_stale_return(void **state)
+{
+	for (u32 type = RIO_REPLY; type <= RIO_BUSY; type++) {
+		struct rio_tag tag;
+
+		agree_without(0, WINDOW);
+		compose_return(type, flow.lender.tag, 0);
+		expect_refused(RIO_BAD_STALE);
+		tag = lend_sink(jobs, KEY, true);
+		compose_return(type,
+			       (struct rio_tag){ tag.slot + 1, tag.generation,
+						 tag.sequence },
+			       0);
+		expect_refused(RIO_BAD_STALE);
+		compose_return(type,
+			       (struct rio_tag){ tag.slot, tag.generation - 1,
+						 tag.sequence },
+			       0);
+		expect_refused(RIO_BAD_STALE);
+		compose_return(type,
+			       (struct rio_tag){ tag.slot, tag.generation,
+						 tag.sequence + 1 },
+			       0);
+		expect_refused(RIO_BAD_STALE);
+		compose_ack(tag.sequence);
+		expect_refused(RIO_BAD_ACK_UNKNOWN);
+		compose_return(type, tag, 0);
+		assert_ptr_equal(expect_accepted()->acked, jobs);
+		expect_refused(RIO_BAD_STALE);
+	}
+}
+
+static void t17_bad_reply(void **state)
+{
+	struct rio_tag tag = lend_sink(jobs, KEY, true);
+
+	compose_return(RIO_RETURN, tag, 0);
+	wire.hdr.size = cpu_to_le32(++received);
+	expect_refused(RIO_BAD_SIZE);
+	compose_return(RIO_REPLY, tag, 1);
+	wire.words[10] = cpu_to_le32(24);
+	expect_refused(RIO_BAD_MSG_LENGTH);
+	compose_return(RIO_REPLY, tag, SINK_LEN + 1);
+	expect_refused(RIO_BAD_PLACED);
+	compose_return(RIO_REPLY, tag, SINK_LEN);
+	expect_accepted();
+}
+
+static void t17_the_wrong_key_is_invalidated(void **state)
+{
+	struct rio_tag first = lend_sink(&jobs[0], KEY, true);
+	struct rio_tag forbids = lend_sink(&jobs[1], KEY + 1, false);
+	u32 key = KEY + 1;
+
+	invalidated = &key;
+	compose_return(RIO_REPLY, first, 1);
+	expect_refused(RIO_BAD_INVALIDATION);
+	compose_return(RIO_RETURN, forbids, 0);
+	expect_refused(RIO_BAD_INVALIDATION);
+	key = KEY;
+	compose_immediate(24);
+	expect_refused(RIO_BAD_INVALIDATION);
+	assert_int_equal(jobs[0].state, RIO_JOB_LENT);
+	assert_int_equal(jobs[1].state, RIO_JOB_LENT);
+	compose_return(RIO_REPLY, first, 1);
+	assert_int_equal(expect_accepted()->acked->invalidated, 0);
+
+	agree_without(RIO_FEATURE_INVALIDATE, WINDOW);
+	invalidated = &key;
+	compose_return(RIO_REPLY, lend_sink(jobs, KEY, true), 1);
+	expect_refused(RIO_BAD_INVALIDATION);
+}
+
+static void t17_a_grant_without_a_credit(void **state)
+{
+	compose_type(RIO_GRANT, 0, 0);
+	for (u32 i = 0; i < all_features.depth; i++)
+		expect_accepted();
+	expect_refused(RIO_BAD_NO_CREDIT);
 }
 
 static void t17_every_refusal_was_provoked_and_has_its_own_text(void **state)
@@ -287,6 +620,7 @@ static void otherwise_acks_are_matched_in_any_order(void **state)
 }
 
 #define peer_test(test) cmocka_unit_test_setup(test, setup)
+#define v2_test(test) cmocka_unit_test_setup(test, setup_v2)
 
 int main(void)
 {
@@ -300,6 +634,18 @@ int main(void)
 		peer_test(t17_a_large_message_without_a_slot),
 		peer_test(t17_bad_ack),
 		peer_test(t17_an_ack_out_of_order_when_strict),
+		peer_test(t17_terms_below_the_least),
+		peer_test(t17_a_frame_ahead_of_the_terms),
+		v2_test(t17_a_type_that_was_not_agreed),
+		v2_test(t17_bad_batch),
+		v2_test(t17_bad_medium_message),
+		v2_test(t17_bad_loan),
+		v2_test(t17_loans_and_requests_share_the_slots),
+		v2_test(t17_a_loan_beyond_the_window),
+		v2_test(t17_a_stale_return),
+		v2_test(t17_bad_reply),
+		v2_test(t17_the_wrong_key_is_invalidated),
+		v2_test(t17_a_grant_without_a_credit),
 		peer_test(t17_every_refusal_was_provoked_and_has_its_own_text),
 		property_test(otherwise_acks_are_matched_in_any_order),
 	};
