@@ -4,8 +4,6 @@
 
 TEST_PATTERNS = $(foreach pattern,$(T),'$(pattern)')
 
-BENCH_SETTINGS := TARGETS LOADS ROUNDS RUNTIME PROFILE
-
 HELP_MORE += $()  make test-all   those, the long ones, and every variant$(newline)
 
 .PHONY: test test-all lint format demo bench
@@ -25,8 +23,6 @@ format:
 demo:
 	@scripts/rig run --timeout 300 scripts/demo
 
+# Its settings reach it in the environment.
 bench:
-	@mkdir -p build/bench
-	@scripts/rig run --timeout 7200 --share build/bench \
-		$(foreach name,$(BENCH_SETTINGS),--env $(name)='$($(name))') \
-		tests/bench/run
+	@tests/bench/run --rig

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Makes results.json of the samples and the settings that report.sh passes.
+
+# The least and the aim of a load: a ratio, and to what.  "best" is the better
+# peer.  Within a tenth, which is the noise, counts as level.
+def goals: {
+	"4k:1": [[1.0, "best"], [1.5, "best"]],
+	"4k:32": [[1.5, "best"], [2.5, "best"]],
+	"64k:8": [[0.9, "best"], [1.1, "best"]],
+	"1m:8": [[0.9, "best"], [0.98, "link"]],
+	"write:4k:32": [[1.0, "nfs"], [1.5, "nfs"]],
+	"write:1m:8": [[1.0, "nfs"], [1.5, "nfs"]],
+	"cold:1m": [[1.0, "nfs"], [1.2, "nfs"]]
+};
+
+def over($divisor): if . and $divisor and $divisor > 0 then . / $divisor else null end;
+
+def median:
+	map(values) | sort
+	| if length == 0 then null
+	  else (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2 end;
+
+def sample:
+	split("\t") as [$round, $target, $load]
+	| (split("\t")[3:] | map(if . == "-" then null else tonumber end))
+		as [$ios, $bytes, $ms, $p99, $ticks, $packets, $requests]
+	| {
+		round: ($round | tonumber), target: $target, load: $load,
+		ios: $ios, bytes: $bytes, seconds: ($ms / 1000),
+		ios_per_second: ($ios * 1000 / ([$ms, 1] | max)),
+		p99_us: $p99,
+		cpu_us_per_io: ($ticks | over($ticks_per_second / 1e6) | over($ios)),
+		packets_per_io: ($packets | over($ios)),
+		work_requests_per_io: ($requests | over($ios))
+	};
+
+def medians:
+	map(.ios_per_second) as $rates
+	| {
+		ios_per_second: ($rates | median),
+		spread: (($rates | max - min) / ($rates | median)),
+		p99_us: (map(.p99_us) | median),
+		cpu_us_per_io: (map(.cpu_us_per_io) | median),
+		packets_per_io: (map(.packets_per_io) | median),
+		work_requests_per_io: (map(.work_requests_per_io) | median)
+	};
+
+def by(key; summary): group_by(key) | map({ key: (.[0] | key), value: summary }) | from_entries;
+
+def comparison($subject; $load):
+	. as $results
+	| def rate($target): $results.medians[$target // ""][$load].ios_per_second;
+	([.targets[] | select(.kind == "peer" and rate(.name)).name] | max_by(rate(.))) as $best
+	| def judge:
+		if . == null then null else
+			. as [$goal, $base]
+			| (rate($subject) | over(rate(if $base == "best" then $best else $base end))) as $ratio
+			| { goal: $goal, against: $base, ratio: $ratio,
+			    met: (if $ratio then $ratio >= $goal else null end) }
+		end;
+	select(rate($subject))
+	| {
+		load: $load, target: $subject, best_peer: $best,
+		ratio: (rate($subject) | over(rate($best))),
+		at_least: (goals[$load][0] | judge),
+		aim: (goals[$load][1] | judge)
+	};
+
+{
+	version: 1,
+	date: (now | todate),
+	machine: {
+		kernel: $kernel, cores: $cores, emulated: $emulated,
+		rdma_devices: ($devices | split(" ")), riofs: $riofs
+	},
+	settings: {
+		loads: ($loads | split(" ")), rounds: $rounds, runtime: $runtime,
+		file_mib: $file_mib, guests: $guests
+	},
+	targets: [$ARGS.positional | range(0; length; 3) as $i | {
+		name: .[$i], kind: .[$i + 1],
+		directory: (if .[$i + 2] == "" then null else .[$i + 2] end)
+	}],
+	samples: [$samples | split("\n")[] | select(. != "") | sample]
+}
+| .medians = (.samples | by(.target; by(.load; medians)))
+| [.targets[] | select(.kind == "riofs").name] as $ours
+| (if $ours | index(["fast"]) then "fast" else $ours[0] end) as $subject
+| .comparisons = [.settings.loads[] as $load | comparison($subject; $load)]

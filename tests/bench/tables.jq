@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Prints results.json as tables.
+
+include "text";
+
+# Rows of text: the first column is set left, and the others right.
+def aligned:
+	(transpose | map(map(length) | max)) as $widths
+	| .[]
+	| [to_entries[] | (" " * ($widths[.key] - (.value | length)) // "") as $pad
+	   | if .key == 0 then .value + $pad else $pad + .value end]
+	| join("  ") | sub(" +$"; "");
+
+# "cell" gets a target's medians for one load.  Empty rows are left out.
+def table($title; cell):
+	. as $results
+	| [.targets[].name as $name
+	   | ["  " + $name, (.settings.loads[] as $load
+		| $results.medians[$name][$load] + { load: $load, target: $name } | cell)]
+	   | select(any(.[1:][]; . != "-"))] as $rows
+	| select($rows != [])
+	| "", $title, ([["", .settings.loads[]]] + $rows | aligned);
+
+# "base" gets a load's comparison, and names a target.
+def ratios($title; base):
+	. as $results
+	| table($title;
+		.load as $load
+		| ([$results.comparisons[] | select(.load == $load) | base][0] // "") as $base
+		| $results.medians[$base][$load].ios_per_second as $rate
+		| if .ios_per_second and $rate then .ios_per_second / $rate else null end
+		| times);
+
+def verdict:
+	if . == null then "-", "-" else
+		"\(.goal | times) \(.against)",
+		if .met == null then "-"
+		else "\(.ratio | times) \(if .met then "   met" else "missed" end)" end
+	end;
+
+def goals:
+	select(any(.comparisons[]; .ratio or .aim.ratio))
+	| "", "The goals of \(.comparisons[0].target)",
+	([["", "Best peer", "Ratio", "At least", "", "Aim", ""],
+	  (.comparisons[] | ["  " + .load, .best_peer // "-", (.ratio | times),
+			     (.at_least | verdict), (.aim | verdict)])] | aligned);
+
+conditions,
+table("I/Os per second"; .ios_per_second | fixed(0)),
+table("Best round less worst, of the median";
+	if .spread then (.spread * 100 | fixed(0)) + "%" else "-" end),
+table("p99 latency, in microseconds"; .p99_us | fixed(0)),
+table("CPU per I/O, in microseconds"; .cpu_us_per_io | fixed(1)),
+table("Packets per I/O"; .packets_per_io | fixed(2)),
+table("The client's work requests per I/O"; .work_requests_per_io | fixed(2)),
+(select([.targets[] | select(.kind == "riofs")] | length > 1)
+ | ratios("Against \(.comparisons[0].target)"; .target)),
+ratios("Against the best peer"; .best_peer),
+goals
