@@ -24,7 +24,8 @@ rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
 
 obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
-	 $(addprefix kio/file/, cache.o direct.o file.o inode.o super.o) \
+	 $(addprefix kio/file/, cache.o direct.o file.o inode.o mmap.o \
+	   split.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o flush.o \
 	   io.o peer.o ping.o) \
 	 proto/kio/args.o proto/layout/layout.o proto/rpc/rpc.o

@@ -5,15 +5,25 @@
  * Runs of folios are gathered into one I/O each, with one vector per folio. A
  * folio stays locked, or under writeback, until its I/O ends; that also keeps
  * the inode. The last one of a file is sent only as far as the file reaches.
+ * split.c says when a folio may be large.
  */
 #include <linux/migrate.h>
 #include <linux/pagemap.h>
+#include <linux/sizes.h>
 #include <linux/writeback.h>
 
 #include "kio/file/inode.h"
 
-/* No folio may cross the end of a chunk. */
+/* A reader has up to two such windows in flight. */
+#define KIO_READAHEAD_MAX SZ_64M
+
 static_assert(PAGE_SHIFT <= LAYOUT_CHUNK_SHIFT_MIN);
+
+/* Folios are aligned to their size, so one of this size fits a single I/O. */
+static u32 kio_folio_size_max(const struct layout *layout)
+{
+	return min(1U << layout->chunk_shift, RPC_IO_MAX);
+}
 
 /* How much of @folio lies within the file. The rest is zeroed. */
 static size_t kio_folio_clip(struct folio *folio)
@@ -38,7 +48,8 @@ static bool kio_run_extend(struct kio_io **run, struct folio *folio, size_t len)
 {
 	struct kio_io *io = *run;
 
-	if (!io || kio_io_full(io) || io->pos + io->len != folio_pos(folio)) {
+	if (!io || kio_io_full(io) || len > io->max_len - io->len ||
+	    io->pos + io->len != folio_pos(folio)) {
 		kio_run_submit(run);
 		return false;
 	}
@@ -80,6 +91,11 @@ static int kio_read_folio(struct file *file, struct folio *folio)
 {
 	struct kio_io *run = NULL;
 
+	/* Only a failure, as of its readahead, leaves a large folio unread. */
+	if (folio_test_large(folio)) {
+		kio_folio_split_unread(folio);
+		return AOP_TRUNCATED_PAGE;
+	}
 	kio_cache_read(&run, folio);
 	kio_run_submit(&run);
 	return 0;
@@ -93,6 +109,20 @@ static void kio_readahead(struct readahead_control *rac)
 	while ((folio = readahead_folio(rac)))
 		kio_cache_read(&run, folio);
 	kio_run_submit(&run);
+}
+
+/* Not at open, after which the VFS sets the window to that of the bdi. */
+void kio_cache_read_wide(struct file *file)
+{
+	struct inode *inode = file_inode(file);
+	const struct layout *layout = &KIO_I(inode)->object.layout;
+	u64 window = (u64)(layout->nr_stripes - 1) << layout->chunk_shift;
+	unsigned int pages;
+
+	window += kio_folio_size_max(layout);
+	pages = min_t(u64, window, KIO_READAHEAD_MAX) >> PAGE_SHIFT;
+	if (file->f_ra.ra_pages && file->f_ra.ra_pages < pages)
+		file->f_ra.ra_pages = pages;
 }
 
 static void kio_cache_write_end(struct kio_io *io)
@@ -142,26 +172,44 @@ static bool kio_write_is_partial(struct folio *folio, loff_t pos, size_t len)
 	return start < end && (pos > start || pos + len < end);
 }
 
+/* Whether a write would make pages dirty that it does not touch. */
+static bool kio_write_needs_split(struct folio *folio, loff_t pos, size_t len)
+{
+	return folio_test_large(folio) && !folio_test_dirty(folio) &&
+	       (pos > folio_pos(folio) || len < folio_size(folio));
+}
+
 static int kio_write_begin(struct file *file, struct address_space *mapping,
 			   loff_t pos, unsigned int len, struct folio **foliop,
 			   void **fsdata)
 {
 	pgoff_t index = pos >> PAGE_SHIFT;
+	fgf_t flags = FGP_WRITEBEGIN;
 	struct folio *folio;
+	bool split;
+
+	/* A new folio is as large as the write can fill. */
+	if (PAGE_ALIGNED(pos))
+		flags |= fgf_set_order(len);
 
 	for (;;) {
-		folio = __filemap_get_folio(mapping, index, FGP_WRITEBEGIN,
+		folio = __filemap_get_folio(mapping, index, flags,
 					    mapping_gfp_mask(mapping));
 		if (IS_ERR(folio))
 			return PTR_ERR(folio);
-		if (folio_test_uptodate(folio) ||
-		    !kio_write_is_partial(folio, pos, len))
+		split = kio_write_needs_split(folio, pos, len);
+		if (!split && (folio_test_uptodate(folio) ||
+			       !kio_write_is_partial(folio, pos, len)))
 			break;
 
 		folio_unlock(folio);
+		if (split)
+			kio_folio_split(mapping->host, folio, true);
 		folio_put(folio);
 		if (fatal_signal_pending(current))
 			return -EINTR;
+		if (split)
+			continue;
 		folio = read_mapping_folio(mapping, index, file);
 		if (IS_ERR(folio))
 			return PTR_ERR(folio);
@@ -197,7 +245,7 @@ static int kio_write_end(struct file *file, struct address_space *mapping,
 	return copied;
 }
 
-const struct address_space_operations kio_aops = {
+static const struct address_space_operations kio_aops = {
 	.read_folio = kio_read_folio,
 	.readahead = kio_readahead,
 	.write_begin = kio_write_begin,
@@ -207,3 +255,15 @@ const struct address_space_operations kio_aops = {
 	.migrate_folio = filemap_migrate_folio,
 	.error_remove_folio = generic_error_remove_folio,
 };
+
+void kio_cache_init(struct inode *inode)
+{
+	struct kio_object *object = &KIO_I(inode)->object;
+	struct address_space *mapping = inode->i_mapping;
+	u32 largest = kio_folio_size_max(&object->layout);
+
+	mapping->a_ops = &kio_aops;
+	mapping_set_folio_order_range(mapping, 0, get_order(largest));
+	if (object->cluster->checksum)
+		mapping_set_stable_writes(mapping);
+}

@@ -16,7 +16,16 @@ static ssize_t kio_file_read_iter(struct kiocb *iocb, struct iov_iter *iter)
 {
 	if (iocb->ki_flags & IOCB_DIRECT)
 		return kio_direct_read(iocb, iter);
+	kio_cache_read_wide(iocb->ki_filp);
 	return filemap_read(iocb, iter, 0);
+}
+
+static ssize_t kio_file_splice_read(struct file *file, loff_t *pos,
+				    struct pipe_inode_info *pipe, size_t len,
+				    unsigned int flags)
+{
+	kio_cache_read_wide(file);
+	return filemap_splice_read(file, pos, pipe, len, flags);
 }
 
 static ssize_t kio_file_write_locked(struct kiocb *iocb, struct iov_iter *iter)
@@ -83,8 +92,8 @@ const struct file_operations kio_file_ops = {
 	.llseek = generic_file_llseek,
 	.read_iter = kio_file_read_iter,
 	.write_iter = kio_file_write_iter,
-	.mmap = generic_file_mmap,
+	.mmap = kio_file_mmap,
 	.fsync = kio_file_fsync,
-	.splice_read = filemap_splice_read,
+	.splice_read = kio_file_splice_read,
 	.splice_write = iter_file_splice_write,
 };

@@ -214,9 +214,7 @@ static void kio_inode_init(struct inode *inode, const struct kio_refresh *file,
 	inode->i_size = file->size;
 	inode_set_mtime(inode, 0, 0);
 	inode->i_fop = &kio_file_ops;
-	inode->i_mapping->a_ops = &kio_aops;
-	if (ki->object.cluster->checksum)
-		mapping_set_stable_writes(inode->i_mapping);
+	kio_cache_init(inode);
 }
 
 struct file *kio_inode_open(struct vfsmount *mnt, const struct kio_open *args)

@@ -59,7 +59,20 @@ void kio_inode_extend_to_written(struct inode *inode);
 extern const struct file_operations kio_file_ops;
 
 /* cache.c */
-extern const struct address_space_operations kio_aops;
+void kio_cache_init(struct inode *inode);
+/* Widen the readahead of @file, so that it keeps every stripe busy. */
+void kio_cache_read_wide(struct file *file);
+
+/* mmap.c */
+int kio_file_mmap(struct file *file, struct vm_area_struct *vma);
+
+/*
+ * split.c. The first takes a locked folio that is not up to date, and unlocks
+ * it. The second takes an unlocked one, and leaves it be if it is dirty; for
+ * @keep_data the caller holds i_rwsem, and no direct write is under way.
+ */
+void kio_folio_split_unread(struct folio *folio);
+void kio_folio_split(struct inode *inode, struct folio *folio, bool keep_data);
 
 /* direct.c. A write needs the inode's lock, and checked arguments. */
 int kio_direct_init(void);
