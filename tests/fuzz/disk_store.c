@@ -32,6 +32,8 @@ static const struct store_config config = {
 	.journal_slack = 64,
 };
 
+static struct store_queue *queue;
+
 static const char *journal_name(u64 start)
 {
 	static char name[32];
@@ -185,8 +187,8 @@ static const struct store_op *run_op(struct store *store,
 	op.done = note_done;
 	op.req = req;
 	op.req.chain_version = store->catalog.chain_versions[req.chain];
-	store_submit(store, &op);
-	store_drain(store);
+	store_submit(queue, &op);
+	store_drain(queue);
 	require(!op.done);
 	return &op;
 }
@@ -236,6 +238,7 @@ static void check_store(struct store *store, u32 data_places)
 	struct index_span *span;
 
 	require(loss_epoch);
+	require(!store_add_queue(store, &queue, NULL));
 	check_index(store, data_places);
 	for_each_node(span, &store->catalog.index.spans)
 		if (nr_reads++ < READS_MAX)

@@ -35,8 +35,9 @@ check() {
 	csd-check "$RIG_ADDR:7470" "$1"
 }
 
+# scenario NAME [OPTION...]
 scenario() {
-	start_server --strict-acks
+	start_server --strict-acks "${@:2}"
 	check "$1"
 	stop_server
 }
@@ -61,12 +62,13 @@ test_flood_holds_only_its_sender() {
 	scenario flood
 }
 
+# These fill one pool, and each thread has its own.
 test_stalled_readers_delay_nobody() {
-	scenario stalled-readers
+	scenario stalled-readers --threads 1
 }
 
 test_stalled_readers_lose_the_pool() {
-	start_server 2>log
+	start_server --threads 1 2>log
 	check stalled-mob
 	stop_server
 	assert_match "$(<log)" 'not acknowledged after .* others wait for memory'
@@ -79,7 +81,7 @@ test_quiet_clients_are_kept() {
 }
 
 test_short_answers_keep_no_buffer() {
-	scenario stalled-short-readers
+	scenario stalled-short-readers --threads 1
 }
 
 # The hard limit leaves two descriptors for connections, and the soft one none.

@@ -79,6 +79,7 @@ static void assert_calls_complete_once(void)
 	add_nops(&many, MANY);
 	assert_int_equal(nr_done, 0);
 	do {
+		ring_collect(&ring);
 		ring_run(&ring);
 		assert_int_equal(ring.error, 0);
 	} while (ring.pending);
@@ -105,7 +106,7 @@ static void other_errors_are_final(void **state)
 
 	refusal = broken;
 	add_nops(&call, 1);
-	assert_false(ring_run(&ring));
+	assert_false(ring_collect(&ring));
 	assert_int_equal(ring.error, -EBADF);
 	assert_int_equal(nr_refusals, 1);
 }

@@ -311,7 +311,7 @@ static void crash_after_compaction_steps(u32 nr_steps, bool power_cut)
 	fx_kill();
 
 	fx_open();
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_ok(fx_fill(0, 1, 1));
 	assert_ok(fx_call(RPC_FLUSH, 0));
 	assert_int_equal(fx.store->journal.nr_files, 1);

@@ -41,7 +41,9 @@ int fixture_teardown(void **state)
 
 int fx_try_open(void)
 {
-	return store_open(fx.dir, &fx.config, &fx.store, &fx.err);
+	int ret = store_open(fx.dir, &fx.config, &fx.store, &fx.err);
+
+	return ret ?: store_add_queue(fx.store, &fx.queue, &fx.err);
 }
 
 void fx_open(void)
@@ -53,8 +55,8 @@ void fx_open(void)
 /* The kernel ends a dead process's I/O before its lock is gone. */
 void fx_kill(void)
 {
-	struct io_uring *uring = &fx.store->ring.uring;
-	u32 pending = fx.store->ring.pending - io_uring_sq_ready(uring);
+	struct io_uring *uring = &fx.queue->ring.uring;
+	u32 pending = fx.queue->ring.pending - io_uring_sq_ready(uring);
 	struct io_uring_cqe *cqe;
 
 	while (pending) {
@@ -86,7 +88,7 @@ static void note_done(struct store_op *op)
 	t->done = true;
 }
 
-static void checksum(const u8 *data, u32 offset, u32 len, __le32 *crcs)
+void fx_checksum(const u8 *data, u32 offset, u32 len, __le32 *crcs)
 {
 	for (u32 done = 0, piece; done < len; done += piece) {
 		piece = rpc_piece_len(offset + done, len - done);
@@ -120,7 +122,7 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	t->op.done = note_done;
 	if (type == RPC_WRITE) {
 		memcpy(t->data, data, len);
-		checksum(data, offset, len, t->crcs);
+		fx_checksum(data, offset, len, t->crcs);
 	}
 	return t;
 }
@@ -128,17 +130,17 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 void fx_submit(struct test_op *t)
 {
 	t->done = false;
-	store_submit(fx.store, &t->op);
+	store_submit(fx.queue, &t->op);
 	assert_false(t->done);
 }
 
 enum rpc_status fx_wait(struct test_op *t)
 {
 	while (!t->done) {
-		if (store_poll(fx.store))
+		if (store_poll(fx.queue))
 			continue;
-		assert_int_not_equal(fx.store->ring.pending, 0);
-		ring_wait(&fx.store->ring);
+		assert_int_not_equal(fx.queue->ring.pending, 0);
+		store_wait(fx.queue);
 	}
 	return t->op.status;
 }
@@ -163,7 +165,7 @@ enum rpc_status fx_read_result(struct test_op *t, u8 *out)
 	if (t->op.status)
 		return t->op.status;
 	assert_in_range(len, 0, req->len);
-	checksum(data, req->offset, len, crcs);
+	fx_checksum(data, req->offset, len, crcs);
 	if (memcmp(crcs, t->crcs, rpc_crcs_size(req->offset, len, req->flags)))
 		return RPC_E_CHECKSUM;
 	memcpy(out, data, len);

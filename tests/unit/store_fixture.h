@@ -23,6 +23,7 @@ struct fixture {
 	char dir[256];
 	struct store_config config;
 	struct store *store;
+	struct store_queue *queue;
 	struct error err;
 	/* What the next request is made of. Mutations count the sequence up. */
 	struct rpc_request next;
@@ -47,6 +48,8 @@ void fx_kill(void);
 
 /* The next open is under another boot id. */
 void fx_reboot(void);
+
+void fx_checksum(const u8 *data, u32 offset, u32 len, __le32 *crcs);
 
 /* The caller frees it. A write's bytes come from @data. */
 struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data);

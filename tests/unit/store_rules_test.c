@@ -26,7 +26,7 @@ static void force_compaction(void)
 	fx.next.mutation.sequence = end;
 	while (fx.store->journal.files[0].start < end) {
 		assert_ok(fx_fill(0, MIB, 1));
-		store_drain(fx.store);
+		store_drain(fx.queue);
 	}
 	fx.next = saved;
 	restart_after_kill();
@@ -170,7 +170,7 @@ static void a_write_is_judged_when_it_commits(void **state)
 	assert_int_equal(old->op.extent.count, 1);
 	assert_ok(fx_wait(fence));
 	assert_true(fx_holds(0, 3, 0));
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_int_equal(fx.store->space.nr_taken, 0);
 	free(old);
 	free(fence);
@@ -257,7 +257,7 @@ static void endless_overwriting_stays_bounded(void **state)
 	restart_after_kill();
 	for (u32 i = 0; i < 1000; i++)
 		assert_ok(fx_fill(i % 4 * 64 * KIB, 64 * KIB, i));
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_in_range(fx_file_size(fx_path(DISK_DATA_NAME)), 0, 2 * MIB);
 	assert_in_range(fx_file_size(fx_journal_path()), 0, 32 * KIB);
 	assert_int_equal(fx.store->journal.nr_files, 1);
@@ -271,7 +271,7 @@ static void deleted_space_returns(void **state)
 		assert_ok(fx_fill(0, MIB, 1));
 	for (fx.next.inode = 1; fx.next.inode <= 4; fx.next.inode++)
 		assert_ok(fx_call(RPC_DELETE, 0));
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_in_range(fx_disk_bytes(fx_path(DISK_DATA_NAME)), 4 * MIB,
 			4 * MIB + 64 * KIB);
 	assert_int_equal(store_usage(fx.store, &usage), 0);
@@ -281,7 +281,7 @@ static void deleted_space_returns(void **state)
 	fx.store->trim.nr_extents = 1;
 	assert_ok(fx_call(RPC_DELETE, 0));
 	restart_after_kill();
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_in_range(fx_disk_bytes(fx_path(DISK_DATA_NAME)), 3 * MIB,
 			3 * MIB + 64 * KIB);
 }
@@ -305,10 +305,10 @@ static void space_waits_for_the_sync_and_for_older_reads(void **state)
 	assert_int_equal(overwrite_and_locate(), 1);
 	assert_int_equal(overwrite_and_locate(), 2);
 	assert_ok(fx_call(RPC_FLUSH, 0));
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_int_equal(overwrite_and_locate(), 3);
 	list_del_init(&slow_read.link);
-	store_drain(fx.store);
+	store_drain(fx.queue);
 	assert_int_equal(overwrite_and_locate(), 0);
 }
 

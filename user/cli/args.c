@@ -33,6 +33,8 @@ static const struct {
 			      "close a connection whose acks are out of order" },
 	[OPT_CLIENT_TIMEOUT] = { "--client-timeout", 0, "TIME",
 				 "until a stalled client is dropped (60s)" },
+	[OPT_THREADS] = { "--threads", 0, "N",
+			  "1 to 64 (one for each CPU, up to 8)" },
 	[OPT_READY_FD] = { "--ready-fd", 0, "FD",
 			   "report on FD once listening, or on failure" },
 	[OPT_MOUNT_OPTIONS] = { "--options", 'o', "OPTIONS",

@@ -35,6 +35,19 @@ static int read_client_timeout(const char *text, unsigned int *out,
 	return 0;
 }
 
+static int read_threads(const char *text, unsigned int *out, struct error *err)
+{
+	u64 count = 0;
+
+	if (text &&
+	    (!value_count(text, &count) || !count || count > CSD_THREADS_MAX))
+		return error_set(err, -EUSAGE,
+				 "--threads %.20s: give a number from 1 to %u",
+				 text, CSD_THREADS_MAX);
+	*out = count;
+	return 0;
+}
+
 static int serve(const struct args *args, int *ready_fd, struct error *err)
 {
 	struct csd_options options = {
@@ -49,6 +62,9 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 
 	if (addr_check(listen, err))
 		return error_prefix(err, -EUSAGE, "--listen");
+	ret = read_threads(args->option[OPT_THREADS], &options.nr_threads, err);
+	if (ret)
+		return ret;
 	ret = read_client_timeout(args->option[OPT_CLIENT_TIMEOUT], &options.client_timeout_ms, err) ?:
 		      config_check(args->operand[0], err);
 	if (ret)
@@ -88,7 +104,8 @@ const struct command csd_command = {
 	.name = "csd",
 	.operands = { "CONFIG" },
 	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) |
-		   OPT(CLIENT_TIMEOUT) | OPT(READY_FD) | OPT(VERBOSE),
+		   OPT(CLIENT_TIMEOUT) | OPT(THREADS) | OPT(READY_FD) |
+		   OPT(VERBOSE),
 	.required = OPT(DIR) | OPT(LISTEN),
 	.summary = "run a chunk server",
 	.details =

@@ -1,33 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The server's process: its store, its loop, its listener and its signals. */
+/* The server's process: its store, its workers, its listener and its signals. */
 #include "user/csd/csd.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 #include <uuid/uuid.h>
 
-#include "user/csd/session.h"
+#include "user/csd/census.h"
+#include "user/csd/worker.h"
 #include "user/util/log.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
-/* Writes that nobody flushes start for the disk after this long. */
-#define SYNC_DELAY_MS 5000
-
 /* Descriptors for all but the connections, which take one each. */
-#define OTHER_FILES 64U
+#define OTHER_FILES_MIN 64U
+#define PROCESS_FILES 32U
+#define THREAD_FILES 8U
 
 struct server {
-	struct csd_service service;
+	struct store *store;
+	struct rio_team *team;
 	struct rio_watch signals;
-	struct rio_watch store_watch;
-	struct rio_timer sync_timer;
+	struct csd_census census;
+	u32 nr_reports_due; /* one census is under way while there are any */
 	struct error *err;
+	u32 nr_workers;
+	struct csd_worker *workers[CSD_THREADS_MAX];
 };
 
 static int read_boot_id(u8 *id, struct error *err)
@@ -44,26 +47,13 @@ static int read_boot_id(u8 *id, struct error *err)
 	return valid ? 0 : error_set(err, -EINVAL, "%s: no UUID", BOOT_ID_PATH);
 }
 
-/* As one JSON object. */
-static void log_counters(const struct csd_service *service)
+static void report(struct csd_census *census)
 {
-	struct rio_stats stats;
-	char *text = NULL;
-	FILE *stream;
-	size_t len;
+	struct server *server = container_of(census, struct server, census);
 
-	stream = open_memstream(&text, &len);
-	if (!stream)
-		return;
-	rio_loop_stats(service->loop, &stats);
-	for (int i = 0; i < RIO_NR_STATS; i++)
-		fprintf(stream, "\"%s\":%llu,", rio_stat_name(i),
-			stats.count[i]);
-	fprintf(stream, "\"sessions\":%u,\"requests\":%u,\"buffer_bytes\":%llu",
-		service->nr_sessions, service->nr_calls, service->buffer_bytes);
-	if (!fclose(stream))
-		log_info("counters: {%s}", text);
-	free(text);
+	csd_census_log(census, server->nr_workers);
+	if (--server->nr_reports_due)
+		csd_census_take(&server->workers[0]->service, census, report);
 }
 
 static void signalled(struct rio_watch *watch)
@@ -73,32 +63,21 @@ static void signalled(struct rio_watch *watch)
 
 	if (read(watch->fd, &info, sizeof(info)) <= 0)
 		return;
-	if (info.ssi_signo == SIGUSR1)
-		log_counters(&server->service);
-	else
-		rio_loop_stop(server->service.loop);
+	if (info.ssi_signo != SIGUSR1)
+		rio_team_stop(server->team);
+	else if (!server->nr_reports_due++)
+		csd_census_take(&server->workers[0]->service, &server->census,
+				report);
 }
 
-static void sync_is_due(struct rio_timer *timer)
+/* Once the other threads have ended. */
+static void report_last(struct server *server)
 {
-	struct server *server = container_of(timer, struct server, sync_timer);
+	struct csd_census census = {};
 
-	store_start_sync(server->service.store);
-}
-
-static bool poll_store(void *arg)
-{
-	struct server *server = arg;
-	struct csd_service *service = &server->service;
-	bool busy = store_poll(service->store);
-
-	if (store_has_failed(service->store))
-		rio_loop_stop(service->loop);
-	if (!rio_timer_running(&server->sync_timer) &&
-	    store_is_dirty(service->store))
-		rio_timer_start(service->loop, &server->sync_timer,
-				SYNC_DELAY_MS);
-	return busy;
+	for (u32 i = 0; i < server->nr_workers; i++)
+		csd_census_add(&census, &server->workers[i]->service);
+	csd_census_log(&census, server->nr_workers);
 }
 
 static const struct rio_listener_ops listener_ops = {
@@ -108,46 +87,88 @@ static const struct rio_listener_ops listener_ops = {
 	.conn.closed = csd_session_closed,
 };
 
+/* The calling thread is worker 0, which also listens and takes the signals. */
+static int run_workers(struct server *server, const struct csd_options *options,
+		       const struct addr *addr)
+{
+	char uuid[UUID_STR_LEN];
+	u32 nr_running = 1;
+	int ret = 0;
+
+	while (!ret && nr_running < server->nr_workers) {
+		ret = csd_worker_start(server->workers[nr_running]);
+		nr_running += !ret;
+	}
+	if (ret) {
+		error_set(server->err, ret,
+			  "cannot start %u threads: %s; lower --threads",
+			  server->nr_workers, strerror(-ret));
+		rio_team_stop(server->team);
+	} else {
+		uuid_unparse(store_uuid(server->store), uuid);
+		log_info("serving %s, store %s, on %s", options->dir, uuid,
+			 addr_str(addr));
+		if (options->ready)
+			options->ready(options->ready_arg);
+	}
+	csd_worker_run(server->workers[0]);
+
+	for (u32 i = 0; i < nr_running; i++) {
+		struct csd_worker *worker = server->workers[i];
+
+		if (i)
+			pthread_join(worker->thread, NULL);
+		if (!ret && worker->error)
+			ret = error_sys(server->err, worker->error,
+					"the event loop failed");
+	}
+	report_last(server);
+	return ret;
+}
+
 static int serve(struct server *server, const struct csd_options *options)
 {
-	struct csd_service *service = &server->service;
-	struct rio_listener *listener;
-	char uuid[UUID_STR_LEN];
 	struct addr addr;
 	int ret;
 
 	ret = addr_from_sockaddr(&addr, (const void *)&options->listen);
 	if (ret)
 		return error_sys(server->err, ret, "the address to listen on");
-	server->store_watch.fd = store_fd(service->store);
-	ret = rio_watch_add(service->loop, &server->store_watch);
-	if (!ret)
-		ret = rio_watch_add(service->loop, &server->signals);
-	if (ret)
-		return error_sys(server->err, ret, "cannot watch a descriptor");
-	ret = rio_listen(service->loop, &addr, &listener_ops, service,
-			 &listener, server->err);
+	for (u32 i = 0; !ret && i < server->nr_workers; i++)
+		ret = csd_worker_create(server->team, i, server->store,
+					options->client_timeout_ms,
+					&server->workers[i], server->err);
 	if (ret)
 		return ret;
-
-	uuid_unparse(store_uuid(service->store), uuid);
-	log_info("serving %s, store %s, on %s", options->dir, uuid,
-		 addr_str(&addr));
-	if (options->ready)
-		options->ready(options->ready_arg);
-	rio_loop_set_poller(service->loop, poll_store, server);
-	ret = rio_loop_run(service->loop);
-	rio_loop_set_poller(service->loop, NULL, NULL);
-	rio_timer_stop(&server->sync_timer);
-	log_counters(service);
+	ret = rio_watch_add(rio_team_loop(server->team, 0), &server->signals);
 	if (ret)
-		return error_sys(server->err, ret, "the event loop failed");
-	return 0;
+		return error_sys(server->err, ret, "cannot watch a descriptor");
+	ret = rio_team_listen(server->team, &addr, &listener_ops, server->err);
+	return ret ?: run_workers(server, options, &addr);
+}
+
+/* One for each CPU that we may use, if the memlock limit allows their pools. */
+static u32 default_nr_threads(const struct rio_config *config)
+{
+	u32 allowed = max_t(u32, rio_team_size_allowed(config), 1);
+	u32 wanted = CSD_THREADS_DEFAULT_MAX;
+	cpu_set_t cpus;
+
+	/* It fails on a host with more CPUs than the set has bits. */
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+		wanted = min_t(u32, wanted, CPU_COUNT(&cpus));
+	if (allowed < wanted)
+		log_info(
+			"the memlock limit allows %u of %u threads; each needs %u MiB",
+			allowed, wanted, 2 * config->pool_mib);
+	return min_t(u32, allowed, wanted);
 }
 
 /* Raises the limit on open files, and returns how many connections fit it. */
-static u32 make_room_for_conns(u32 wanted)
+static u32 make_room_for_conns(u32 wanted, u32 nr_threads)
 {
+	u32 others = max_t(u32, OTHER_FILES_MIN,
+			   PROCESS_FILES + nr_threads * THREAD_FILES);
 	struct rlimit limit;
 	u32 conns;
 
@@ -156,18 +177,18 @@ static u32 make_room_for_conns(u32 wanted)
 	if (!setrlimit(RLIMIT_NOFILE,
 		       &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
 		limit.rlim_cur = limit.rlim_max;
-	if (limit.rlim_cur >= wanted + OTHER_FILES)
+	if (limit.rlim_cur >= wanted + others)
 		return wanted;
-	conns = limit.rlim_cur > OTHER_FILES ? limit.rlim_cur - OTHER_FILES : 1;
+	conns = limit.rlim_cur > others ? limit.rlim_cur - others : 1;
 	log_warn(
 		"the limit on open files allows %u connections, not %u; raise it with \"ulimit -n %u\", or with LimitNOFILE= in a systemd unit",
-		conns, wanted, wanted + OTHER_FILES);
+		conns, wanted, wanted + others);
 	return conns;
 }
 
 /*
  * A mount on this host cleans its pages through us, so our allocations must not
- * wait for that. io_uring's workers inherit the mark.
+ * wait for that. Our threads and io_uring's inherit the mark.
  */
 static void become_io_flusher(void)
 {
@@ -177,41 +198,43 @@ static void become_io_flusher(void)
 			strerror(errno));
 }
 
-/* The loop comes first: a host that cannot serve gets no store made on it. */
+/* The loops come first: a host that cannot serve gets no store made on it. */
 static int run(struct server *server, const struct csd_options *options)
 {
 	struct store_config store_config = STORE_CONFIG_DEFAULT;
 	struct rio_config rio_config = RIO_CONFIG_DEFAULT;
-	struct csd_service *service = &server->service;
 	int ret;
 
-	rio_config.max_conns = make_room_for_conns(rio_config.max_conns);
 	rio_config.flow_slots = SERVICE_FLOW_SLOTS;
 	rio_config.terms = RIO_TERMS_MOST;
 	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.ack_timeout_ms = options->client_timeout_ms;
 	rio_config.hog_timeout_ms = SERVICE_HOG_TIMEOUT_MS;
 	rio_config.strict_acks = options->strict_acks;
+	server->nr_workers = options->nr_threads ?:
+				     default_nr_threads(&rio_config);
+	rio_config.max_conns = make_room_for_conns(rio_config.max_conns,
+						   server->nr_workers);
 	ret = read_boot_id(store_config.boot_id, server->err);
 	if (!ret)
-		ret = rio_loop_create(&rio_config, &service->loop, server->err);
+		ret = rio_team_create(&rio_config, server->nr_workers,
+				      &server->team, server->err);
 	if (ret)
 		return ret;
 	become_io_flusher();
-	ret = store_open(options->dir, &store_config, &service->store,
+	ret = store_open(options->dir, &store_config, &server->store,
 			 server->err);
 	if (ret) {
-		rio_loop_destroy(service->loop);
+		rio_team_destroy(server->team);
 		return ret;
 	}
 
 	ret = serve(server, options);
 
-	/* The store's I/O uses the loop's buffers, so it ends first. */
-	service->stopping = true;
-	ret = store_stop(service->store, server->err) ?: ret;
-	rio_loop_destroy(service->loop);
-	store_close(service->store);
+	/* The store's I/O uses the loops' buffers, so it ends first. */
+	ret = store_stop(server->store, server->err) ?: ret;
+	rio_team_destroy(server->team);
+	store_close(server->store);
 	return ret;
 }
 
@@ -219,7 +242,6 @@ int csd_run(const struct csd_options *options, struct error *err)
 {
 	struct server server = {
 		.signals.ready = signalled,
-		.sync_timer.fire = sync_is_due,
 		.err = err,
 	};
 	sigset_t signals;
@@ -237,9 +259,9 @@ int csd_run(const struct csd_options *options, struct error *err)
 	if (server.signals.fd < 0)
 		return error_sys(err, -errno, "cannot watch for signals");
 
-	csd_service_init(&server.service, options->client_timeout_ms);
 	ret = run(&server, options);
-	csd_service_destroy(&server.service);
+	for (u32 i = 0; i < server.nr_workers; i++)
+		csd_worker_destroy(server.workers[i]);
 	close(server.signals.fd);
 	return ret;
 }

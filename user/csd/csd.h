@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 
 #define CSD_CLIENT_TIMEOUT_DEFAULT_MS 60000U
+#define CSD_THREADS_MAX 64U
+#define CSD_THREADS_DEFAULT_MAX 8U
 
 struct error;
 
@@ -15,14 +17,15 @@ struct csd_options {
 	struct sockaddr_storage listen;
 	bool strict_acks;
 	unsigned int client_timeout_ms; /* for an ack, a credit or a READ */
+	unsigned int nr_threads; /* 0 for as many as suit the host */
 	/* If set, called once, when the server has begun to listen. */
 	void (*ready)(void *arg);
 	void *ready_arg;
 };
 
 /*
- * Serve on the calling thread until SIGTERM or SIGINT, then stop cleanly.
- * SIGUSR1 logs the counters.
+ * Serve, on the calling thread and others, until SIGTERM or SIGINT; then stop
+ * cleanly. SIGUSR1 logs the counters.
  * Returns 0, or a negative errno with the explanation in @err.
  */
 int csd_run(const struct csd_options *options, struct error *err);

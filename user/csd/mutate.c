@@ -211,10 +211,6 @@ void store_mutate_advance(struct store *store)
 
 void store_mutate_queue(struct store_op *op)
 {
-	if (is_write(op) && store_write_verify(op)) {
-		store_finish(op, RPC_E_CHECKSUM);
-		return;
-	}
 	op->state = STORE_OP_QUEUED;
 	op->has_starved = false;
 	list_add_tail(&op->link, &op->store->mutations);

@@ -7,13 +7,14 @@
 #include "user/csd/store_parts.h"
 #include "user/util/crc32c.h"
 
-void store_read_blocks(struct store_op *op, u8 *to, u32 place, u32 count)
+void store_read_blocks(struct store_op *op, struct ring *ring, u8 *to,
+		       u32 place, u32 count)
 {
 	struct io_uring_sqe request = {};
 
 	io_uring_prep_read(&request, op->store->dir.data_fd, to,
 			   count * DISK_BLOCK, place * DISK_BLOCK);
-	ring_add(&op->store->ring, &op->call, &request);
+	ring_add(ring, &op->call, &request);
 	op->expected_bytes += count * DISK_BLOCK;
 }
 
@@ -58,14 +59,18 @@ static enum rpc_status settle_piece(struct store_op *op, u32 i)
 	return status;
 }
 
-static void read_done(struct ring_call *call)
+enum rpc_status store_read_check(struct store_op *op)
 {
-	struct store_op *op = container_of(call, struct store_op, call);
 	enum rpc_status status = store_read_status(op);
 
 	for (u32 i = 0; i < op->nr_blocks && !status; i++)
 		status = settle_piece(op, i);
-	store_finish(op, status);
+	return status;
+}
+
+static void read_done(struct ring_call *call)
+{
+	store_finish(container_of(call, struct store_op, call), RPC_OK);
 }
 
 static void drop_final_hole(struct store_op *op)
@@ -96,29 +101,45 @@ static u32 run_length(const struct store_op *op, u32 first)
 	return count;
 }
 
-void store_read_start(struct store_op *op)
+static bool needs_io(const struct store_op *op)
+{
+	for (u32 i = 0; i < op->nr_blocks; i++)
+		if (block_has_place(&op->blocks[i]))
+			return true;
+	return false;
+}
+
+bool store_read_start(struct store_op *op)
 {
 	struct store *store = op->store;
 	const struct index *index = &store->catalog.index;
-	u32 count;
 
 	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
 	drop_final_hole(op);
-	if (!op->len && index_is_deleted(index, op->req.inode)) {
-		store_finish(op, RPC_E_DELETED);
-		return;
-	}
-
-	op->mark = store->next_read_ticket++;
-	list_add_tail(&op->link, &store->reads);
 	ring_call_init(&op->call, read_done);
 	op->expected_bytes = 0;
+	if (!op->len && index_is_deleted(index, op->req.inode)) {
+		store_finish(op, RPC_E_DELETED);
+		return false;
+	}
+	if (!needs_io(op)) {
+		store_finish(op, RPC_OK);
+		return false;
+	}
+	op->mark = store->next_read_ticket++;
+	list_add_tail(&op->link, &store->reads);
+	return true;
+}
+
+void store_read_fetch(struct store_op *op)
+{
+	u32 count;
+
 	for (u32 i = 0; i < op->nr_blocks; i += count ?: 1) {
 		count = run_length(op, i);
 		if (count)
-			store_read_blocks(op, op->data + i * DISK_BLOCK,
+			store_read_blocks(op, &op->queue->ring,
+					  op->data + i * DISK_BLOCK,
 					  op->blocks[i].place, count);
 	}
-	if (!op->call.pending)
-		read_done(&op->call);
 }

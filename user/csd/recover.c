@@ -167,7 +167,7 @@ static int checkpoint(struct store *store, enum disk_state state)
 		uuid_copy(super->boot, store->config.boot_id);
 		super->journal_stable = cpu_to_le64(store->journal.end);
 		super->inode_high_water =
-			cpu_to_le64(store_inode_high_water(store));
+			cpu_to_le64(store->catalog.index.inode_high_water);
 		ret = store_dir_sync_super(&store->dir);
 	}
 	if (ret)
@@ -177,10 +177,8 @@ static int checkpoint(struct store *store, enum disk_state state)
 
 static int recover(struct store *store, struct error *err)
 {
-	int ret = ring_open(&store->ring, err);
+	int ret;
 
-	if (ret)
-		return ret;
 	if (catalog_init(&store->catalog))
 		return error_sys(err, -ENOMEM, "cannot make the index");
 	ret = replay_journal(store, err) ?: rebuild_space(store, err);
@@ -192,6 +190,7 @@ static int recover(struct store *store, struct error *err)
 				 strerror(-ret));
 
 	store->sync.stable = store->journal.end;
+	store->sync.asked = store->journal.end;
 	store->sync.released = store->journal.end;
 	if (store->journal.nr_files > 1)
 		store->sync.compaction = COMPACTION_RESTATING;
@@ -213,9 +212,10 @@ int store_open(const char *path, const struct store_config *config,
 		return error_sys(err, -ENOMEM, "%s", path);
 	}
 	store->config = *config;
+	store->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	INIT_LIST_HEAD(&store->queues);
 	INIT_LIST_HEAD(&store->reads);
 	INIT_LIST_HEAD(&store->mutations);
-	INIT_LIST_HEAD(&store->finished);
 	INIT_LIST_HEAD(&store->sync.waiters);
 
 	ret = store_dir_open(&store->dir, path, err) ?: recover(store, err);
@@ -229,7 +229,10 @@ int store_open(const char *path, const struct store_config *config,
 
 int store_stop(struct store *store, struct error *err)
 {
-	store_drain(store);
+	struct store_queue *queue;
+
+	list_for_each_entry(queue, &store->queues, link)
+		store_drain(queue);
 	if (!store->error && !checkpoint(store, DISK_STOPPED))
 		return 0;
 	return error_set(
@@ -240,11 +243,12 @@ int store_stop(struct store *store, struct error *err)
 
 void store_close(struct store *store)
 {
-	ring_close(&store->ring);
+	store_close_queues(store);
 	journal_close(&store->journal);
 	catalog_destroy(&store->catalog);
 	space_destroy(&store->space);
 	store_dir_close(&store->dir);
+	pthread_mutex_destroy(&store->lock);
 	free(store->path);
 	free(store);
 }

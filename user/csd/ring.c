@@ -86,27 +86,21 @@ void ring_add(struct ring *ring, struct ring_call *call,
 	ring->pending++;
 }
 
-bool ring_run(struct ring *ring)
+bool ring_collect(struct ring *ring)
+{
+	submit(ring);
+	reap(ring);
+	return !list_empty(&ring->due);
+}
+
+void ring_run(struct ring *ring)
 {
 	struct ring_call *call;
-	bool any;
 
-	submit(ring);
-	any = reap(ring);
 	while ((call = list_first_entry_or_null(&ring->due, struct ring_call,
 						link))) {
 		list_del_init(&call->link);
 		if (!--call->pending)
 			call->done(call);
-		any = true;
 	}
-	return any;
-}
-
-void ring_wait(struct ring *ring)
-{
-	struct io_uring_cqe *cqe;
-
-	if (ring->pending > io_uring_sq_ready(&ring->uring))
-		io_uring_wait_cqe(&ring->uring, &cqe);
 }

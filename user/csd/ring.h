@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The store's io_uring, with one callback for a group of requests. */
+/* One thread's io_uring, with one callback for a group of requests. */
 #ifndef USER_CSD_RING_H
 #define USER_CSD_RING_H
 
@@ -38,10 +38,10 @@ static inline void ring_call_init(struct ring_call *call,
 void ring_add(struct ring *ring, struct ring_call *call,
 	      const struct io_uring_sqe *request);
 
-/* Submits, then runs the callbacks that are due. True if anything completed. */
-bool ring_run(struct ring *ring);
+/* Submits, and takes in what has completed. True if a callback is due. */
+bool ring_collect(struct ring *ring);
 
-/* Sleeps until ring_run() has something to do, if anything is pending. */
-void ring_wait(struct ring *ring);
+/* Runs the callbacks that are due. */
+void ring_run(struct ring *ring);
 
 #endif

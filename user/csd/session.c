@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A call is one request, from its arrival until the transport is done with the
- * answer. In between it waits for at most one of: its body, a buffer, or the
- * store. A session outlives its connection until its last call has ended.
+ * answer. In between it waits for at most one of: its body, a buffer, a census
+ * or the store. A session outlives its connection until its last call has ended.
  */
 #include "user/csd/session.h"
 
 #include <stdlib.h>
 
+#include "user/csd/census.h"
 #include "user/util/fault.h"
 #include "user/util/log.h"
 
@@ -54,6 +55,7 @@ struct call {
 		};
 	};
 	struct store_op op;
+	struct csd_census census; /* for USAGE */
 	u8 small[RIO_FRAME_SIZE] __attribute__((aligned(64)));
 };
 
@@ -323,7 +325,7 @@ static void submit(struct call *call, u8 *data)
 	if (service->stopping)
 		answer(call, RPC_E_BUSY);
 	else
-		store_submit(service->store, &call->op);
+		store_submit(service->queue, &call->op);
 }
 
 static void buffer_granted(struct rio_buf *buf)
@@ -411,24 +413,24 @@ static void serve_hello(struct call *call, const struct rpc_hello *hello)
 	answer(call, RPC_OK);
 }
 
-static void serve_usage(struct call *call)
+static void serve_usage(struct csd_census *census)
 {
+	struct call *call = container_of(census, struct call, census);
 	struct csd_service *service = call->session->service;
 	struct rpc_usage_response *rsp = &call->usage;
+	const u64 *count = census->stats.count;
 	struct store_usage usage;
-	struct rio_stats stats;
 
 	if (store_usage(service->store, &usage)) {
 		answer(call, RPC_E_IO);
 		return;
 	}
-	rio_loop_stats(service->loop, &stats);
 	rsp->total_bytes = cpu_to_le64(usage.total_bytes);
 	rsp->free_bytes = cpu_to_le64(usage.free_bytes);
 	rsp->used_bytes = cpu_to_le64(usage.used_bytes);
 	rsp->acks_out_of_order =
-		cpu_to_le64(stats.count[RIO_STAT_READ_ACKS_OUT_OF_ORDER]);
-	rsp->frames_refused = cpu_to_le64(stats.count[RIO_STAT_FRAMES_REFUSED]);
+		cpu_to_le64(count[RIO_STAT_READ_ACKS_OUT_OF_ORDER]);
+	rsp->frames_refused = cpu_to_le64(count[RIO_STAT_FRAMES_REFUSED]);
 	call->msg.head_len = sizeof(*rsp);
 	answer(call, RPC_OK);
 }
@@ -450,7 +452,8 @@ static enum rio_verdict serve(struct call *call, struct rio_arrival *arrival)
 		answer(call, RPC_OK);
 		break;
 	case RPC_USAGE:
-		serve_usage(call);
+		csd_census_take(call->session->service, &call->census,
+				serve_usage);
 		break;
 	default:
 		submit(call, NULL);

@@ -29,10 +29,12 @@
 /* A client whose input is held cannot ping, so it hears from us this often. */
 #define SESSION_HEARTBEAT_MS 250U
 
-/* What all sessions share. The listener's context. */
+/* What one thread's sessions share. The listener's context. */
 struct csd_service {
+	u32 number; /* of its thread */
 	struct rio_loop *loop;
 	struct store *store;
+	struct store_queue *queue;
 	bool stopping; /* the store takes no more operations */
 	struct list_head connected; /* the sessions that still are */
 	struct rio_timer probe_timer;

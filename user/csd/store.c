@@ -5,12 +5,6 @@
 #include "user/csd/store_parts.h"
 #include "user/util/log.h"
 
-void store_finish(struct store_op *op, enum rpc_status status)
-{
-	op->status = status;
-	list_move_tail(&op->link, &op->store->finished);
-}
-
 void store_fail(struct store *store, int error, const char *action)
 {
 	if (store->error)
@@ -18,6 +12,7 @@ void store_fail(struct store *store, int error, const char *action)
 	store->error = error;
 	store->failed_action = action;
 	store->mutations_may_start = true;
+	store_wake_all(store);
 }
 
 /*
@@ -74,7 +69,7 @@ int store_commit(struct store *store, struct record *record,
 	return ret;
 }
 
-enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello)
+static enum rpc_status greet(struct store *store, const struct rpc_hello *hello)
 {
 	struct disk_super *super = &store->dir.super;
 	bool joined = !uuid_is_null(super->cluster);
@@ -99,6 +94,16 @@ enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello)
 	if (ret)
 		store_fail_sync(store, ret);
 	return ret ? RPC_E_BUSY : RPC_OK;
+}
+
+enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello)
+{
+	enum rpc_status status;
+
+	pthread_mutex_lock(&store->lock);
+	status = greet(store, hello);
+	pthread_mutex_unlock(&store->lock);
+	return status;
 }
 
 static void raise_chain(struct store *store, const struct rpc_request *req)
@@ -126,14 +131,11 @@ static enum rpc_status find_file_end(struct store_op *op)
 	return RPC_OK;
 }
 
-void store_submit(struct store *store, struct store_op *op)
+bool store_start(struct store_op *op, bool is_intact)
 {
+	struct store *store = op->store;
 	u32 version = store->catalog.chain_versions[op->req.chain];
 
-	op->store = store;
-	op->address = disk_address(op->req.index, op->req.offset);
-	op->nr_blocks = store_read_room(&op->req) / DISK_BLOCK;
-	INIT_LIST_HEAD(&op->link);
 	if (op->req.chain_version > version)
 		raise_chain(store, &op->req);
 
@@ -141,67 +143,28 @@ void store_submit(struct store *store, struct store_op *op)
 		store_finish(op, RPC_E_BUSY);
 	else if (op->req.chain_version < version)
 		store_finish(op, RPC_E_STALE_CHAIN);
+	else if (!is_intact)
+		store_finish(op, RPC_E_CHECKSUM);
 	else if (op->req.type == RPC_READ)
-		store_read_start(op);
+		return store_read_start(op);
 	else if (op->req.type == RPC_FLUSH)
 		store_sync_wait(op);
 	else if (op->req.type == RPC_FILE_END)
 		store_finish(op, find_file_end(op));
 	else
 		store_mutate_queue(op);
+	return false;
 }
 
-/* Nothing is answered before the records that it has seen are written. */
-static bool deliver(struct store *store)
+bool store_advance(struct store *store)
 {
-	int ret = store->error ?: journal_write(&store->journal);
-	bool any = !list_empty(&store->finished);
-	struct store_op *op;
+	bool compacting = store_compact_step(store);
 
-	if (ret)
-		store_fail(store, ret, "write the journal");
-	while ((op = list_first_entry_or_null(&store->finished, struct store_op,
-					      link))) {
-		list_del_init(&op->link);
-		if (store->error)
-			op->status = RPC_E_BUSY;
-		op->done(op);
-		if (store->journal.buffered)
-			break;
-	}
-	return any;
-}
-
-bool store_poll(struct store *store)
-{
-	bool busy = store_compact_step(store);
-
-	busy |= ring_run(&store->ring);
 	store_sync_advance(store);
 	store_trim_advance(store);
 	store_mutate_advance(store);
-	busy |= ring_run(&store->ring);
-	if (store->ring.error)
-		store_fail(store, store->ring.error, "submit I/O");
-	busy |= deliver(store);
-	return busy || store->mutations_may_start ||
+	return compacting || store->mutations_may_start ||
 	       (store->sync.wanted && store->sync.state == SYNC_IDLE);
-}
-
-void store_drain(struct store *store)
-{
-	for (;;) {
-		if (store_poll(store))
-			continue;
-		if (!store->ring.pending || store->ring.error)
-			return;
-		ring_wait(&store->ring);
-	}
-}
-
-int store_fd(const struct store *store)
-{
-	return store->ring.uring.ring_fd;
 }
 
 bool store_has_failed(const struct store *store)
@@ -219,21 +182,27 @@ u32 store_loss_epoch(const struct store *store)
 	return le32_to_cpu(store->dir.super.loss_epoch);
 }
 
-u64 store_inode_high_water(const struct store *store)
+u64 store_inode_high_water(struct store *store)
 {
-	return store->catalog.index.inode_high_water;
+	u64 inode;
+
+	pthread_mutex_lock(&store->lock);
+	inode = store->catalog.index.inode_high_water;
+	pthread_mutex_unlock(&store->lock);
+	return inode;
 }
 
-int store_usage(const struct store *store, struct store_usage *usage)
+int store_usage(struct store *store, struct store_usage *usage)
 {
 	const struct space *space = &store->space;
 	u64 limit = DISK_PLACES_MAX * DISK_BLOCK;
-	u64 waiting = space_nr_waiting(space);
+	u64 available, waiting;
 	struct statvfs fs;
-	u64 available;
 
 	if (fstatvfs(store->dir.data_fd, &fs))
 		return -errno;
+	pthread_mutex_lock(&store->lock);
+	waiting = space_nr_waiting(space);
 	available = (u64)fs.f_bavail * fs.f_frsize + waiting * DISK_BLOCK;
 	/* At the start, places count as stale that may be holes already. */
 	if (store->trim.has_run)
@@ -242,6 +211,7 @@ int store_usage(const struct store *store, struct store_usage *usage)
 	usage->used_bytes = (space->nr_taken - waiting) * DISK_BLOCK;
 	for (u32 i = 0; i < store->trim.nr_extents; i++)
 		usage->used_bytes -= store->trim.extents[i].count * DISK_BLOCK;
+	pthread_mutex_unlock(&store->lock);
 	available = min_t(u64, available, limit - usage->used_bytes);
 	usage->free_bytes = min_t(u64, available, usage->total_bytes);
 	return 0;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A store: the chunks in one directory. It knows nothing of the network, and
- * belongs to one thread.
+ * A store: the chunks in one directory. It knows nothing of the network. Each
+ * thread that uses it has a queue of its own; any may call the rest.
  *
  * An operation and its memory are the store's from store_submit() until @done,
- * which runs once, from store_poll(). By then a mutation is in the page cache,
- * so it survives the death of this process.
+ * which runs once, from store_poll() of the same queue. By then a mutation is
+ * in the page cache, so it survives the death of this process.
  */
 #ifndef USER_CSD_STORE_H
 #define USER_CSD_STORE_H
@@ -14,6 +14,7 @@
 #include "user/csd/ring.h"
 
 struct store;
+struct store_queue;
 
 struct store_config {
 	/* Under the same id, the page cache has outlived the last server. */
@@ -51,6 +52,7 @@ struct store_op {
 
 	/* private: */
 	struct store *store;
+	struct store_queue *queue;
 	struct list_head link;
 	struct ring_call call;
 	enum store_op_state state;
@@ -84,7 +86,8 @@ int store_open(const char *path, const struct store_config *config,
 
 /*
  * Completes every operation, makes everything stable and records a clean stop.
- * Returns the error that has stopped the store, if any. Only closing is left.
+ * The other threads have drained their queues and ended. Returns the error that
+ * has stopped the store, if any. Only closing is left.
  */
 int store_stop(struct store *store, struct error *err);
 
@@ -94,24 +97,37 @@ void store_close(struct store *store);
 /* Checks a greeting, and joins its cluster if the store has none. */
 enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello);
 
-void store_submit(struct store *store, struct store_op *op);
+/* The queue lasts until store_close(). */
+int store_add_queue(struct store *store, struct store_queue **queue,
+		    struct error *err);
 
-/* Does what can be done now. After false, sleep until store_fd() is readable. */
-bool store_poll(struct store *store);
-int store_fd(const struct store *store);
+void store_submit(struct store_queue *queue, struct store_op *op);
 
-/* Polls and sleeps until no operation and no housekeeping is left. */
-void store_drain(struct store *store);
+/* Does what can be done now. After false, sleep until a descriptor is readable. */
+bool store_poll(struct store_queue *queue);
 
-bool store_is_dirty(const struct store *store);
-void store_start_sync(struct store *store);
+#define STORE_QUEUE_FDS 2
+void store_queue_fds(const struct store_queue *queue, int *fds);
+
+/*
+ * Polls and sleeps until the queue has no operation and no housekeeping left.
+ * A thread calls it before it ends, or the kernel would cancel its I/O.
+ */
+void store_drain(struct store_queue *queue);
+
+/*
+ * Unsynced changes are the charge of one queue at a time, until its thread has
+ * called store_start_sync().
+ */
+bool store_owes_sync(const struct store_queue *queue);
+void store_start_sync(struct store_queue *queue);
 
 /* It can no longer keep its promises, answers RPC_E_BUSY, and must stop. */
 bool store_has_failed(const struct store *store);
 
 const u8 *store_uuid(const struct store *store);
 u32 store_loss_epoch(const struct store *store);
-u64 store_inode_high_water(const struct store *store);
-int store_usage(const struct store *store, struct store_usage *usage);
+u64 store_inode_high_water(struct store *store);
+int store_usage(struct store *store, struct store_usage *usage);
 
 #endif

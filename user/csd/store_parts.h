@@ -2,16 +2,28 @@
 /*
  * What the parts of the store share.
  *
- *   store.c    takes operations in and hands them back
+ *   queue.c    the lock, and each thread's way in and out
+ *   store.c    sorts operations, and answers what needs no I/O
  *   recover.c  opens and stops
  *   read.c     reads
  *   mutate.c   orders and commits writes, truncations and deletions
  *   write.c    puts a write's data into new space
  *   sync.c     makes the journal stable, and compacts it
  *   trim.c     gives stale space back to the file system
+ *
+ * One lock guards it all. Whoever changes something under it also does the work
+ * that follows from that, for any thread's operation, and on its own ring. So a
+ * thread is woken only to be handed a finished operation, and one that is alone
+ * never is. Submitting I/O and checking a request's CRCs need no lock.
+ *
+ * The lock is never released with a record unwritten. So nothing is answered
+ * before the records that it has seen are in the page cache.
  */
 #ifndef USER_CSD_STORE_PARTS_H
 #define USER_CSD_STORE_PARTS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "user/csd/catalog.h"
 #include "user/csd/dir.h"
@@ -43,6 +55,8 @@ struct store_sync {
 	u64 target; /* the journal's end when this sync began */
 	u64 read_ticket; /* and the next read's ticket */
 	u64 stable;
+	u64 asked; /* the journal's end at the last store_start_sync() */
+	bool is_owed; /* by some queue, for the records behind that */
 	u64 released; /* what was retired before this position is free */
 	enum compaction_state compaction;
 	bool compaction_blocked; /* by the disk, until the next sync */
@@ -61,11 +75,32 @@ struct store_trim {
 	struct extent extents[TRIM_BATCH];
 };
 
+struct store_queue {
+	struct store *store;
+
+	/* Its thread's own. */
+	struct ring ring;
+	u32 nr_ops; /* submitted, and not yet handed back */
+	bool has_work; /* for the next time that it holds the lock */
+	bool owes_sync;
+	struct list_head answers;
+
+	/* Changed under the lock. */
+	struct list_head link;
+	struct list_head finished;
+	atomic_bool woken; /* @wake_fd is readable */
+	int wake_fd;
+};
+
 struct store {
 	char *path;
 	struct store_config config;
 	struct store_dir dir;
-	struct ring ring;
+
+	pthread_mutex_t lock;
+	struct store_queue *holder; /* of the lock, if it came with a queue */
+	struct list_head queues;
+
 	struct space space;
 	u64 data_places; /* the data file is at least this long */
 
@@ -73,12 +108,11 @@ struct store {
 	u64 next_read_ticket;
 	struct list_head mutations; /* in order of arrival */
 	bool mutations_may_start;
-	struct list_head finished;
 
 	struct store_sync sync;
 	struct store_trim trim;
 
-	int error;
+	atomic_int error; /* may be read without the lock */
 	const char *failed_action;
 
 	struct journal journal;
@@ -107,8 +141,30 @@ static inline bool piece_is_whole(struct piece piece)
 	return piece.to - piece.from == DISK_BLOCK;
 }
 
-/* store.c */
+/* Where new I/O goes. */
+static inline struct ring *store_ring(struct store *store)
+{
+	return &store->holder->ring;
+}
+
+static inline bool store_is_dirty(const struct store *store)
+{
+	return store->journal.end > store->sync.stable;
+}
+
+/* queue.c */
 void store_finish(struct store_op *op, enum rpc_status status);
+void store_wake_all(struct store *store);
+void store_close_queues(struct store *store);
+
+/* Without the lock: sleeps until store_poll() has something to do. */
+void store_wait(struct store_queue *queue);
+
+/* store.c: returns true for a read, which store_read_fetch() then continues. */
+bool store_start(struct store_op *op, bool is_intact);
+
+/* Does what can be done now, and returns true if there is more. */
+bool store_advance(struct store *store);
 void store_fail(struct store *store, int error, const char *action);
 void store_fail_sync(struct store *store, int error);
 enum rpc_status store_io_status(struct store_op *op, int error);
@@ -122,8 +178,14 @@ int store_commit(struct store *store, struct record *record,
 int store_check_data_size(struct store *store);
 
 /* read.c */
-void store_read_start(struct store_op *op);
-void store_read_blocks(struct store_op *op, u8 *to, u32 place, u32 count);
+bool store_read_start(struct store_op *op);
+
+/* Without the lock: before a read's I/O, and after it has finished well. */
+void store_read_fetch(struct store_op *op);
+enum rpc_status store_read_check(struct store_op *op);
+
+void store_read_blocks(struct store_op *op, struct ring *ring, u8 *to,
+		       u32 place, u32 count);
 enum rpc_status store_read_status(struct store_op *op);
 
 /* Checks a block that was read, if @verify, and zeroes what is not its own. */
@@ -137,12 +199,13 @@ void store_mutate_advance(struct store *store);
 /* A write's data is in @op->extent, as @op->blocks describes; or it failed. */
 void store_mutate_written(struct store_op *op, enum rpc_status status);
 
-/* write.c */
-enum rpc_status store_write_verify(const struct store_op *op);
+/* write.c. The first needs no lock. */
+bool store_write_is_intact(const struct store_op *op);
 void store_write_start(struct store_op *op);
 
 /* sync.c: finishes @op when all that is in the journal now is stable. */
 void store_sync_wait(struct store_op *op);
+void store_sync_soon(struct store *store);
 
 /* Syncs, then gives all free space back to the file system. */
 void store_sync_and_trim(struct store *store);

@@ -15,12 +15,7 @@
 /* A step of a compaction writes this fraction of the journal's slack. */
 #define COMPACTION_STEPS 32
 
-bool store_is_dirty(const struct store *store)
-{
-	return store->journal.end > store->sync.stable;
-}
-
-void store_start_sync(struct store *store)
+void store_sync_soon(struct store *store)
 {
 	if (store->journal.end > store->sync.target && store_is_dirty(store))
 		store->sync.wanted = true;
@@ -42,7 +37,7 @@ void store_sync_wait(struct store_op *op)
 	}
 	op->mark = store->journal.end;
 	list_move_tail(&op->link, &store->sync.waiters);
-	store_start_sync(store);
+	store_sync_soon(store);
 }
 
 static void finish_waiters(struct store *store)
@@ -61,7 +56,7 @@ static void add_fsync(struct store *store, int fd, u32 flags)
 	struct io_uring_sqe request = {};
 
 	io_uring_prep_fsync(&request, fd, flags);
-	ring_add(&store->ring, &store->sync.call, &request);
+	ring_add(store_ring(store), &store->sync.call, &request);
 }
 
 static void super_synced(struct ring_call *call)
@@ -92,7 +87,7 @@ static void files_synced(struct ring_call *call)
 	if (!ret) {
 		super->journal_stable = cpu_to_le64(store->sync.target);
 		super->inode_high_water =
-			cpu_to_le64(store_inode_high_water(store));
+			cpu_to_le64(store->catalog.index.inode_high_water);
 		if (store->sync.compaction == COMPACTION_SYNCING)
 			super->journal_start =
 				cpu_to_le64(store->journal.files[1].start);

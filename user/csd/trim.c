@@ -35,7 +35,7 @@ static bool punch_next(struct store *store)
 				FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 				extent->place * DISK_BLOCK,
 				extent->count * DISK_BLOCK);
-	ring_add(&store->ring, &trim->call, &request);
+	ring_add(store_ring(store), &trim->call, &request);
 	return true;
 }
 

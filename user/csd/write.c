@@ -25,16 +25,16 @@ static u8 *edge_of(struct store_op *op, u32 i)
 	return op->edges[i > 0];
 }
 
-enum rpc_status store_write_verify(const struct store_op *op)
+bool store_write_is_intact(const struct store_op *op)
 {
 	for (u32 i = 0; is_checked(op) && i < op->nr_blocks; i++) {
 		struct piece piece = op_piece(op, op->req.len, i);
 
 		if (crc32c(piece_data(op, i), piece.to - piece.from) !=
 		    le32_to_cpu(op->crcs[i]))
-			return RPC_E_CHECKSUM;
+			return false;
 	}
-	return RPC_OK;
+	return true;
 }
 
 /* Turns the old block number @i into the new one, but for its place. */
@@ -110,7 +110,7 @@ static enum rpc_status write_data(struct store_op *op)
 	io_uring_prep_writev(&request, store->dir.data_fd, op->iov,
 			     gather_blocks(op), op->extent.place * DISK_BLOCK);
 	ring_call_init(&op->call, data_written);
-	ring_add(&store->ring, &op->call, &request);
+	ring_add(store_ring(store), &op->call, &request);
 	return RPC_OK;
 }
 
@@ -135,7 +135,8 @@ static void read_edge(struct store_op *op, u32 i)
 	if (!piece.from && piece.to >= old->len)
 		*old = (struct block){}; /* nothing of it stays */
 	else if (block_has_place(old))
-		store_read_blocks(op, edge_of(op, i), old->place, 1);
+		store_read_blocks(op, store_ring(op->store), edge_of(op, i),
+				  old->place, 1);
 }
 
 void store_write_start(struct store_op *op)

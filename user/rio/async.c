@@ -2,10 +2,21 @@
 /*
  * A device's asynchronous events. After some of them no completion will ever
  * come, not even a flush. Their descriptor is the process's, so an event may
- * name an object of another loop; the deadlines then find that connection.
+ * name an object of another loop. A team passes it round; otherwise the
+ * deadlines find that connection.
  */
+#include <stdlib.h>
+
 #include "user/rio/conn.h"
+#include "user/rio/team.h"
 #include "user/util/log.h"
+
+/* The event has been acked, so its pointers are only ever compared. */
+struct rio_async_news {
+	struct rio_survey survey;
+	const struct ibv_context *verbs;
+	struct ibv_async_event event;
+};
 
 static bool rio_async_ends(const struct ibv_async_event *event,
 			   const struct rio_conn *conn)
@@ -39,25 +50,55 @@ static void rio_async_apply(const struct ibv_async_event *event,
 	}
 }
 
+static void rio_async_tell(struct rio_survey *survey, struct rio_loop *loop,
+			   void *context)
+{
+	struct rio_async_news *news =
+		container_of(survey, struct rio_async_news, survey);
+	struct rio_conn *conn;
+
+	list_for_each_entry(conn, &loop->conns, link)
+		if (conn->device && conn->device->verbs == news->verbs)
+			rio_async_apply(&news->event, conn);
+}
+
+static void rio_async_told(struct rio_survey *survey)
+{
+	free(container_of(survey, struct rio_async_news, survey));
+}
+
+static void rio_async_spread(struct rio_loop *loop, struct rio_async_news *news)
+{
+	struct rio_async_news *copy = loop->member ? malloc(sizeof(*copy)) :
+						     NULL;
+
+	if (!copy) {
+		rio_async_tell(&news->survey, loop, NULL);
+		return;
+	}
+	*copy = *news;
+	copy->survey.visit = rio_async_tell;
+	copy->survey.done = rio_async_told;
+	rio_survey_start(loop, &copy->survey);
+}
+
 void rio_async_event(struct rio_watch *watch)
 {
 	struct rio_device *device = container_of(watch, struct rio_device,
 						 async_watch);
-	struct ibv_async_event event;
-	struct rio_conn *conn;
+	struct rio_async_news news = { .verbs = device->verbs };
 
-	if (!ibv_get_async_event(device->verbs, &event))
-		ibv_ack_async_event(&event);
-	else if (errno != EAGAIN && errno != EINTR)
-		event.event_type = IBV_EVENT_DEVICE_FATAL;
-	else
-		return;
-
-	if (event.event_type == IBV_EVENT_PORT_ERR)
-		log_warn_ratelimited("%s: port %d went down",
-				     ibv_get_device_name(device->verbs->device),
-				     event.element.port_num);
-	list_for_each_entry(conn, &device->loop->conns, link)
-		if (conn->device == device)
-			rio_async_apply(&event, conn);
+	if (!ibv_get_async_event(device->verbs, &news.event)) {
+		ibv_ack_async_event(&news.event);
+		if (news.event.event_type == IBV_EVENT_PORT_ERR)
+			log_warn_ratelimited(
+				"%s: port %d went down",
+				ibv_get_device_name(device->verbs->device),
+				news.event.element.port_num);
+		rio_async_spread(device->loop, &news);
+	} else if (errno != EAGAIN && errno != EINTR) {
+		/* Every loop finds this out for itself. */
+		news.event.event_type = IBV_EVENT_DEVICE_FATAL;
+		rio_async_tell(&news.survey, device->loop, NULL);
+	}
 }

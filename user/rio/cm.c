@@ -8,6 +8,7 @@
 
 #include "proto/rio/handshake.h"
 #include "user/rio/conn.h"
+#include "user/rio/member.h"
 #include "user/rio/unplug.h"
 #include "user/util/log.h"
 
@@ -18,17 +19,6 @@
 
 #define RIO_NO_DEVICE_REMEDY \
 	"\"rdma link\" lists the interfaces that have one, and \"rdma link add rxe0 type rxe netdev INTERFACE\" adds Soft-RoCE"
-
-struct rio_listener {
-	struct list_head link;
-	struct rio_loop *loop;
-	struct rdma_cm_id *id; /* NULL while it waits for a device */
-	bool id_held;
-	struct rio_timer retry;
-	struct addr addr;
-	const struct rio_listener_ops *ops;
-	void *context;
-};
 
 /* An event, copied: its id cannot be destroyed until the original is acked. */
 struct rio_cm_event {
@@ -227,8 +217,7 @@ static bool rio_cm_may_evict(struct rio_listener *listener,
 	       listener->ops->may_evict && listener->ops->may_evict(conn);
 }
 
-/* The room is there at the end of this iteration. */
-static bool rio_cm_evict(struct rio_listener *listener)
+struct rio_conn *rio_cm_idlest(struct rio_listener *listener)
 {
 	struct rio_conn *conn, *oldest = NULL;
 
@@ -237,6 +226,13 @@ static bool rio_cm_evict(struct rio_listener *listener)
 		    (!oldest ||
 		     conn->last_msg_heard_ms < oldest->last_msg_heard_ms))
 			oldest = conn;
+	return oldest;
+}
+
+bool rio_cm_evict(struct rio_listener *listener)
+{
+	struct rio_conn *oldest = rio_cm_idlest(listener);
+
 	if (!oldest)
 		return false;
 	rio_conn_fail(oldest, -EUSERS,
@@ -258,7 +254,9 @@ static void rio_cm_accept(struct rio_listener *listener, struct rio_conn *conn,
 	else
 		log_warn_ratelimited("%s", conn->why.text);
 	/* The memlock limit can come first. The peer's next try will fit. */
-	if (conn->error == -ENOMEM)
+	if (conn->error == -ENOMEM && conn->loop->member)
+		rio_usher_evict(conn->loop->member);
+	else if (conn->error == -ENOMEM)
 		rio_cm_evict(listener);
 	if (!conn->context) {
 		rio_cm_reject(conn->id, RIO_REJECT_NO_RESOURCES);
@@ -300,12 +298,30 @@ static enum rio_refusal rio_cm_check_offer(const struct rio_cm_event *event,
 			       agreed);
 }
 
+void rio_cm_decline(const struct rio_request *request, const char *cause)
+{
+	rio_cm_turn_away(request->id, &request->peer, RIO_REJECT_NO_RESOURCES,
+			 cause);
+}
+
+void rio_cm_admit(struct rio_listener *listener,
+		  const struct rio_request *request)
+{
+	struct rio_conn *conn = rio_conn_create(listener->loop, request->id,
+						&request->peer, &request->terms);
+
+	if (conn)
+		rio_cm_accept(listener, conn, &request->param);
+	else
+		rio_cm_decline(request, "out of memory");
+}
+
 static void rio_cm_request(struct rio_listener *listener,
 			   const struct rio_cm_event *event)
 {
 	struct rio_loop *loop = listener->loop;
+	struct rio_request request;
 	enum rio_refusal refusal;
-	struct rio_conn *conn;
 	struct addr peer = {};
 	struct rio_terms agreed;
 
@@ -322,18 +338,14 @@ static void rio_cm_request(struct rio_listener *listener,
 				 RIO_MTU_EXCEEDS_OURS);
 		return;
 	}
-	if (loop->nr_conns >= loop->config.max_conns &&
-	    !rio_cm_evict(listener)) {
-		rio_cm_turn_away(event->id, &peer, RIO_REJECT_NO_RESOURCES,
-				 "the limit on connections is reached");
-		return;
-	}
-	conn = rio_conn_create(loop, event->id, &peer, &agreed);
-	if (conn)
-		rio_cm_accept(listener, conn, &event->param);
+	request = (struct rio_request){ event->id, peer, event->param, agreed };
+	if (loop->member)
+		rio_usher_admit(loop->member, &request);
+	else if (loop->nr_conns < loop->config.max_conns ||
+		 rio_cm_evict(listener))
+		rio_cm_admit(listener, &request);
 	else
-		rio_cm_turn_away(event->id, &peer, RIO_REJECT_NO_RESOURCES,
-				 "out of memory");
+		rio_cm_decline(&request, RIO_NO_ROOM);
 }
 
 static void rio_listener_unbind(struct rio_listener *listener)

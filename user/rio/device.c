@@ -3,11 +3,14 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/rio/member.h"
+#include "user/rio/numa.h"
 #include "user/rio/unplug.h"
 
 /* Enough for an ack, a small request, or the headers of a large message. */
@@ -57,6 +60,18 @@ static int rio_memlock_check(const struct rio_config *config, struct error *err)
 	if (setrlimit(RLIMIT_MEMLOCK, &limit))
 		return error_sys(err, -errno, "cannot raise the memlock limit");
 	return 0;
+}
+
+u32 rio_memlock_nr_loops(const struct rio_config *config)
+{
+	struct rlimit limit;
+	u64 mib;
+
+	if (rio_may_lock_any_amount() || getrlimit(RLIMIT_MEMLOCK, &limit))
+		return UINT32_MAX;
+	mib = max_t(u64, limit.rlim_max >> 20, RIO_FRAMES_MEMLOCK_MIB);
+	return min_t(u64, UINT32_MAX,
+		     (mib - RIO_FRAMES_MEMLOCK_MIB) / (2 * config->pool_mib));
 }
 
 int rio_host_check(const struct rio_config *config, struct error *err)
@@ -120,6 +135,29 @@ static bool rio_device_open_pd(struct rio_device *device, u32 capabilities)
 	return true;
 }
 
+static void rio_device_attract(struct rio_device *device, struct rio_pool *pool)
+{
+	rio_numa_prefer(pool->slabs[0].base,
+			(size_t)pool->nr_slabs * RIO_SLAB_SIZE,
+			device->numa_node);
+}
+
+/* The pools serve all of a loop's devices, and lie near the first. */
+static void rio_device_place(struct rio_device *device)
+{
+	struct ibv_context *verbs = device->verbs;
+	struct rio_loop *loop = device->loop;
+
+	if (loop->member && verbs->num_comp_vectors > 0)
+		device->comp_vector = loop->member->number %
+				      verbs->num_comp_vectors;
+	device->numa_node = rio_numa_node(verbs->device->ibdev_path);
+	if (loop->devices.prev == &device->link) {
+		rio_device_attract(device, &loop->sinks);
+		rio_device_attract(device, &loop->sources);
+	}
+}
+
 static bool rio_device_open(struct rio_device *device)
 {
 	struct ibv_context *verbs = device->verbs;
@@ -128,6 +166,7 @@ static bool rio_device_open(struct rio_device *device)
 	errno = ibv_query_device(verbs, &attr);
 	if (errno)
 		return false;
+	rio_device_place(device);
 	device->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
 	device->sends_invalidations = attr.device_cap_flags &
 				      IBV_DEVICE_MEM_MGT_EXTENSIONS;

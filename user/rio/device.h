@@ -18,6 +18,8 @@ struct rio_device {
 	bool sends_invalidations;
 	u32 invalidated_flags; /* of a receive whose SEND has invalidated a key */
 	struct rio_sharing sharing;
+	int comp_vector; /* each loop of a team has the next */
+	int numa_node; /* negative if unknown */
 	u32 max_inline; /* lowered until the device takes it */
 	u8 max_reads_out;
 	u8 max_reads_in;
@@ -32,6 +34,9 @@ struct rio_device {
 
 /* Is there an RDMA device, and may this process lock enough memory? */
 int rio_host_check(const struct rio_config *config, struct error *err);
+
+/* For how many loops this process may lock memory; 0 if not for one. */
+u32 rio_memlock_nr_loops(const struct rio_config *config);
 
 /* Explains a failure to get a verbs resource, and returns @code. */
 int rio_resource_error(const struct rio_config *config, int code,

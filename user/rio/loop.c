@@ -13,6 +13,7 @@
 
 #include "user/rio/cm.h"
 #include "user/rio/conn.h"
+#include "user/rio/member.h"
 #include "user/util/clock.h"
 #include "user/util/fault.h"
 
@@ -164,6 +165,8 @@ static bool rio_reap_conns(struct rio_loop *loop)
 		rio_conn_destroy(conn);
 		any = true;
 	}
+	if (any && loop->member)
+		rio_usher_recount(loop->member);
 	return any;
 }
 

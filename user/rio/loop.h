@@ -11,6 +11,7 @@
 
 struct rio_loop {
 	struct rio_config config;
+	struct rio_member *member; /* NULL unless it is in a team */
 	bool stopping;
 
 	int epoll_fd;

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "user/rio/conn.h"
+#include "user/rio/numa.h"
 
 #define RIO_INLINE_STEP 32
 
@@ -35,7 +36,8 @@ static bool rio_create_cq(struct rio_conn *conn)
 	if (fcntl(conn->channel->fd, F_SETFL, O_NONBLOCK) ||
 	    rio_watch_add(conn->loop, &conn->channel_watch))
 		return false;
-	conn->cq = ibv_create_cq(conn->id->verbs, size, NULL, conn->channel, 0);
+	conn->cq = ibv_create_cq(conn->id->verbs, size, NULL, conn->channel,
+				 conn->device->comp_vector);
 	return conn->cq;
 }
 
@@ -87,6 +89,7 @@ static bool rio_create_frames(struct rio_conn *conn)
 		return false;
 	conn->frames = frames;
 	madvise(frames, rio_frames_size(conn), MADV_DONTFORK);
+	rio_numa_prefer(frames, rio_frames_size(conn), conn->device->numa_node);
 	conn->frames_mr = ibv_reg_mr(conn->pd, frames, rio_frames_size(conn),
 				     IBV_ACCESS_LOCAL_WRITE);
 	return conn->frames_mr;

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/csd/worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Writes that nobody flushes start for the disk after this long. */
+#define SYNC_DELAY_MS 5000
+
+static void sync_is_due(struct rio_timer *timer)
+{
+	struct csd_worker *worker = container_of(timer, struct csd_worker,
+						 sync_timer);
+
+	store_start_sync(worker->service.queue);
+}
+
+static bool poll_store(void *arg)
+{
+	struct csd_worker *worker = arg;
+	struct csd_service *service = &worker->service;
+	bool busy = store_poll(service->queue);
+
+	if (store_has_failed(service->store))
+		rio_loop_stop(service->loop);
+	if (!rio_timer_running(&worker->sync_timer) &&
+	    store_owes_sync(service->queue))
+		rio_timer_start(service->loop, &worker->sync_timer,
+				SYNC_DELAY_MS);
+	return busy;
+}
+
+void csd_worker_run(struct csd_worker *worker)
+{
+	struct csd_service *service = &worker->service;
+
+	rio_loop_set_poller(service->loop, poll_store, worker);
+	worker->error = rio_loop_run(service->loop);
+	rio_loop_set_poller(service->loop, NULL, NULL);
+	rio_timer_stop(&worker->sync_timer);
+	rio_team_stop(worker->team);
+	service->stopping = true;
+	store_drain(service->queue);
+}
+
+static void *run_thread(void *arg)
+{
+	struct csd_worker *worker = arg;
+	char name[16];
+
+	snprintf(name, sizeof(name), "csd-%u", worker->service.number);
+	pthread_setname_np(pthread_self(), name);
+	csd_worker_run(worker);
+	return NULL;
+}
+
+int csd_worker_start(struct csd_worker *worker)
+{
+	return -pthread_create(&worker->thread, NULL, run_thread, worker);
+}
+
+static int watch_store(struct csd_worker *worker, struct error *err)
+{
+	int fds[STORE_QUEUE_FDS], ret = 0;
+
+	store_queue_fds(worker->service.queue, fds);
+	for (u32 i = 0; !ret && i < STORE_QUEUE_FDS; i++) {
+		worker->store_watches[i].fd = fds[i];
+		ret = rio_watch_add(worker->service.loop,
+				    &worker->store_watches[i]);
+	}
+	return ret ? error_sys(err, ret, "cannot watch a descriptor") : 0;
+}
+
+int csd_worker_create(struct rio_team *team, u32 number, struct store *store,
+		      u32 client_timeout_ms, struct csd_worker **result,
+		      struct error *err)
+{
+	struct csd_worker *worker = calloc(1, sizeof(*worker));
+	struct csd_service *service;
+	int ret;
+
+	*result = worker;
+	if (!worker)
+		return error_sys(err, -ENOMEM, "cannot make a worker");
+	worker->team = team;
+	worker->sync_timer.fire = sync_is_due;
+	service = &worker->service;
+	csd_service_init(service, client_timeout_ms);
+	service->number = number;
+	service->loop = rio_team_loop(team, number);
+	service->store = store;
+	rio_team_set_context(team, number, service);
+	ret = store_add_queue(store, &service->queue, err);
+	return ret ?: watch_store(worker, err);
+}
+
+void csd_worker_destroy(struct csd_worker *worker)
+{
+	if (worker)
+		csd_service_destroy(&worker->service);
+	free(worker);
+}
