@@ -308,7 +308,8 @@ void rio_cm_admit(struct rio_listener *listener,
 		  const struct rio_request *request)
 {
 	struct rio_conn *conn = rio_conn_create(listener->loop, request->id,
-						&request->peer, &request->terms);
+						&request->peer,
+						&request->terms);
 
 	if (conn)
 		rio_cm_accept(listener, conn, &request->param);
