@@ -66,7 +66,7 @@ test_connections_spread_and_then_idle() {
 	up 3 4
 	wait_for 20 sessions_are '[2,1,1]'
 	exchange_files
-	assert_server_saw_every_ack 0
+	wait_for 20 server_counters_say 0 '.requests == 0 and .frames_refused == 0'
 
 	before=$(cpu_ticks)
 	sleep $seconds
