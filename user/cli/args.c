@@ -33,6 +33,8 @@ static const struct {
 			      "close a connection whose acks are out of order" },
 	[OPT_CLIENT_TIMEOUT] = { "--client-timeout", 0, "TIME",
 				 "until a stalled client is dropped (60s)" },
+	[OPT_FLOW_SLOTS] = { "--flow-slots", 0, "N",
+			     "long transfers of so many connections at a time (64)" },
 	[OPT_THREADS] = { "--threads", 0, "N",
 			  "1 to 64 (one for each CPU, up to 8)" },
 	[OPT_READY_FD] = { "--ready-fd", 0, "FD",
@@ -59,7 +61,10 @@ static const char mount_options_help[] =
 	"  rpc_timeout=SECONDS        until one request is retried (10)\n"
 	"  peer_timeout=SECONDS       until a silent server counts as dead (15)\n"
 	"  timeout=SECONDS            until an unreachable chunk gives EIO (60)\n"
-	"  wire=auto|v1               the transport's version; both mean 1 today\n"
+	"  wire=auto|v1               agree on more than version 1, where a server can\n"
+	"  wire_FEATURE=on|off        batch, medium, lend, invalidate or grants\n"
+	"  wire_LIMIT=NUMBER          depth, slots, frame or medium_max\n"
+	"  connections=auto|N         to each server, shared out among the CPUs\n"
 	"  local=auto|off             the same-host shortcut; both mean off today\n"
 	"  rw, ro                     writable or read-only\n";
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "proto/rio/slots.h"
 #include "proto/rpc/wire.h"
 #include "user/cli/commands.h"
 #include "user/cli/ready.h"
@@ -35,15 +36,16 @@ static int read_client_timeout(const char *text, unsigned int *out,
 	return 0;
 }
 
-static int read_threads(const char *text, unsigned int *out, struct error *err)
+/* Without the option, *@out is 0. */
+static int read_count(const char *name, const char *text, unsigned int most,
+		      unsigned int *out, struct error *err)
 {
 	u64 count = 0;
 
-	if (text &&
-	    (!value_count(text, &count) || !count || count > CSD_THREADS_MAX))
+	if (text && (!value_count(text, &count) || !count || count > most))
 		return error_set(err, -EUSAGE,
-				 "--threads %.20s: give a number from 1 to %u",
-				 text, CSD_THREADS_MAX);
+				 "%s %.20s: give a number from 1 to %u", name,
+				 text, most);
 	*out = count;
 	return 0;
 }
@@ -62,7 +64,11 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 
 	if (addr_check(listen, err))
 		return error_prefix(err, -EUSAGE, "--listen");
-	ret = read_threads(args->option[OPT_THREADS], &options.nr_threads, err);
+	ret = read_count("--threads", args->option[OPT_THREADS],
+			 CSD_THREADS_MAX, &options.nr_threads, err);
+	if (!ret)
+		ret = read_count("--flow-slots", args->option[OPT_FLOW_SLOTS],
+				 RIO_FLOW_SLOTS_MAX, &options.flow_slots, err);
 	if (ret)
 		return ret;
 	ret = read_client_timeout(args->option[OPT_CLIENT_TIMEOUT], &options.client_timeout_ms, err) ?:
@@ -104,8 +110,8 @@ const struct command csd_command = {
 	.name = "csd",
 	.operands = { "CONFIG" },
 	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) |
-		   OPT(CLIENT_TIMEOUT) | OPT(THREADS) | OPT(READY_FD) |
-		   OPT(VERBOSE),
+		   OPT(CLIENT_TIMEOUT) | OPT(THREADS) | OPT(FLOW_SLOTS) |
+		   OPT(READY_FD) | OPT(VERBOSE),
 	.required = OPT(DIR) | OPT(LISTEN),
 	.summary = "run a chunk server",
 	.details =

@@ -205,7 +205,7 @@ static int run(struct server *server, const struct csd_options *options)
 	struct rio_config rio_config = RIO_CONFIG_DEFAULT;
 	int ret;
 
-	rio_config.flow_slots = SERVICE_FLOW_SLOTS;
+	rio_config.flow_slots = options->flow_slots ?: SERVICE_FLOW_SLOTS;
 	rio_config.terms = RIO_TERMS_MOST;
 	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.ack_timeout_ms = options->client_timeout_ms;

@@ -18,6 +18,7 @@ struct csd_options {
 	bool strict_acks;
 	unsigned int client_timeout_ms; /* for an ack, a credit or a READ */
 	unsigned int nr_threads; /* 0 for as many as suit the host */
+	unsigned int flow_slots; /* of each thread; 0 for the default */
 	/* If set, called once, when the server has begun to listen. */
 	void (*ready)(void *arg);
 	void *ready_arg;
