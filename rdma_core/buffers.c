@@ -99,15 +99,17 @@ void *rcore_send_buffer(struct rcore_link *link)
 	return send->buffer.data;
 }
 
-void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate)
+void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate,
+		      bool watched)
 {
-	bool signal = rcore_fault_armed(RCORE_FAULT_HOLD_SEND);
+	bool signal = watched || rcore_fault_armed(RCORE_FAULT_HOLD_SEND);
 	struct rcore_send *send;
 
 	send = list_first_entry(&link->free_sends, struct rcore_send, op.node);
 	send->buffer.sge.length = len;
 	rcore_sync_for_device(link, send->buffer.sge.addr, len, DMA_TO_DEVICE);
 	send->op.widest = rio_mtu_widens(&link->send_mtu, len);
+	send->op.cookie = watched ? send : NULL;
 	send->wr.opcode = invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND;
 	send->wr.ex.invalidate_rkey = invalidate ? *invalidate : 0;
 	/* siw lends a long unsignaled SEND's pages to TCP, past any completion. */

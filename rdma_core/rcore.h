@@ -99,6 +99,7 @@ struct rcore_event {
 		RCORE_PUSHED,
 		RCORE_WINDOW_CLOSED, /* it is rcore_window_close()'s */
 		RCORE_MARKED,
+		RCORE_SENT, /* a SEND that was watched */
 	} type;
 	void *cookie;
 };
@@ -145,7 +146,8 @@ int rcore_recv_post(struct rcore_link *link, u32 index);
 /* The buffer that the next rcore_send_stage() sends; NULL if none is free. */
 void *rcore_send_buffer(struct rcore_link *link);
 /* @invalidate is a key of the peer for the SEND to invalidate, or NULL. */
-void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate);
+void rcore_send_stage(struct rcore_link *link, u32 len, const u32 *invalidate,
+		      bool watched);
 
 /* transfer.c: 0 when all is staged, -EAGAIN to continue after a completion. */
 int rcore_transfer_stage(struct rcore_link *link,

@@ -145,7 +145,8 @@ static bool rcore_op_retire(struct rcore_link *link, struct rcore_op *op,
 	switch (op->type) {
 	case RCORE_OP_SEND:
 		list_add(&op->node, &link->free_sends);
-		break;
+		event->type = RCORE_SENT;
+		return event->cookie;
 	case RCORE_OP_READ:
 	case RCORE_OP_WRITE:
 		rcore_segment_put(link,

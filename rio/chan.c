@@ -93,6 +93,9 @@ static void rio_link_completed(void *owner, struct rcore_op *op)
 		case RCORE_WINDOW_CLOSED:
 			rio_lend_window_closed(chan, event.cookie, &done);
 			break;
+		case RCORE_SENT:
+			chan->gathering = false;
+			break;
 		case RCORE_MARKED:
 			chan->marks_done++;
 			rio_rx_marked(chan, &done);

@@ -51,6 +51,7 @@ struct rio_chan {
 	struct rcore_transfer push; /* of the next reply, if it has a cookie */
 	u32 input_fences; /* those in @acked that input waits for */
 	struct rio_device *device; /* if it may lend */
+	bool gathering; /* patient messages wait for the end of a SEND */
 	bool delivering; /* somebody is in ->incoming */
 	bool resumed; /* unthrottled during that call */
 	u64 heard_at;

@@ -62,10 +62,20 @@ static void *rio_tx_next(struct rio_chan *chan, struct rio_tx *tx)
 	return rcore_send_buffer(chan->link);
 }
 
+static bool rio_tx_is_patient(const struct rio_chan *chan,
+			      const struct rio_msg *msg)
+{
+	return msg->patient && msg->job.type == RIO_IMMEDIATE &&
+	       msg->job.len <= chan->flow.terms.frame_size / 2 &&
+	       chan->flow.terms.features & RIO_FEATURE_BATCH;
+}
+
 /* False if the queue has to wait for a completion. */
 static bool rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
 {
+	const u32 *invalidate = NULL;
 	struct rio_piece piece = {};
+	bool watched;
 	u32 size;
 
 	if (rio_type_lends(tx->type) && !rio_lend(chan, tx))
@@ -75,12 +85,14 @@ static bool rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
 	while (rio_tx_next_piece(&chan->flow, tx, &piece))
 		rio_tx_copy(&piece, frame);
 
+	watched = !chan->gathering && tx->job &&
+		  rio_tx_is_patient(chan, rio_job_msg(tx->job));
+	chan->gathering |= watched;
+	if (tx->loan && tx->loan->invalidate)
+		invalidate = &tx->loan->ranges.range[0].rkey;
 	size = rio_flow_emit(&chan->flow, tx, frame);
 	trace_rio_frame_send(chan, frame);
-	rcore_send_stage(chan->link, size,
-			 tx->loan && tx->loan->invalidate ?
-				 &tx->loan->ranges.range[0].rkey :
-				 NULL);
+	rcore_send_stage(chan->link, size, invalidate, watched);
 	return true;
 }
 
@@ -160,6 +172,8 @@ int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg)
 		goto unlock;
 	}
 	rio_tx_queue(chan, msg);
+	if (chan->gathering && rio_tx_is_patient(chan, msg))
+		goto unlock;
 
 	/* If anything is ahead of us, whoever drains the queue sends ours. */
 	while ((frame = rio_tx_next(chan, &tx)) && tx.job == &msg->job &&

@@ -34,6 +34,8 @@ struct rio_buf {
  * @head_len: the size of @head, at most %RIO_INLINE_MAX. To receive: how many
  *	bytes of the inline part the client has taken for itself.
  * @body: the rest of the message
+ * @patient: to send: so many are under way that, if it is small, it may wait for
+ *	the device to finish an earlier one, and share a frame with others
  * @request: to send: the peer will reply. If the message or its reply is long,
  *	the transport may then lend its pages until that reply.
  * @reply_head_len: with @request: the size of the reply's headers, at most
@@ -50,6 +52,7 @@ struct rio_msg {
 	const void *head;
 	u32 head_len;
 	struct rio_buf body;
+	bool patient;
 	bool request;
 	u32 reply_head_len;
 	struct rio_buf sink;

@@ -25,6 +25,9 @@
  */
 #define KIO_SILENT_GRACE (2 * HZ)
 
+/* Up to this depth latency counts most, and beyond it the work for each call. */
+#define KIO_CALLS_IMPATIENT 4
+
 static void kio_call_sent(struct rio_msg *msg, int err);
 
 static void kio_call_set_state(struct kio_call *call, enum kio_call_state state)
@@ -57,6 +60,7 @@ static void kio_call_send(struct kio_call *call)
 	call->tx.head = call->request;
 	call->tx.head_len = call->request_len;
 	call->tx.body = (struct rio_buf){};
+	call->tx.patient = peer->nr_calls > KIO_CALLS_IMPATIENT;
 	call->tx.request = true;
 	call->tx.reply_head_len = call->response_len;
 	call->tx.sink = call->mutation ? (struct rio_buf){} : call->data;

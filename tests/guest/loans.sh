@@ -239,8 +239,8 @@ test_stopped_server_spares_another() {
 	stop_process "$(server_pid 0)"
 	defer continue_servers
 	fio --name=stuck --filename="$MNT/data" --offset=${chunk}m --size=1m \
-		--io_size=10m --bs=256k --rw=read --ioengine=libaio --direct=1 \
-		--iodepth=40 --thread --output=fio.log &
+		--io_size=10m --bs=128k --rw=randread --norandommap --direct=1 \
+		--ioengine=libaio --iodepth=40 --thread --output=fio.log &
 	wait_for 30 has_risen loans_sent 33
 
 	timeout $((10 * SLOWDOWN)) dd if="$MNT/data" bs=1M count=1 iflag=direct \

@@ -77,10 +77,12 @@ test_connection_by_cpu() {
 
 	(($(nproc) > 1)) || skip "the guest has one CPU"
 	cluster_up 1 connections=2
+	counters_mark
 	for cpu in 0 1; do
 		random_file data $MiB
-		taskset -c $cpu dd if=data of="$MNT/data" bs=256k oflag=direct status=none
-		assert_eq "$(counter grants_sent)" $((cpu + 1)) "the connections"
+		taskset -c $cpu dd if=data of="$MNT/data" bs=256k oflag=direct \
+			conv=notrunc status=none
+		assert_eq "$(rise grants_sent)" $((cpu + 1)) "the connections"
 	done
 	# Both have used their first slot, which the server must not confuse.
 	random_file data $MiB
