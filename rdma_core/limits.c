@@ -70,6 +70,9 @@ static void rcore_derive_window(struct rcore_link *link)
 
 	window->max_pages = min(attrs->max_fast_reg_page_list_len,
 				RCORE_WINDOW_PAGES);
+	window->max_pages =
+		min_t(u32, window->max_pages,
+		      DIV_ROUND_UP(link->attr.max_window_len, PAGE_SIZE) + 1);
 	window->max_pages = min_not_zero(window->max_pages,
 					 READ_ONCE(max_reg_pages));
 

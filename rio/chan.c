@@ -330,7 +330,8 @@ static u32 rio_nr_windows(const struct rio_terms *room)
 }
 
 struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
-				const struct rio_terms *room, u32 nr_recvs)
+				const struct rio_terms *room, u32 nr_recvs,
+				u32 max_body)
 {
 	bool lends = room->features & RIO_FEATURE_LEND;
 	struct rio_chan *chan =
@@ -342,7 +343,7 @@ struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
 		.nr_recvs = nr_recvs,
 		.nr_windows = rio_nr_windows(room),
 		.windows_per_send = lends ? RIO_LOAN_RANGES_MAX : 1,
-		.max_window_len = RIO_MSG_MAX,
+		.max_window_len = max_body,
 		.retry_count = RIO_RETRY_COUNT,
 		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
 	};
@@ -431,7 +432,8 @@ struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
 	if (!rio_chan_own_terms(&own))
 		return ERR_PTR(-EINVAL);
 	room = rio_terms_room(&own);
-	chan = rio_chan_alloc(peer, &room, rio_terms_room_receives(&own));
+	chan = rio_chan_alloc(peer, &room, rio_terms_room_receives(&own),
+			      min_not_zero(attr->max_body, RIO_MSG_MAX));
 	if (!chan)
 		return ERR_PTR(-ENOMEM);
 	rio_chan_set_attr(chan, attr);

@@ -114,7 +114,8 @@ static inline void rio_transfer_aim(struct rcore_transfer *transfer,
 bool rio_chan_own_terms(struct rio_terms *terms);
 /* For a channel whose terms will be within @room. */
 struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
-				const struct rio_terms *room, u32 nr_recvs);
+				const struct rio_terms *room, u32 nr_recvs,
+				u32 max_body);
 void rio_chan_set_attr(struct rio_chan *chan, const struct rio_chan_attr *attr);
 void rio_chan_start(struct rio_chan *chan);
 void rio_chan_free_unstarted(struct rio_chan *chan);

@@ -29,7 +29,8 @@ static bool rio_listener_admit(struct rio_listener *listener,
 
 	if (!agreed->window)
 		room.features &= ~RIO_FEATURE_LEND;
-	chan = rio_chan_alloc(peer, &room, rio_terms_receives(agreed));
+	chan = rio_chan_alloc(peer, &room, rio_terms_receives(agreed),
+			      RIO_MSG_MAX);
 	if (!chan)
 		return false;
 	rio_flow_agree(&chan->flow, agreed, listener->attr.terms.window, false);

@@ -138,6 +138,8 @@ struct rio_chan_ops {
  * @connect_timeout_ms: until a connect is given up; 10 s
  * @ack_timeout_ms: until a large message without an ack, or a loan that is not
  *	returned, aborts it; 60 s
+ * @max_body: the longest body or sink that a connector will give, which is what
+ *	its memory keys are sized for; %RIO_MSG_MAX
  * @terms: what a connector offers; %RIO_TERMS_DEFAULT. Its window stays as it
  *	is for the life of the channel.
  */
@@ -146,6 +148,7 @@ struct rio_chan_attr {
 	void *priv;
 	u32 connect_timeout_ms;
 	u32 ack_timeout_ms;
+	u32 max_body;
 	struct rio_terms terms;
 };
 

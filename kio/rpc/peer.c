@@ -153,6 +153,7 @@ static void kio_peer_connect(struct kio_peer *peer)
 		.priv = peer,
 		.connect_timeout_ms =
 			jiffies_to_msecs(peer->cluster->peer_timeout),
+		.max_body = RPC_IO_MAX,
 		.terms = peer->cluster->terms,
 	};
 	struct sockaddr_storage addr = peer->addr;
