@@ -117,7 +117,7 @@ struct rio_grant *rio_grants_find_idle(struct rio_grants *grants, u64 now_us)
 	list_for_each_entry(claim, &grants->table.holders, link) {
 		struct rio_grant *grant = rio_claim_grant(claim);
 
-		if (grant->unused &&
+		if (grant->unused && !grant->flow->borrower.nr_loans &&
 		    now_us - grant->granted_us >= RIO_GRANT_IDLE_US)
 			return grant;
 	}
