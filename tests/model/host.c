@@ -162,7 +162,7 @@ static void lend(struct host_end *end, struct host_msg *msg, struct rio_tx *tx)
 		.len = msg->len - msg->head_len,
 	};
 	if (!end->config.deployed) {
-		link_register(&end->qp, &tx->remote);
+		link_register(&end->qp, &tx->remote, LINK_READ);
 		end->free_keys--;
 	}
 	msg->invalidate.remote = tx->remote;

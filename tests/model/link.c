@@ -7,7 +7,9 @@
 
 void link_init(struct link_qp *qp, struct link_qp *peer, const char *name)
 {
-	*qp = (struct link_qp){ .name = name, .peer = peer };
+	*qp = (struct link_qp){ .name = name,
+				.peer = peer,
+				.frame_size = RIO_FRAME_SIZE };
 	for (u32 op = 0; op < ARRAY_SIZE(qp->posted); op++)
 		INIT_LIST_HEAD(&qp->posted[op]);
 	INIT_LIST_HEAD(&qp->recv_cq);
@@ -24,7 +26,8 @@ struct link_wr *link_take(struct list_head *list)
 	return wr;
 }
 
-void link_register(struct link_qp *qp, struct rio_remote *range)
+void link_register(struct link_qp *qp, struct rio_remote *range,
+		   enum link_op access)
 {
 	for (u32 tries = 0; tries < LINK_KEYS_MAX; tries++) {
 		u32 rkey = ++qp->registrations;
@@ -33,9 +36,40 @@ void link_register(struct link_qp *qp, struct rio_remote *range)
 			continue;
 		range->rkey = rkey;
 		qp->keys[rkey % LINK_KEYS_MAX] = *range;
+		qp->access[rkey % LINK_KEYS_MAX] = access;
 		return;
 	}
 	report_fail(qp->name, "more keys are live than the device has");
+}
+
+bool link_key_is_live(const struct link_qp *qp, u32 rkey)
+{
+	return !qp->broken && qp->keys[rkey % LINK_KEYS_MAX].rkey == rkey;
+}
+
+static void end_key(struct link_qp *qp, u32 rkey)
+{
+	require(link_key_is_live(qp, rkey), qp->name,
+		"key %u is invalidated, and is not live", rkey);
+	qp->keys[rkey % LINK_KEYS_MAX].rkey = 0;
+}
+
+/* The word that @wr reaches. A READ takes all of a range, a WRITE its start. */
+static u64 *reach(const struct link_qp *qp, const struct link_wr *wr)
+{
+	const struct rio_remote *want = &wr->remote;
+	u32 index = want->rkey % LINK_KEYS_MAX;
+	const struct rio_remote *key = &qp->peer->keys[index];
+	bool fits = wr->op == LINK_READ ? want->len == key->len :
+					  want->len <= key->len;
+
+	require(want->rkey == LINK_LASTING_KEY ||
+			(link_key_is_live(qp->peer, want->rkey) && fits &&
+			 want->addr == key->addr &&
+			 qp->peer->access[index] == wr->op),
+		qp->name, "remote access error: key %u does not cover a %s",
+		want->rkey, wr->op == LINK_READ ? "READ" : "WRITE");
+	return (u64 *)(uintptr_t)want->addr;
 }
 
 static void complete(struct link_qp *qp, struct link_wr *wr)
@@ -52,7 +86,8 @@ void link_post(struct link_qp *qp, struct link_wr *wr, enum link_op op)
 	if (qp->broken)
 		complete(qp, wr);
 	else
-		list_add_tail(&wr->node, &qp->posted[op]);
+		list_add_tail(&wr->node,
+			      &qp->posted[op == LINK_WRITE ? LINK_SEND : op]);
 }
 
 void link_break(struct link_qp *qp)
@@ -92,9 +127,14 @@ bool link_carry_frame(struct link_qp *qp)
 		return true;
 
 	send = link_take(&qp->posted[LINK_SEND]);
+	if (send->op == LINK_WRITE) {
+		*reach(qp, send) = send->data[0];
+		complete(qp, send);
+		return true;
+	}
 	recv = link_take(receives);
 	require(recv, qp->peer->name, "RNR: a frame found no receive");
-	require(send->len <= RIO_FRAME_SIZE, qp->name,
+	require(send->len <= qp->peer->frame_size, qp->name,
 		"a frame of %u bytes overruns its receive", send->len);
 	if (list_empty(receives))
 		report_event(qp->peer->name,
@@ -105,6 +145,11 @@ bool link_carry_frame(struct link_qp *qp)
 			     send->len);
 	memcpy(recv->data, send->data, sizeof(recv->data));
 	recv->len = send->len;
+	recv->frame = send->frame;
+	send->frame = NULL;
+	recv->invalidates = send->invalidates;
+	if (send->invalidates)
+		end_key(qp->peer, send->invalidates);
 	complete(qp->peer, recv);
 	complete(qp, send);
 	return true;
@@ -117,7 +162,7 @@ bool link_invalidate(struct link_qp *qp)
 	if (!wr)
 		return false;
 	report_event(qp->name, "invalidates key", wr->remote.rkey);
-	qp->keys[wr->remote.rkey % LINK_KEYS_MAX].rkey = 0;
+	end_key(qp, wr->remote.rkey);
 	complete(qp, wr);
 	return true;
 }
@@ -136,14 +181,6 @@ static struct link_wr *choose_read(struct link_qp *qp, u32 skip)
 	return chosen;
 }
 
-static bool may_read(const struct link_qp *owner, const struct rio_remote *want)
-{
-	const struct rio_remote *key = &owner->keys[want->rkey % LINK_KEYS_MAX];
-
-	return want->rkey == LINK_LASTING_KEY ||
-	       (key->rkey && !memcmp(key, want, sizeof(*key)));
-}
-
 bool link_run_read(struct link_qp *qp, u32 skip)
 {
 	struct link_wr *wr = choose_read(qp, skip);
@@ -153,16 +190,13 @@ bool link_run_read(struct link_qp *qp, u32 skip)
 	if (link_notice_disconnect(qp))
 		return true;
 
-	require(may_read(qp->peer, &wr->remote), qp->name,
-		"remote access error: key %u does not cover a READ",
-		wr->remote.rkey);
 	if (qp->posted[LINK_READ].next == &wr->node)
 		report_event(qp->name, "its oldest READ runs, of length",
 			     wr->remote.len);
 	else
 		report_event(qp->name, "a READ passes another, of length",
 			     wr->remote.len);
-	wr->data[0] = *(const u64 *)(uintptr_t)wr->remote.addr;
+	wr->data[0] = *reach(qp, wr);
 	list_del_init(&wr->node);
 	complete(qp, wr);
 	return true;

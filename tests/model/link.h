@@ -3,12 +3,12 @@
  * The model link: two reliable-connected queue pairs. Nothing happens on it
  * until a step is called, so the caller's choice of steps is every delay.
  *
- * SENDs arrive in order, and each needs a posted receive; there is no RNR
- * retry. READs run in any order, later SENDs pass them, and they see the peer's
- * memory as it is when they run.
+ * SENDs and WRITEs arrive in order, and each SEND needs a posted receive; there
+ * is no RNR retry. READs run in any order, later SENDs pass them, and they see
+ * the peer's memory as it is when they run.
  *
- * To be quick it stores only the start of a frame, which is all that proto/rio/
- * reads, and one word stands for the body of a large message.
+ * To be quick it copies only the start of a frame, which is all that version 1
+ * reads, and one word stands for the memory behind a key.
  */
 #ifndef TESTS_MODEL_LINK_H
 #define TESTS_MODEL_LINK_H
@@ -26,6 +26,7 @@ enum link_op {
 	LINK_SEND,
 	LINK_READ,
 	LINK_INVALIDATE,
+	LINK_WRITE, /* is posted among the SENDs */
 };
 
 /* A work request. It is the link's from link_post() until it leaves a CQ. */
@@ -35,13 +36,16 @@ struct link_wr {
 	bool flushed;
 	bool slow; /* READ: it does not run while this is set */
 	u32 len; /* SEND, and a completed RECV */
-	struct rio_remote remote; /* READ and INVALIDATE */
+	u32 invalidates; /* likewise: a key of the receiver, or 0 */
+	void *frame; /* a whole one, which passes from a SEND to its RECV */
+	struct rio_remote remote; /* READ, WRITE and INVALIDATE */
 	u64 data[LINK_FRAME_BYTES / sizeof(u64)];
 };
 
 struct link_qp {
 	const char *name;
 	struct link_qp *peer;
+	u32 frame_size; /* of its receives */
 	bool broken;
 	struct list_head posted[LINK_INVALIDATE + 1]; /* by link_op */
 	struct list_head recv_cq;
@@ -49,6 +53,7 @@ struct link_qp {
 	u32 nr_slow;
 	u32 registrations;
 	struct rio_remote keys[LINK_KEYS_MAX]; /* rkey 0 is none */
+	u8 access[LINK_KEYS_MAX]; /* LINK_READ or LINK_WRITE */
 };
 
 void link_init(struct link_qp *qp, struct link_qp *peer, const char *name);
@@ -56,8 +61,12 @@ void link_init(struct link_qp *qp, struct link_qp *peer, const char *name);
 /* Take the first work request off any list of them, or return NULL. */
 struct link_wr *link_take(struct list_head *list);
 
-/* Let the peer read @range, and fill in its key. */
-void link_register(struct link_qp *qp, struct rio_remote *range);
+/* Let the peer either read or write @range, and fill in its key. */
+void link_register(struct link_qp *qp, struct rio_remote *range,
+		   enum link_op access);
+
+/* Whether the peer can still use it. */
+bool link_key_is_live(const struct link_qp *qp, u32 rkey);
 
 void link_post(struct link_qp *qp, struct link_wr *wr, enum link_op op);
 

@@ -7,29 +7,23 @@
 #include <unistd.h>
 
 #include "tests/model/report.h"
-#include "tests/model/sim.h"
-
-#define SEEDS_DEFAULT 10000
+#include "tests/model/simulation.h"
 
 /* For one seed or case, which takes about a millisecond. */
 #define WATCHDOG_SECONDS 60
 
-static const char *const flaw_names[HOST_NR_FLAWS] = {
-	[HOST_SOUND] = "none",
-	[HOST_REUSES_EARLY] = "reuses-early",
-	[HOST_LACKS_A_RECEIVE] = "lacks-a-receive",
-	[HOST_LOSES_READS] = "loses-reads",
-};
-
-static struct sim sim;
+static u32 chosen_flaw;
 
 static _Noreturn void refuse_options(void)
 {
 	fputs("usage: rio-sim [--seeds COUNT] [--seed FIRST] [--flaw FLAW]\n"
 	      "       rio-sim --case NAME | --list\n"
 	      "--seed without --seeds runs that one, with a trace.\n"
-	      "FLAW is reuses-early, lacks-a-receive or loses-reads.\n",
+	      "FLAW is one of:",
 	      stderr);
+	for (u32 flaw = 0; flaw < simulation.nr_flaws; flaw++)
+		fprintf(stderr, " %s", simulation.flaw_names[flaw]);
+	fputc('\n', stderr);
 	exit(2);
 }
 
@@ -45,10 +39,10 @@ static u64 parse_positive(const char *text)
 	return value;
 }
 
-static enum host_flaw parse_flaw(const char *name)
+static u32 parse_flaw(const char *name)
 {
-	for (int flaw = 0; flaw < HOST_NR_FLAWS; flaw++)
-		if (!strcmp(name, flaw_names[flaw]))
+	for (u32 flaw = 0; flaw < simulation.nr_flaws; flaw++)
+		if (!strcmp(name, simulation.flaw_names[flaw]))
 			return flaw;
 	refuse_options();
 }
@@ -58,9 +52,9 @@ static int run_case(const char *name)
 	report_run.case_name = name;
 	report_run.tracing = true;
 	alarm(WATCHDOG_SECONDS);
-	if (!cases_run(&sim, name)) {
+	if (!simulation.run_case(name, chosen_flaw)) {
 		fprintf(stderr, "There is no case %s. There are:\n", name);
-		cases_list();
+		simulation.list_cases();
 		return 2;
 	}
 	printf("%s passed\n", name);
@@ -71,7 +65,7 @@ static void run_seed(u64 seed)
 {
 	report_run.seed = seed;
 	alarm(WATCHDOG_SECONDS);
-	schedule_run(&sim, seed);
+	simulation.run_seed(seed, chosen_flaw);
 }
 
 static int replay_seed(u64 seed)
@@ -118,27 +112,30 @@ int main(int argc, char **argv)
 			first = parse_positive(optarg);
 			break;
 		case 'f':
-			sim.flaw = parse_flaw(optarg);
+			chosen_flaw = parse_flaw(optarg);
 			report_run.flaw_name = optarg;
 			break;
 		case 'c':
 			case_name = optarg;
 			break;
 		case 'l':
-			cases_list();
+			if (simulation.list_cases)
+				simulation.list_cases();
 			return 0;
 		default:
 			refuse_options();
 		}
 	}
-	if (optind < argc || (case_name && (first || count)))
+	if (optind < argc ||
+	    (case_name && (first || count || !simulation.run_case)))
 		refuse_options();
 
+	report_run.make_command = simulation.make_command;
 	setlinebuf(stdout);
 	report_catch_signals();
 	if (case_name)
 		return run_case(case_name);
 	if (first && !count)
 		return replay_seed(first);
-	return run_seeds(first ?: 1, count ?: SEEDS_DEFAULT);
+	return run_seeds(first ?: 1, count ?: simulation.default_seeds);
 }

@@ -35,11 +35,11 @@ void report_fail(const char *who, const char *format, ...)
 	va_end(args);
 
 	if (run->case_name)
-		printf("To replay it with a trace: make sim CASE=%s",
-		       run->case_name);
+		printf("To replay it with a trace: %s CASE=%s",
+		       run->make_command, run->case_name);
 	else
-		printf("To replay seed %llu with a trace: make sim SEED=%llu",
-		       run->seed, run->seed);
+		printf("To replay seed %llu with a trace: %s SEED=%llu",
+		       run->seed, run->make_command, run->seed);
 	if (run->flaw_name)
 		printf(" FLAW=%s", run->flaw_name);
 	putchar('\n');
@@ -55,9 +55,10 @@ static void fail_on_signal(int number)
 					strsignal(number));
 }
 
+/* Frames come and go so fast that a long quarantine is mostly page faults. */
 const char *__asan_default_options(void)
 {
-	return "abort_on_error=1";
+	return "abort_on_error=1:quarantine_size_mb=4:malloc_context_size=2";
 }
 
 const char *__ubsan_default_options(void)

@@ -12,6 +12,7 @@ struct report_kind {
 
 /* What is running: a scripted case if there is a name, or else a seed. */
 struct report_run {
+	const char *make_command;
 	const char *case_name;
 	const char *flaw_name;
 	u64 seed;

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The simulator: proto/rio/ at both ends of a model link.  sim.h introduces it.
+# The simulator: proto/rio/ at both ends of a model link.  sim.h introduces it,
+# and v2/world.h the one for wire version 2.
 
-LONG+=(a_million_seeds)
+LONG+=(a_million_seeds v2_a_million_seeds)
+DEADLINES['v2_a_million_seeds']=3600
 DEADLINES['a_million_seeds']=1800
 
 # run_sim PROGRAM OPTION...
@@ -45,6 +47,30 @@ assert_found() {
 	fi
 	assert_eq "$(grep ^FAILED trace)" "$failure" "the replay's failure"
 	assert_match "$(<trace)" 'sends READ_REQ, xid'
+}
+
+# assert_found_v2 FLAW REGEX
+assert_found_v2() {
+	assert_fails "FAILED at [ab][0-9]+: $2.*make sim WIRE=2 SEED=[0-9]+ FLAW=$1" \
+		run_sim rio-sim2-san --flaw "$1"
+}
+
+test_v2_three_thousand_seeds() {
+	run_sim rio-sim2-san --seeds 3000
+}
+
+test_v2_a_million_seeds() {
+	run_sim rio-sim2 --seeds 1000000
+}
+
+test_v2_finds_flaws() {
+	assert_found_v2 lacks-a-receive RNR
+	assert_found_v2 completes-early 'released early'
+	assert_found_v2 returns-early '(remote access error|wrong bytes)'
+	assert_found_v2 misplaces-parts 'wrong bytes'
+	assert_found_v2 serves-busy 'message [0-9]+ is (lent|delivered) twice'
+	assert_found_v2 keeps-loans 'no progress: [0-9]+ loans never go back'
+	assert_found_v2 forgets-heirs 'no progress'
 }
 
 test_ten_thousand_seeds() {
