@@ -168,6 +168,32 @@ static void a_bad_value_is_named_with_its_line(void **state)
 		{ "peer_timeout", "0" },
 		{ "fastpath", "on" },
 		{ "wire", "v2" },
+		{ "wire_batch", "maybe" },
+		{ "wire_medium", "32K" },
+		{ "wire_lend", "2" },
+		{ "wire_invalidate", "remote" },
+		{ "wire_grants", "o" },
+		{ "wire_depth", "1" },
+		{ "wire_depth", "129" },
+		{ "wire_depth", "-8" },
+		{ "wire_depth", "8.5" },
+		{ "wire_depth", "4294967304" },
+		{ "wire_slots", "0" },
+		{ "wire_slots", "65" },
+		{ "wire_slots", "auto" },
+		{ "wire_frame", "16" },
+		{ "wire_frame", "4K" },
+		{ "wire_frame", "10K" },
+		{ "wire_frame", "68K" },
+		{ "wire_frame", "4194312K" },
+		{ "wire_medium_max", "1049601" },
+		{ "wire_medium_max", "2M" },
+		{ "wire_medium_max", "-1" },
+		{ "wire_medium_max", "4G" },
+		{ "connections", "0" },
+		{ "connections", "17" },
+		{ "connections", "many" },
+		{ "connections", "4294967297" },
 		{ "local", "on" },
 		{ "checksum", "o" },
 		{ "server", "0.0.0.0" },
@@ -281,6 +307,88 @@ static void options_override_the_file_or_change_nothing(void **state)
 	}
 }
 
+static void apply(const char *options)
+{
+	if (config_apply_options(&config, options, &err))
+		fail_msg("%s", err.text);
+}
+
+static void assert_offers(struct rio_terms expected)
+{
+	struct rio_terms terms = config_terms(&config.mount);
+
+	assert_memory_equal(&terms, &expected, sizeof(terms));
+	assert_true(rio_terms_valid(&terms));
+}
+
+static void each_wire_feature_has_a_switch_of_its_own(void **state)
+{
+	static const struct {
+		const char *off, *on;
+		u32 feature;
+	} switches[] = {
+		{ "wire_batch=off", "wire_batch=on", RIO_FEATURE_BATCH },
+		{ "wire_medium=no", "wire_medium=yes", RIO_FEATURE_MEDIUM },
+		{ "wire_lend=0", "wire_lend=1", RIO_FEATURE_LEND },
+		{ "wire_invalidate = false", "wire_invalidate = true",
+		  RIO_FEATURE_INVALIDATE },
+		{ "WIRE_GRANTS=OFF", "Wire_Grants=On", RIO_FEATURE_GRANTS },
+	};
+
+	accepted(BASE);
+	assert_offers(RIO_TERMS_DEFAULT);
+	for (u32 i = 0; i < ARRAY_SIZE(switches); i++) {
+		struct rio_terms terms = RIO_TERMS_DEFAULT;
+
+		apply(switches[i].off);
+		terms.features &= ~switches[i].feature;
+		assert_offers(terms);
+		apply(switches[i].on);
+		terms.features |= switches[i].feature;
+		assert_offers(terms);
+		accepted(BASE);
+	}
+}
+
+static void wire_limits_are_read_as_people_type_them(void **state)
+{
+	struct rio_terms terms = RIO_TERMS_DEFAULT;
+
+	accepted(BASE "wire_depth = 2\nwire_slots = 1 # one\r\n"
+		      "wire_frame = 8 KiB\nwire_medium_max = 0\n");
+	terms.depth = 2;
+	terms.slots = 1;
+	terms.frame_size = 8192;
+	terms.medium_max = 0;
+	assert_offers(terms);
+	assert_int_equal(config.mount.connections, 0);
+
+	apply("wire_depth=128,wire_slots=64,wire_frame=64k,wire_medium_max=1025K,connections=16");
+	terms.depth = 128;
+	terms.slots = 64;
+	terms.frame_size = 65536;
+	terms.medium_max = 1049600;
+	assert_offers(terms);
+	assert_int_equal(config.mount.connections, 16);
+
+	apply("wire_frame=12288, wire_medium_max=0.5MB, connections=Auto");
+	terms.frame_size = 12288;
+	terms.medium_max = 524288;
+	assert_offers(terms);
+	assert_int_equal(config.mount.connections, 0);
+
+	apply("wire=v1,wire_depth=128");
+	assert_offers(RIO_TERMS_V1(8));
+	apply("wire=auto");
+	assert_int_equal(config_apply_options(&config,
+					      "wire_depth=4,wire_slots=65",
+					      &err),
+			 -EINVAL);
+	assert_contains(err.text, "from 1 to 64");
+	assert_offers(terms);
+	refused(BASE "wire-depth = 8", "nearest valid one is \"wire_depth\"");
+}
+
 static void moving_servers_keeps_the_rest_of_the_file(void **state)
 {
 	struct addr to[2];
@@ -345,6 +453,8 @@ int main(void)
 		cmocka_unit_test(limits_hold_at_their_edges),
 		cmocka_unit_test(a_check_looks_up_no_name),
 		cmocka_unit_test(options_override_the_file_or_change_nothing),
+		cmocka_unit_test(each_wire_feature_has_a_switch_of_its_own),
+		cmocka_unit_test(wire_limits_are_read_as_people_type_them),
 		cmocka_unit_test(moving_servers_keeps_the_rest_of_the_file),
 		property_test(any_text_is_accepted_or_explained),
 	};

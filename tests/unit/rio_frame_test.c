@@ -70,6 +70,15 @@ static void check_same_fields(const struct rio_frame *a,
 	assert_int_equal(a->xid, b->xid);
 	assert_int_equal(a->head_len, b->head_len);
 	assert_memory_equal(&a->remote, &b->remote, sizeof(a->remote));
+	assert_int_equal(a->rest, b->rest);
+	assert_memory_equal(&a->tag, &b->tag, sizeof(a->tag));
+	assert_int_equal(a->window, b->window);
+	assert_int_equal(a->wait_us, b->wait_us);
+	assert_int_equal(a->ranges.nr_sources, b->ranges.nr_sources);
+	assert_int_equal(a->ranges.nr_sinks, b->ranges.nr_sinks);
+	assert_int_equal(a->ranges.may_invalidate, b->ranges.may_invalidate);
+	assert_memory_equal(a->ranges.range, b->ranges.range,
+			    sizeof(a->ranges.range));
 }
 
 static void check_capture(const char *hex, const struct rio_frame *expected)
@@ -219,6 +228,172 @@ static void a_damaged_frame_is_refused_or_consistent(void **state)
 	assert_in_range(accepted, 100, 25000);
 }
 
+/* Version 2 */
+
+#define HEADER(type, size) "4d617850 0100" type size "03000000"
+#define TAG "05000000 feffffff 07000000"
+
+/* The bytes are written from docs/wire-v2.md, and a message's zeros left out. */
+static void check_v2_bytes(const char *hex, const struct rio_frame *expected)
+{
+	struct bytes bytes = from_hex(hex), ours = {};
+	u32 size = rio_frame_encode(ours.at, expected);
+	struct rio_frame frame;
+
+	assert_memory_equal(ours.at, bytes.at, size - expected->head_len);
+	assert_int_equal(rio_frame_parse(bytes.at, size, &RIO_TERMS_MOST,
+					 &frame),
+			 0);
+	check_same_fields(&frame, expected);
+}
+
+static void the_frames_of_version_2(void **state)
+{
+	struct rio_frame frame = {
+		.type = RIO_LOAN,
+		.credits = 3,
+		.head_len = 24,
+		.rest = 0x100,
+		.tag = { 5, 0xfffffffe, 7 },
+		.ranges = { 1,
+			    1,
+			    true,
+			    { { 0x1000, 0x12a, 0x100 },
+			      { 0x2000, 0x22b, 0x10000 } } },
+	};
+
+	check_v2_bytes(HEADER("0700", "58000000") TAG
+		       "01 01 0100"
+		       "0010000000000000 2a010000 00010000"
+		       "0020000000000000 2b020000 00000100 18010000",
+		       &frame);
+	frame.type = RIO_REPLY;
+	frame.ranges = (struct rio_ranges){};
+	frame.window = 0x800000;
+	check_v2_bytes(HEADER("0800", "40000000") TAG
+		       "00008000 00010000 00000000 18010000",
+		       &frame);
+	frame.type = RIO_RETURN;
+	frame.head_len = 0;
+	frame.rest = 0;
+	check_v2_bytes(HEADER("0900", "28000000") TAG
+		       "00008000 00000000 00000000",
+		       &frame);
+	frame.type = RIO_BUSY;
+	frame.wait_us = 1000;
+	check_v2_bytes(HEADER("0a00", "28000000") TAG
+		       "00008000 00000000 e8030000",
+		       &frame);
+	frame = (struct rio_frame){ .type = RIO_GRANT,
+				    .credits = 3,
+				    .window = 0x800000 };
+	check_v2_bytes(HEADER("0b00", "18000000") "00008000 00000000", &frame);
+}
+
+static void random_ranges(struct rio_frame *frame)
+{
+	struct rio_ranges *ranges = &frame->ranges;
+	u32 nr = random_in(1, RIO_LOAN_RANGES_MAX);
+
+	ranges->nr_sources = random_in(0, nr);
+	ranges->nr_sinks = nr - ranges->nr_sources;
+	ranges->may_invalidate = one_in(2);
+	for (u32 i = 0; i < nr; i++) {
+		struct rio_remote *range = &ranges->range[i];
+
+		range->len = random_edgy(1,
+					 (RIO_MSG_MAX - RIO_FRAME_SIZE) / nr);
+		range->addr = random_edgy(0, UINT64_MAX - range->len);
+		range->rkey = random_u64();
+	}
+	frame->rest = rio_ranges_len(ranges, 0, ranges->nr_sources);
+	frame->head_len = random_edgy(24,
+				      RIO_FRAME_SIZE - rio_loan_fixed_size(nr));
+}
+
+static void random_v2_frame(struct rio_frame *frame)
+{
+	*frame = (struct rio_frame){
+		.type = random_in(RIO_MEDIUM, RIO_GRANT),
+		.credits = random_edgy(0, RIO_DEPTH_MAX),
+	};
+	if (frame->type >= RIO_LOAN && frame->type <= RIO_BUSY)
+		frame->tag = (struct rio_tag){ random_u64(), random_u64(),
+					       random_u64() };
+	if (frame->type >= RIO_REPLY)
+		frame->window = random_edgy(0, UINT32_MAX);
+
+	if (frame->type == RIO_MEDIUM) {
+		frame->head_len = RIO_IMMEDIATE_MAX;
+		frame->rest = random_edgy(1, RIO_MEDIUM_MAX - frame->head_len);
+	} else if (frame->type == RIO_PART) {
+		frame->head_len = random_edgy(1, RIO_IMMEDIATE_MAX);
+	} else if (frame->type == RIO_LOAN) {
+		random_ranges(frame);
+	} else if (frame->type == RIO_REPLY) {
+		frame->head_len = random_edgy(24, RIO_INLINE_MAX);
+		frame->rest = random_edgy(0, RIO_MSG_MAX - frame->head_len);
+	} else if (frame->type == RIO_BUSY) {
+		frame->wait_us = random_edgy(0, UINT32_MAX);
+	}
+}
+
+static void every_valid_frame_of_version_2_survives_the_wire(void **state)
+{
+	struct rio_terms terms = RIO_TERMS_MOST;
+	struct rio_frame sent, got;
+	struct bytes bytes = {};
+
+	terms.frame_size = RIO_FRAME_SIZE;
+	for (int round = 0; round < 20000; round++) {
+		u32 len, size;
+
+		random_v2_frame(&sent);
+		len = cpu_to_le32(rio_frame_msg_len(&sent));
+		size = rio_frame_encode(bytes.at, &sent);
+		if (sent.head_len >= sizeof(len))
+			memcpy(bytes.at + size - sent.head_len, &len,
+			       sizeof(len));
+		assert_int_equal(rio_frame_parse(bytes.at, size, &terms, &got),
+				 0);
+		check_same_fields(&got, &sent);
+		if (sent.head_len)
+			assert_ptr_equal(got.head,
+					 bytes.at + size - sent.head_len);
+		assert_int_equal(rio_frame_parse(bytes.at,
+						 random_edgy(0, size - 1),
+						 &terms, &got),
+				 RIO_BAD_TRUNCATED);
+	}
+}
+
+static void a_batch_gives_up_its_messages_in_order(void **state)
+{
+	struct bytes bytes = {};
+
+	for (int round = 0; round < 2000; round++) {
+		struct rio_frame frame = { .type = RIO_BATCH };
+		u32 nr = random_in(1, 20), at[20], len[20], size;
+
+		for (u32 i = 0; i < nr; i++) {
+			at[i] = 16 + frame.head_len;
+			len[i] = random_edgy(24, 400);
+			*(__le32 *)(bytes.at + at[i]) = cpu_to_le32(len[i]);
+			frame.head_len += (len[i] + 7) / 8 * 8;
+		}
+		size = rio_frame_encode(bytes.at, &frame);
+		assert_int_equal(rio_frame_parse(bytes.at, size,
+						 &RIO_TERMS_MOST, &frame),
+				 0);
+		for (u32 i = 0; i < nr; i++) {
+			assert_ptr_equal(frame.head, bytes.at + at[i]);
+			assert_int_equal(rio_frame_msg_len(&frame), len[i]);
+			assert_int_equal(rio_frame_next_msg(&frame),
+					 i + 1 < nr);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -229,6 +404,9 @@ int main(void)
 		property_test(a_connect_is_judged_by_its_first_16_bytes),
 		property_test(every_valid_frame_survives_the_wire),
 		property_test(a_damaged_frame_is_refused_or_consistent),
+		cmocka_unit_test(the_frames_of_version_2),
+		property_test(every_valid_frame_of_version_2_survives_the_wire),
+		property_test(a_batch_gives_up_its_messages_in_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
