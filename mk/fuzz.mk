@@ -18,8 +18,8 @@ $(FUZZ_DIR)/bin/ioctl: FUZZ_WRAP += ioctl open
 
 FUZZ_COMMON := tests/fuzz/fuzz tests/fuzz/host user/util/file
 FUZZ_handshake := $(addprefix proto/rio/, handshake refusal terms)
-FUZZ_frames := $(addprefix proto/rio/, ack_ring borrow flow flow_rx flow_tx \
-	frame grants lend refusal slots terms)
+FUZZ_frames := tests/fuzz/frames_v2 $(addprefix proto/rio/, ack_ring borrow \
+	flow flow_rx flow_tx frame grants lend refusal slots terms)
 FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
 FUZZ_ioctl := proto/kio/args proto/layout/layout \
 	$(addprefix user/mount/, counters fast) \

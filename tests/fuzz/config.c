@@ -21,15 +21,19 @@
 
 static void check_options(const struct mount_options *options)
 {
-	const union kio_args args = { .attach = {
-					      .version = KIO_API_VERSION,
-					      .rpc_timeout_ms =
-						      options->rpc_timeout_ms,
-					      .peer_timeout_ms =
-						      options->peer_timeout_ms,
-					      .timeout_ms = options->timeout_ms,
-				      } };
+	struct rio_terms terms = config_terms(options);
+	union kio_args args = { .attach = {
+					.version = KIO_API_VERSION,
+					.rpc_timeout_ms =
+						options->rpc_timeout_ms,
+					.peer_timeout_ms =
+						options->peer_timeout_ms,
+					.timeout_ms = options->timeout_ms,
+				} };
 
+	require(rio_terms_valid(&terms));
+	kio_attach_set_terms(&args.attach, &terms);
+	args.attach.connections = options->connections;
 	require(!kio_args_check(KIO_IOC_ATTACH, &args));
 }
 
@@ -37,8 +41,10 @@ static bool same_options(const struct mount_options *a,
 			 const struct mount_options *b)
 {
 	return a->fastpath == b->fastpath && a->wire == b->wire &&
-	       a->local == b->local && a->checksum == b->checksum &&
-	       a->ro == b->ro && a->rpc_timeout_ms == b->rpc_timeout_ms &&
+	       !memcmp(&a->terms, &b->terms, sizeof(a->terms)) &&
+	       a->connections == b->connections && a->local == b->local &&
+	       a->checksum == b->checksum && a->ro == b->ro &&
+	       a->rpc_timeout_ms == b->rpc_timeout_ms &&
 	       a->peer_timeout_ms == b->peer_timeout_ms &&
 	       a->timeout_ms == b->timeout_ms;
 }
@@ -207,6 +213,11 @@ static void seed_options(void)
 	seed_text("fastpath=require,wire=v1,local=off,checksum=no,rw");
 	seed_text("fastpath=off,fastpath=auto,wire=auto,local=auto");
 	seed_text("rpc_timeout=0.1,peer_timeout=500ms,timeout=1d");
+	seed_text(
+		"wire_batch=off,wire_medium=no,wire_lend=0,wire_invalidate=on,wire_grants=1");
+	seed_text(
+		"wire_depth=128,wire_slots=64,connections=16,connections=auto");
+	seed_text("wire_frame=64K,wire_medium_max=1025K");
 	seed_long_text("timeout=", '0', CONFIG_LINE_MAX);
 }
 

@@ -2,9 +2,11 @@
 /*
  * One frame alone; and a connection, on which any frames arrive among the steps
  * of a host that keeps the rules. A refusal changes nothing, so it goes on.
+ * This is wire version 1, and frames_v2.c has the same for version 2.
  */
+#include "tests/fuzz/frames.h"
+
 #include "proto/rio/flow.h"
-#include "tests/fuzz/fuzz.h"
 
 #define NR_JOBS 8
 
@@ -427,5 +429,7 @@ static void seed_flow(void)
 const struct fuzz_part fuzz_parts[] = {
 	{ "frame", fuzz_frame, seed_frame },
 	{ "flow", fuzz_flow, seed_flow },
+	{ "frame2", fuzz_frame_v2, seed_frame_v2 },
+	{ "flow2", fuzz_flow_v2, seed_flow_v2 },
 	{},
 };

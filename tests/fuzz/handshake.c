@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The private data of a connect and of a reject, of any length, unaligned. */
+/* The private data of a connect, an accept or a reject: any length, unaligned. */
 #include "proto/rio/handshake.h"
 
 #include "proto/rio/credits.h"
@@ -47,6 +47,87 @@ static void seed_connect(void)
 	seed_put(&wire, sizeof(wire));
 }
 
+static struct rio_terms take_terms(struct input *in)
+{
+	struct rio_terms terms;
+
+	take(in, &terms, sizeof(terms));
+	return terms;
+}
+
+/* Whatever the peer has sent, a host has the room for what is agreed. */
+static void check_agreed(const struct rio_terms *own,
+			 const struct rio_terms *agreed)
+{
+	require(rio_terms_valid(agreed) && agreed->version <= own->version);
+	require(!(agreed->features & ~own->features));
+	require(agreed->frame_size <= own->frame_size);
+	require(agreed->medium_max <= own->medium_max);
+	require(agreed->medium_max <=
+		agreed->depth / 2 * rio_terms_payload(agreed));
+	require(!agreed->medium_max ==
+		!(agreed->features & RIO_FEATURE_MEDIUM));
+	if (!(agreed->features & RIO_FEATURE_LEND))
+		require(!agreed->window && agreed->features < RIO_FEATURE_LEND);
+	if (rio_terms_extended(agreed))
+		require(agreed->depth <= own->depth &&
+			agreed->slots <= own->slots);
+}
+
+static void fuzz_offer(struct input *in)
+{
+	struct rio_terms own = take_terms(in), agreed, again;
+	struct rio_wire_terms accept;
+	enum rio_refusal refusal;
+	u8 size;
+
+	if (!rio_terms_valid(&own))
+		return;
+	refusal = rio_offer_parse(in->data, in->len, true, &own, &agreed);
+	require(refusal < RIO_NR_REFUSALS);
+	if (refusal)
+		return;
+	check_agreed(&own, &agreed);
+
+	/* A connector that had offered just that would agree on it too. */
+	size = rio_accept_encode(&accept, &own, &agreed);
+	require(!size == !rio_terms_extended(&agreed));
+	require(!rio_accept_parse(&accept, size, &agreed, &again));
+	again.window = agreed.window;
+	require(!memcmp(&again, &agreed, sizeof(agreed)));
+}
+
+static void seed_offer(void)
+{
+	struct rio_wire_offer wire;
+
+	seed_begin();
+	seed_put(&RIO_TERMS_MOST, sizeof(struct rio_terms));
+	seed_put(&wire, rio_offer_encode(&wire, &RIO_TERMS_DEFAULT));
+}
+
+static void fuzz_accept(struct input *in)
+{
+	struct rio_terms own = take_terms(in), agreed;
+
+	if (!rio_terms_valid(&own) ||
+	    rio_accept_parse(in->data, in->len, &own, &agreed))
+		return;
+	check_agreed(&own, &agreed);
+	require(agreed.slots <= rio_terms_room(&own).slots);
+	require(rio_terms_receives(&agreed) <= rio_terms_room_receives(&own));
+}
+
+static void seed_accept(void)
+{
+	struct rio_wire_terms wire;
+
+	seed_begin();
+	seed_put(&RIO_TERMS_DEFAULT, sizeof(struct rio_terms));
+	seed_put(&wire,
+		 rio_accept_encode(&wire, &RIO_TERMS_MOST, &RIO_TERMS_DEFAULT));
+}
+
 static void fuzz_reject(struct input *in)
 {
 	u32 error = rio_reject_parse(in->data, in->len);
@@ -75,5 +156,7 @@ static void seed_reject(void)
 const struct fuzz_part fuzz_parts[] = {
 	{ "connect", fuzz_connect, seed_connect },
 	{ "reject", fuzz_reject, seed_reject },
+	{ "offer", fuzz_offer, seed_offer },
+	{ "accept", fuzz_accept, seed_accept },
 	{},
 };

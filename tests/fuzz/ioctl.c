@@ -22,6 +22,17 @@ static const struct {
 	  { .attach = { .version = KIO_API_VERSION,
 			.rpc_timeout_ms = KIO_TIMEOUT_MIN_MS,
 			.timeout_ms = KIO_TIMEOUT_MAX_MS } } },
+	{ KIO_IOC_ATTACH,
+	  { .attach = { .version = KIO_API_VERSION,
+			.rpc_timeout_ms = KIO_TIMEOUT_MAX_MS,
+			.timeout_ms = KIO_TIMEOUT_MIN_MS,
+			.wire_version = RIO_VERSION_MAX,
+			.wire_slots = RIO_SLOTS_MAX,
+			.wire_depth = RIO_DEPTH_MAX,
+			.wire_features = RIO_FEATURES_ALL,
+			.wire_frame = RIO_FRAME_SIZE_MAX,
+			.wire_medium_max = RIO_MEDIUM_MAX,
+			.connections = KIO_CONNECTIONS_MAX } } },
 	{ KIO_IOC_SET_TABLE,
 	  { .table = { .nr_stores = LAYOUT_STORES_MAX,
 		       .nr_chains = LAYOUT_CHAINS_MAX } } },
@@ -44,8 +55,29 @@ static void check_timeout(u32 ms)
 	require(ms >= KIO_TIMEOUT_MIN_MS && ms <= KIO_TIMEOUT_MAX_MS);
 }
 
+static void check_wire(const struct kio_attach *attach)
+{
+	bool v2 = attach->wire_version == 2;
+
+	require(attach->connections <= KIO_CONNECTIONS_MAX);
+	require(attach->wire_version <= 2);
+	require(attach->wire_features <= (v2 ? RIO_FEATURES_ALL : 0));
+	require(attach->wire_medium_max <= (v2 ? RIO_MEDIUM_MAX : 0));
+	if (!attach->wire_version) {
+		require(!attach->wire_depth && !attach->wire_slots &&
+			!attach->wire_frame);
+		return;
+	}
+	require(attach->wire_depth >= 2 && attach->wire_depth <= 128);
+	require(attach->wire_frame >= 8192 && !(attach->wire_frame % 4096));
+	require(attach->wire_frame <= (v2 ? 65536 : 8192));
+	require(v2 ? attach->wire_slots - 1U < 64 :
+		     attach->wire_slots == attach->wire_depth);
+}
+
 static void check_attach(const struct kio_attach *attach)
 {
+	check_wire(attach);
 	require(attach->version == KIO_API_VERSION);
 	require(attach->flags <= KIO_ATTACH_CHECKSUM);
 	check_timeout(attach->rpc_timeout_ms);
