@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Spin's searches of rio.pml.  Each stores every state in full, and goes breadth
-# first, so that a counterexample is a shortest one.
+# Spin's searches of rio.pml and rio2.pml.  Each stores every state in full, and
+# goes breadth first, so that a counterexample is a shortest one.
 
 DEADLINE=300
-LONG+=(depth_2_both_ways depth_5)
+LONG+=(depth_2_both_ways depth_5 v2_everything)
 DEADLINES['depth_2_both_ways']=3600
 DEADLINES['depth_5']=3600
+DEADLINES['v2_everything']=3600
 
+MODEL=rio.pml
 MEMORY_MB=6000
 # A small search takes less time than optimising its verifier would.
 OPTIMISE=-O0
@@ -16,8 +18,8 @@ OPTIMISE=-O0
 # search MACRO...: leaves the verifier's report in "report".
 search() {
 	MACROS=("${@/#/-D}")
-	cp "$TOP/tests/model/rio.pml" .
-	spin "${MACROS[@]}" -a rio.pml
+	cp "$TOP/tests/model/$MODEL" .
+	spin "${MACROS[@]}" -a $MODEL
 	gcc $OPTIMISE -w -DSAFETY -DBFS -DNOREDUCE -DMEMLIM=$MEMORY_MB \
 		-o pan pan.c
 	report=$(./pan -n -w22)
@@ -44,7 +46,7 @@ assert_correct() {
 assert_wrong() {
 	search "${@:2}"
 	assert_match "$report" "assertion violated +!\\($1\\)"
-	verdicts=$(spin "${MACROS[@]}" -t rio.pml |
+	verdicts=$(spin "${MACROS[@]}" -t $MODEL |
 		sed -n 's/^ *request: //p' | xargs)
 }
 
@@ -93,4 +95,35 @@ test_one_receive_less_is_rnr() {
 test_a_search_cut_short_fails() {
 	MEMORY_MB=36
 	assert_fails 'cut short' assert_correct DEPTH=3 JOBS_A=2 JOBS_B=0
+}
+
+test_v2_loans_and_grants() {
+	MODEL=rio2.pml
+	assert_correct DEPTH=2 SLOTS=2 LOANS=2 FRAMES_A=0 FRAMES_B=0 RIVAL
+}
+
+test_v2_medium_and_loans() {
+	MODEL=rio2.pml
+	assert_correct DEPTH=4 SLOTS=1 LOANS=1 FRAMES_A=2 FRAMES_B=0
+}
+
+test_v2_medium_both_ways() {
+	MODEL=rio2.pml
+	assert_correct DEPTH=4 SLOTS=1 LOANS=0 FRAMES_A=2 FRAMES_B=2
+}
+
+test_v2_everything() {
+	MODEL=rio2.pml OPTIMISE=-O2
+	assert_correct DEPTH=2 SLOTS=1 LOANS=2 FRAMES_A=1 FRAMES_B=1 RIVAL
+	assert_correct DEPTH=3 SLOTS=1 LOANS=1 FRAMES_A=0 FRAMES_B=0 RIVAL
+	assert_correct DEPTH=4 SLOTS=1 LOANS=1 FRAMES_A=0 FRAMES_B=2 RIVAL
+}
+
+test_v2_wrong_variants_fail() {
+	MODEL=rio2.pml
+	assert_wrong rnr RECEIVES=4 \
+		DEPTH=2 SLOTS=1 LOANS=1 FRAMES_A=1 FRAMES_B=1
+	assert_wrong deadlock DEPTH=4 SLOTS=1 LOANS=0 FRAMES_A=4 FRAMES_B=0
+	assert_wrong deadlock NO_GRANT \
+		DEPTH=2 SLOTS=1 LOANS=1 FRAMES_A=0 FRAMES_B=0 RIVAL
 }
