@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* docs/wire.md and proto/rio/wire.h agree. This runs in the checkout. */
+/* docs/wire*.md and proto/rio/wire.h agree. This runs in the checkout. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,11 +7,21 @@
 #include "tests/unit/property.h"
 #include "user/util/file.h"
 
-static int read_page(void **page)
+static int read_page(const char *path, void **page)
 {
 	size_t len;
 
-	return file_read("docs/wire.md", 1 << 20, (char **)page, &len);
+	return file_read(path, 1 << 20, (char **)page, &len);
+}
+
+static int read_v1(void **page)
+{
+	return read_page("docs/wire.md", page);
+}
+
+static int read_v2(void **page)
+{
+	return read_page("docs/wire-v2.md", page);
 }
 
 static int free_page(void **page)
@@ -85,12 +95,101 @@ static void the_frame_tables_match(void **page)
 	assert_int_equal(*ROW(row, read_ack, padding), '\n');
 }
 
+static void the_tables_of_version_2_match(void **page)
+{
+	const char *row;
+
+	row = TABLE(*page, terms);
+	row = ROW(row, terms, marker);
+	row = ROW(row, terms, base_version);
+	row = ROW(row, terms, max_version);
+	row = ROW(row, terms, features);
+	row = ROW(row, terms, depth);
+	row = ROW(row, terms, slots);
+	row = ROW(row, terms, frame_size);
+	row = ROW(row, terms, medium_max);
+	row = ROW(row, terms, window);
+	assert_int_equal(*ROW(row, terms, reserved), '\n');
+
+	row = TABLE(*page, loan);
+	row = ROW(row, loan, hdr);
+	row = ROW(row, loan, tag);
+	row = ROW(row, loan, nr_sources);
+	row = ROW(row, loan, nr_sinks);
+	assert_int_equal(*ROW(row, loan, flags), '\n');
+
+	row = TABLE(*page, tag);
+	row = ROW(row, tag, slot);
+	row = ROW(row, tag, generation);
+	assert_int_equal(*ROW(row, tag, sequence), '\n');
+
+	row = TABLE(*page, range);
+	row = ROW(row, range, addr);
+	row = ROW(row, range, rkey);
+	assert_int_equal(*ROW(row, range, len), '\n');
+
+	row = TABLE(*page, return);
+	row = ROW(row, return, hdr);
+	row = ROW(row, return, tag);
+	row = ROW(row, return, window);
+	row = ROW(row, return, placed);
+	assert_int_equal(*ROW(row, return, wait_us), '\n');
+
+	row = TABLE(*page, grant);
+	row = ROW(row, grant, hdr);
+	row = ROW(row, grant, window);
+	assert_int_equal(*ROW(row, grant, padding), '\n');
+}
+
+static void check_number(const char *page, u32 number, const char *name)
+{
+	char row[80];
+
+	snprintf(row, sizeof(row), "\n| %u | `%s` |", number, name);
+	assert_contains(page, row);
+}
+
+#define TYPE(page, name) check_number(page, RIO_##name, #name)
+#define FEATURE(page, name) check_number(page, RIO_FEATURE_##name, #name)
+
+static void the_numbers_of_version_2_match(void **page)
+{
+	const char *features = table_of(*page, "| Mask |") - 1;
+	const char *types = table_of(*page, "| Type |") - 1;
+	char marker[16];
+
+	snprintf(marker, sizeof(marker), "%#x", RIO_TERMS_MARKER);
+	assert_contains(*page, marker);
+
+	FEATURE(features, BATCH);
+	FEATURE(features, MEDIUM);
+	FEATURE(features, LEND);
+	FEATURE(features, INVALIDATE);
+	FEATURE(features, GRANTS);
+	assert_int_equal(RIO_FEATURES_ALL + 1, 2 * RIO_FEATURE_GRANTS);
+
+	TYPE(types, BATCH);
+	TYPE(types, MEDIUM);
+	TYPE(types, PART);
+	TYPE(types, LOAN);
+	TYPE(types, REPLY);
+	TYPE(types, RETURN);
+	TYPE(types, BUSY);
+	TYPE(types, GRANT);
+	assert_int_equal(RIO_NR_FRAME_TYPES, RIO_GRANT + 1);
+}
+
+#define page_test(test, read) \
+	cmocka_unit_test_setup_teardown(test, read, free_page)
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_handshake_tables_match),
-		cmocka_unit_test(the_frame_tables_match),
+		page_test(the_handshake_tables_match, read_v1),
+		page_test(the_frame_tables_match, read_v1),
+		page_test(the_tables_of_version_2_match, read_v2),
+		page_test(the_numbers_of_version_2_match, read_v2),
 	};
 
-	return cmocka_run_group_tests(tests, read_page, free_page);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }
