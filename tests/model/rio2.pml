@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What wire version 2 adds to proto/rio/, for Spin: medium messages, loans, BUSY
  * and GRANT, with the credits and receives that they use. End A connects and

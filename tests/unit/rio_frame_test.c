@@ -232,6 +232,8 @@ static void a_damaged_frame_is_refused_or_consistent(void **state)
 
 #define HEADER(type, size) "4d617850 0100" type size "03000000"
 #define TAG "05000000 feffffff 07000000"
+#define SOURCE "0010000000000000 2a010000 00010000"
+#define SINK "0020000000000000 2b020000 00000100"
 
 /* The bytes are written from docs/wire-v2.md, and a message's zeros left out. */
 static void check_v2_bytes(const char *hex, const struct rio_frame *expected)
@@ -262,10 +264,8 @@ static void the_frames_of_version_2(void **state)
 			      { 0x2000, 0x22b, 0x10000 } } },
 	};
 
-	check_v2_bytes(HEADER("0700", "58000000") TAG
-		       "01 01 0100"
-		       "0010000000000000 2a010000 00010000"
-		       "0020000000000000 2b020000 00000100 18010000",
+	check_v2_bytes(HEADER("0700", "58000000") TAG "01 01 0100" SOURCE SINK
+						      "18010000",
 		       &frame);
 	frame.type = RIO_REPLY;
 	frame.ranges = (struct rio_ranges){};
