@@ -218,8 +218,8 @@ int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
 		err = rio_flow_cancel(&chan->flow, &msg->job);
 	if (!err)
 		wake_up_all(&chan->flush_wait);
-	/* Others may have waited behind it, or its loan has to go back. */
-	if (!err && rio_chan_usable(chan) && !rio_flow_idle(&chan->flow))
+	/* Others may have waited behind it, or for its loan or flow slot. */
+	if (!err && rio_chan_usable(chan))
 		queue_work(rio_wq, &chan->work);
 	spin_unlock_bh(&chan->lock);
 

@@ -26,7 +26,9 @@ static int rio_msg_check(const struct rio_msg *msg)
 
 	if (msg->head_len < RIO_MSG_HDR_SIZE || msg->head_len > RIO_INLINE_MAX)
 		return -EINVAL;
-	if (len > RIO_MSG_MAX)
+	if (len > RIO_MSG_MAX ||
+	    (msg->sink &&
+	     (u64)msg->reply_head_len + msg->sink->len > RIO_MSG_MAX))
 		return -EMSGSIZE;
 	memcpy(&claimed, msg->head, sizeof(claimed));
 	if (le32_to_cpu(claimed) != len ||
