@@ -361,12 +361,13 @@ static void one_queue_at_a_time_owes_the_sync(void **state)
 
 static void a_failure_reaches_every_queue(void **state)
 {
-	struct store_queue *other = add_queue();
+	struct store_queue *other = add_queue(), *idle = add_queue();
 	struct test_op *t = submit_to(other, RPC_WRITE, 1);
 
 	fx.queue->ring.error = -EBADF;
 	store_poll(fx.queue);
 	assert_true(would_wake(other));
+	assert_true(would_wake(idle));
 	assert_int_equal(store_stop(fx.store, &fx.err), -EBADF);
 	assert_true(t->done);
 	assert_int_equal(t->op.status, RPC_E_BUSY);
