@@ -153,7 +153,7 @@ static void check_index(const struct store *store, u32 data_places)
 		require(span->nr_blocks && span->nr_blocks <= SPAN_BLOCKS);
 		require(span->blocks[span->nr_blocks - 1].len);
 		require(span->node.subkey < DISK_ADDRESS_MAX);
-		require(span->node.key <= store_inode_high_water(store));
+		require(span->node.key <= index->inode_high_water);
 		for (u32 i = 0; i < span->nr_blocks; i++) {
 			const struct block *block = &span->blocks[i];
 
