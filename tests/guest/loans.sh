@@ -227,25 +227,15 @@ test_idle_grant_is_taken_back() {
 	wait $!
 }
 
-# The stopped one has all the loans that it can take.
+# Each server has ten chunks, and the stopped one's window takes eight.
 test_stopped_server_spares_another() {
-	local chunk=0
-
 	cluster_up 2 peer_timeout=1h
-	direct_file $((2 * MiB))
+	direct_file $((20 * MiB))
 	counters_mark
-	dd if="$MNT/data" of=/dev/null bs=1M count=1 iflag=direct status=none
-	server_counters_say 0 '.replies_sent == 2' || chunk=1
 	stop_process "$(server_pid 0)"
-	defer continue_servers
-	fio --name=stuck --filename="$MNT/data" --offset=${chunk}m --size=1m \
-		--io_size=10m --bs=128k --rw=randread --norandommap --direct=1 \
-		--ioengine=libaio --iodepth=40 --thread --output=fio.log &
-	wait_for 30 has_risen loans_sent 33
-
-	timeout $((10 * SLOWDOWN)) dd if="$MNT/data" bs=1M count=1 iflag=direct \
-		skip=$((1 - chunk)) status=none |
-		cmp -n $MiB - data 0 $(((1 - chunk) * MiB))
+	start_reader buffer $((20 * MiB))
+	wait_for 30 has_risen replies_received 10
+	assert_eq "$(rise loans_sent)" 18 loans_sent
 	continue_servers
-	wait $!
+	assert_has_read "$IO" buffer
 }

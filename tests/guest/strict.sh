@@ -52,7 +52,7 @@ test_full_send_queue() {
 # H2.  Nothing but the signal interval frees the slots of small messages.
 test_unsignaled_sends() {
 	load_module rio strict=1
-	kernel_connects "$ECHO" 100 "listen=$ECHO" count=200 depth=16
+	kernel_connects "$ECHO" 100 "listen=$ECHO" wire=v1 count=200 depth=16
 	assert_ge "$(strict_count requests)" 400 "the number of work requests"
 	assert_ge "$(strict_count most_slots)" 16 "the most slots in use"
 }
