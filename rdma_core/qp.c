@@ -4,7 +4,7 @@
 
 #include "rdma_core/strict.h"
 
-static bool poll_softirq;
+static bool poll_softirq = true;
 module_param(poll_softirq, bool, 0644);
 MODULE_PARM_DESC(poll_softirq,
 		 "Handle completions in softirq context, not in a worker");

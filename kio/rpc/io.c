@@ -30,11 +30,21 @@
 static struct kmem_cache *kio_io_cache;
 static mempool_t kio_io_pool;
 
+/*
+ * With init_on_alloc, a cache without a constructor clears each object every
+ * time, and this one is larger than a small I/O's data.
+ */
+static void kio_io_construct(void *io)
+{
+	memset(io, 0, sizeof(struct kio_io));
+}
+
 int __init kio_io_init(void)
 {
 	int err;
 
-	kio_io_cache = KMEM_CACHE(kio_io, SLAB_HWCACHE_ALIGN | SLAB_NO_MERGE);
+	kio_io_cache = kmem_cache_create("kio_io", sizeof(struct kio_io), 0,
+					 SLAB_HWCACHE_ALIGN, kio_io_construct);
 	if (!kio_io_cache)
 		return -ENOMEM;
 	err = mempool_init_slab_pool(&kio_io_pool, KIO_IO_RESERVE,

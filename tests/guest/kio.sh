@@ -30,7 +30,7 @@ test_vectors_are_not_copied_v1() {
 }
 
 test_vectors_on_a_small_device() {
-	load_module rio max_reg_pages=8 max_sge=1 poll_softirq=1
+	load_module rio max_reg_pages=8 max_sge=1 poll_softirq=0
 	cluster_up 2
 	vector-check "$MNT/file"
 }
@@ -181,8 +181,8 @@ test_direct_and_buffered_share_a_page() {
 	mixed-check "$MNT/data" "$(server_pid 0)"
 }
 
-test_completions_in_softirq() {
-	load_module rio poll_softirq=1
+test_completions_in_a_worker() {
+	load_module rio poll_softirq=0
 	cluster_up 2
 	fio --directory="$MNT" --size=4m --bsrange=512-256k --rw=randwrite \
 		--iodepth=16 --verify=xxhash --verify_fatal=1 --end_fsync=1 \

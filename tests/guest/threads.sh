@@ -142,10 +142,10 @@ test_default_suits_the_host() {
 	scenario write-unflushed "$(($(nproc) < 8 ? $(nproc) : 8))"
 	LAUNCHER=(taskset -c 0)
 	scenario read-back 1
-	LAUNCHER=(prlimit --memlock=$((271 * MiB))
+	LAUNCHER=(prlimit --memlock=$((319 * MiB))
 		setpriv --bounding-set -ipc_lock)
 	scenario read-back 1
-	assert_fails 'memlock limit .* needs 278528 KiB' serve --threads 2
+	assert_fails 'memlock limit .* needs 327680 KiB' serve --threads 2
 }
 
 test_bad_thread_counts() {

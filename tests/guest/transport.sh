@@ -147,7 +147,7 @@ test_errors() {
 	assert_fails "127.0.0.1:7500: no RDMA device" \
 		rio-echo --listen 127.0.0.1:7500
 	assert_fails "127.0.0.1:7500: no RDMA device" connector 127.0.0.1:7500
-	assert_fails "memlock limit is 64 KiB.* needs 147456 KiB.*ulimit -l" \
+	assert_fails "memlock limit is 64 KiB.* needs 196608 KiB.*ulimit -l" \
 		prlimit --memlock=65536 setpriv --bounding-set -ipc_lock \
 		rio-echo --listen "$ECHO"
 

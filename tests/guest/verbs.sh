@@ -181,7 +181,7 @@ test_listener_follows_a_bond() {
 	user_connects $address:7500 100,65536
 }
 
-test_poll_softirq() {
-	load_module rio poll_softirq=1
+test_poll_in_a_worker() {
+	load_module rio poll_softirq=0
 	kernel_connects "$ECHO" 100,9000,300000 "listen=$ECHO" count=10 depth=8
 }

@@ -9,6 +9,7 @@
 
 #include "user/rio/conn.h"
 #include "user/rio/team.h"
+#include "user/util/clock.h"
 #include "user/util/log.h"
 
 /* The event has been acked, so its pointers are only ever compared. */
@@ -16,6 +17,7 @@ struct rio_async_news {
 	struct rio_survey survey;
 	const struct ibv_context *verbs;
 	struct ibv_async_event event;
+	u64 seen_ns; /* a later connection may have the same pointers */
 };
 
 static bool rio_async_ends(const struct ibv_async_event *event,
@@ -39,8 +41,7 @@ static void rio_async_apply(const struct ibv_async_event *event,
 			    struct rio_conn *conn)
 {
 	if (rio_async_ends(event, conn)) {
-		/* What the peer sent before still counts. */
-		rio_cq_poll(conn);
+		rio_cq_drain(conn);
 		rio_conn_fail(conn, -EIO, "the RDMA device reports: %s",
 			      ibv_event_type_str(event->event_type));
 	} else if (event->event_type == IBV_EVENT_COMM_EST &&
@@ -58,7 +59,8 @@ static void rio_async_tell(struct rio_survey *survey, struct rio_loop *loop,
 	struct rio_conn *conn;
 
 	list_for_each_entry(conn, &loop->conns, link)
-		if (conn->device && conn->device->verbs == news->verbs)
+		if (conn->device && conn->device->verbs == news->verbs &&
+		    conn->qp_created_ns <= news->seen_ns)
 			rio_async_apply(&news->event, conn);
 }
 
@@ -89,6 +91,8 @@ void rio_async_event(struct rio_watch *watch)
 	struct rio_async_news news = { .verbs = device->verbs };
 
 	if (!ibv_get_async_event(device->verbs, &news.event)) {
+		/* Until the ack, its object cannot be destroyed. */
+		news.seen_ns = clock_now_ns();
 		ibv_ack_async_event(&news.event);
 		if (news.event.event_type == IBV_EVENT_PORT_ERR)
 			log_warn_ratelimited(
@@ -99,6 +103,7 @@ void rio_async_event(struct rio_watch *watch)
 	} else if (errno != EAGAIN && errno != EINTR) {
 		/* Every loop finds this out for itself. */
 		news.event.event_type = IBV_EVENT_DEVICE_FATAL;
+		news.seen_ns = clock_now_ns();
 		rio_async_tell(&news.survey, device->loop, NULL);
 	}
 }

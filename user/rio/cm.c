@@ -176,8 +176,7 @@ static void rio_cm_conn_event(struct rio_conn *conn,
 		rio_cm_rejected(conn, event);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		/* What it sent before still counts. */
-		rio_cq_poll(conn);
+		rio_cq_drain(conn);
 		rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:

@@ -107,6 +107,7 @@ struct rio_conn {
 	struct rdma_cm_id *id;
 	bool id_held;
 	struct rio_device *device;
+	u64 qp_created_ns;
 	struct ibv_pd *pd;
 	struct ibv_comp_channel *channel;
 	struct rio_watch channel_watch;
@@ -280,6 +281,8 @@ void rio_qp_free(struct rio_conn *conn);
 
 /* cq.c */
 bool rio_cq_poll(struct rio_conn *conn);
+/* Before a close: what the peer has sent until now still counts. */
+void rio_cq_drain(struct rio_conn *conn);
 void rio_cq_arm(struct rio_conn *conn);
 void rio_cq_event(struct rio_watch *watch);
 

@@ -92,6 +92,13 @@ bool rio_cq_poll(struct rio_conn *conn)
 	return false;
 }
 
+/* It ends, since no receive is posted meanwhile. */
+void rio_cq_drain(struct rio_conn *conn)
+{
+	while (rio_cq_poll(conn))
+		;
+}
+
 void rio_cq_arm(struct rio_conn *conn)
 {
 	if (conn->armed)

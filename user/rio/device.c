@@ -21,7 +21,7 @@
 #define RIO_RXE_WC_WITH_INV (1U << 2)
 
 /* Beside the pools: the frames and queues of some thirty connections. */
-#define RIO_FRAMES_MEMLOCK_MIB 16U
+#define RIO_FRAMES_MEMLOCK_MIB 64U
 
 static u64 rio_memlock_needed_kib(const struct rio_config *config)
 {
@@ -168,8 +168,6 @@ static bool rio_device_open(struct rio_device *device)
 		return false;
 	rio_device_place(device);
 	device->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
-	device->sends_invalidations = attr.device_cap_flags &
-				      IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	device->invalidated_flags = IBV_WC_WITH_INV;
 	if (attr.vendor_id == RIO_RXE_VENDOR)
 		device->invalidated_flags |= RIO_RXE_WC_WITH_INV;
@@ -177,9 +175,18 @@ static bool rio_device_open(struct rio_device *device)
 	device->max_reads_out = min_t(int, attr.max_qp_init_rd_atom,
 				      RIO_DEPTH_MAX);
 	device->max_reads_in = min_t(int, attr.max_qp_rd_atom, RIO_DEPTH_MAX);
-	return !fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) &&
-	       !rio_watch_add(device->loop, &device->async_watch) &&
-	       rio_device_open_pd(device, attr.device_cap_flags);
+	if (fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) ||
+	    rio_watch_add(device->loop, &device->async_watch) ||
+	    !rio_device_open_pd(device, attr.device_cap_flags))
+		return false;
+	/*
+	 * The flag is the kernel driver's. A library without windows may lack the
+	 * opcode too, and bnxt_re's then posts garbage. iWARP always has it.
+	 */
+	device->sends_invalidations = attr.device_cap_flags &
+					      IBV_DEVICE_MEM_MGT_EXTENSIONS &&
+				      (device->shared_pd || device->iwarp);
+	return true;
 }
 
 static struct rio_device *

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "user/rio/conn.h"
+#include "user/util/clock.h"
 #include "user/rio/numa.h"
 
 #define RIO_INLINE_STEP 32
@@ -113,8 +114,10 @@ static const char *rio_create_resources(struct rio_conn *conn)
 
 bool rio_qp_create(struct rio_conn *conn)
 {
-	const char *failed = rio_create_resources(conn);
+	const char *failed;
 
+	conn->qp_created_ns = clock_now_ns();
+	failed = rio_create_resources(conn);
 	if (failed) {
 		rio_conn_fail_to(conn, failed);
 		return false;

@@ -2,6 +2,9 @@
 /* Arrivals. A message keeps its receives until the client gives a verdict. */
 #include "user/rio/conn.h"
 
+/* Their replies are posted then, so the device works while we take the next. */
+#define RIO_DELIVER_BATCH 12U
+
 static void rio_recv_recycle(struct rio_conn *conn, struct rio_recv *recv)
 {
 	recv->wr.next = conn->recvs_to_post;
@@ -171,15 +174,15 @@ static bool rio_rx_admit(struct rio_conn *conn, struct rio_input *in)
 bool rio_rx_deliver(struct rio_conn *conn)
 {
 	struct rio_input *in;
-	bool any = false;
+	u32 nr = 0;
 
-	while (!rio_conn_closing(conn) &&
+	while (nr < RIO_DELIVER_BATCH && !rio_conn_closing(conn) &&
 	       (in = rio_flow_next_input(&conn->flow))) {
 		if (rio_rx_admit(conn, in))
 			rio_rx_offer(conn, in);
-		any = true;
+		nr++;
 	}
-	return any;
+	return nr;
 }
 
 void rio_conn_throttle(struct rio_conn *conn)

@@ -173,6 +173,8 @@ static void rio_tx_chain_send(struct rio_conn *conn, const struct rio_tx *tx,
 	if (tx->loan && tx->loan->invalidate) {
 		wr->opcode = IBV_WR_SEND_WITH_INV;
 		wr->invalidate_rkey = tx->loan->ranges.range[0].rkey;
+		/* siw's library takes the key from here. */
+		wr->wr.rdma.rkey = wr->invalidate_rkey;
 	}
 	if (size <= conn->max_inline)
 		wr->send_flags |= IBV_SEND_INLINE;
