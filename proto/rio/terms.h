@@ -39,7 +39,7 @@ struct rio_terms {
 			     .depth = 64,                              \
 			     .slots = 32,                              \
 			     .frame_size = 16384,                      \
-			     .medium_max = 32768 + RIO_MEDIUM_HEADERS, \
+			     .medium_max = 16384 + RIO_MEDIUM_HEADERS, \
 			     .window = RIO_WINDOW_DEFAULT })
 
 /* For a listener that leaves the choice to its connectors. */

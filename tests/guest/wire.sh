@@ -11,8 +11,8 @@
 LONG+=(each_feature_off_slow other_terms echo_on_a_small_device)
 DEADLINE=240
 
-# Around a frame, two frames and the longest medium message; and a long one.
-ECHO_SIZES=24,$(around 8176 16288 16344 16368 32736 33792),300000,2097177
+# Around a frame and the longest medium message; and a long one.
+ECHO_SIZES=24,$(around 8176 16288 16344 16368 17408),300000,2097177
 
 # assert_mount MOUNTPOINT JQ_CONDITION
 assert_mount() {
@@ -28,7 +28,7 @@ passes_fio() {
 		--direct=1 --iodepth=32 --iodepth_batch=8 --verify=xxhash \
 		--verify_fatal=1 --verify_state_save=0 --unlink=1 \
 		--name=small --size=512k --bssplit=4k/80:12k/20 \
-		--name=large --bssplit=20k/30:32k/30:64k/30:256k/10 >fio.log ||
+		--name=large --bssplit=16k/30:32k/30:64k/30:256k/10 >fio.log ||
 		fail "with $1: $(<fio.log)"
 	assert_mount other ".reconnects + .frames_refused == 0 and
 		.fastpath_read_bytes + .daemon_read_bytes > 2000000 and ($2)"
@@ -131,7 +131,7 @@ echo_in_all_roles() {
 
 	load_module rio_echo "listen=$ECHO"
 	user_lends "$ECHO" --offset 100
-	connector "$ECHO" --wire auto --size 100,20000,64k --count 30 --depth 100 \
+	connector "$ECHO" --wire auto --size 100,17000,64k --count 30 --depth 100 \
 		--discard-every 2 --hold-every 5
 	assert_eq "$(count_of connector returns_received)" 15 "the loans discarded"
 	assert_settled connector
