@@ -6,7 +6,7 @@
 SETTINGS=(TARGETS LOADS ROUNDS RUNTIME FILE_MIB GUESTS PROFILE OUT)
 
 READS='4k:1 4k:32 64k:8 1m:8'
-DEFAULT_LOADS="$READS 4k:32x4 write:4k:32 write:1m:8 cold:1m"
+DEFAULT_LOADS="$READS 16k:8 4k:32x4 write:4k:32 write:1m:8 cold:1m"
 
 # The default targets.  Unless LOADS is set, one with a list runs only those.
 DEFAULT_ROWS=(
@@ -18,7 +18,7 @@ DEFAULT_ROWS=(
 	link
 	"fast+wire=v1 $READS"
 	"fast+wire_batch=off 4k:32 write:4k:32"
-	"fast+wire_medium=off 4k:32 64k:8"
+	"fast+wire_medium=off 16k:8"
 	"fast+wire_lend=off 64k:8 1m:8"
 	"fast+wire_invalidate=off 64k:8"
 	"fast+wire_grants=off write:1m:8"

@@ -198,6 +198,21 @@ daemon_pid() {
 	cat "$CLUSTER/mount.pid"
 }
 
+# cpu_ticks PID...: the time that they have run, together.
+cpu_ticks() {
+	local pid
+
+	for pid; do
+		cat "/proc/$pid/stat"
+	done | awk '{ sum += $14 + $15 } END { print sum }'
+}
+
+# assert_idle TICKS SECONDS: that is under 1% of a core.
+assert_idle() {
+	assert_le "$1" $((SLOWDOWN * $2 * $(getconf CLK_TCK) / 100 - 1)) \
+		"the clock ticks of $2 idle seconds"
+}
+
 # server_pid INDEX
 server_pid() {
 	cat "$CLUSTER/csd$1.pid"

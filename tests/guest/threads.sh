@@ -56,10 +56,6 @@ wakeups() {
 	awk '/^voluntary_ctxt_switches/ { print $2 }' "${comm%comm}status"
 }
 
-cpu_ticks() {
-	awk '{ print $14 + $15 }' "/proc/$(server_pid 0)/stat"
-}
-
 test_connections_spread_and_then_idle() {
 	local before seconds=5
 
@@ -68,11 +64,9 @@ test_connections_spread_and_then_idle() {
 	exchange_files
 	wait_for 20 server_counters_say 0 '.requests == 0 and .frames_refused == 0'
 
-	before=$(cpu_ticks)
+	before=$(cpu_ticks "$(server_pid 0)")
 	sleep $seconds
-	assert_le $(($(cpu_ticks) - before)) \
-		$((SLOWDOWN * seconds * $(getconf CLK_TCK) / 100 - 1)) \
-		"the idle server's clock ticks"
+	assert_idle $(($(cpu_ticks "$(server_pid 0)") - before)) $seconds
 
 	umount mnt1
 	wait_for 20 sessions_are '[2,0,1]'
