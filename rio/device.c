@@ -36,8 +36,9 @@ struct rio_device {
 	u32 users;
 
 	bool contended; /* the table's, to read without the lock */
-	spinlock_t lock
-		____cacheline_aligned; /* bottom halves off: the table */
+
+	/* Bottom halves off: the table. */
+	spinlock_t lock ____cacheline_aligned;
 	struct rio_slots table;
 };
 

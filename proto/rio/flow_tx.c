@@ -97,21 +97,20 @@ static bool rio_flow_next_paid(const struct rio_flow *flow, u32 free_keys,
 			       struct rio_tx *tx)
 {
 	struct rio_job *job = rio_first_job(&flow->small);
+	bool started = job && job->state == RIO_JOB_STARTED;
 
 	if (!flow->credits.ours)
 		return false;
-	if (job && job->state == RIO_JOB_STARTED) {
-		tx->type = RIO_PART;
-	} else if (flow->borrower.grant_due) {
+	if (!started && flow->borrower.grant_due) {
 		tx->type = RIO_GRANT;
 		return true;
-	} else {
-		job = rio_flow_next_job(flow, free_keys);
-		if (!job)
-			return false;
-		tx->type = job->type;
 	}
+	if (!started)
+		job = rio_flow_next_job(flow, free_keys);
+	if (!job)
+		return false;
 
+	tx->type = started ? RIO_PART : job->type;
 	tx->job = job;
 	tx->nr_jobs = 1;
 	tx->loan = job->answers;

@@ -60,13 +60,13 @@ test_other_terms() {
 
 	cluster_up
 	for path in fastpath={require,off}; do
-		passes_fio $path,wire=v1 '.wire_version == 1 and .wire_depth == 8 and
+		passes_fio "$path,wire=v1" '.wire_version == 1 and .wire_depth == 8 and
 			.grants_sent + .loans_sent + .mediums_sent == 0'
-		passes_fio $path,wire_depth=2,wire_slots=1,wire_frame=8k \
+		passes_fio "$path,wire_depth=2,wire_slots=1,wire_frame=8k" \
 			'.wire_depth == 2 and .wire_slots == 1 and .wire_medium == 0'
-		passes_fio $path,wire_depth=128,wire_slots=64,wire_frame=12k \
+		passes_fio "$path,wire_depth=128,wire_slots=64,wire_frame=12k" \
 			'.wire_depth == 128 and .wire_frame == 12288'
-		passes_fio $path,wire_frame=64k,wire_medium_max=300k \
+		passes_fio "$path,wire_frame=64k,wire_medium_max=300k" \
 			'.wire_frame == 65536 and .loans_sent == 0'
 	done
 }
