@@ -240,12 +240,14 @@ counter() {
 	riofs stats --json "${2:-$MNT}" | jq -e --arg key "$1" '.[$key]'
 }
 
-# acks_are_even [MOUNTPOINT]: every read request so far has been acked, and
-# every loan has come back.
+# acks_are_even [LOST]: every read request so far has been acked, and every loan
+# has come back, but for at most LOST that ended with their connection.
 acks_are_even() {
-	riofs stats --json "${1:-$MNT}" | jq -e '.read_reqs_received != null and
-		.read_acks_sent == .read_reqs_received and .loans_sent ==
-		.replies_received + .returns_received + .busy_received' >/dev/null
+	riofs stats --json "$MNT" | jq -e --argjson lost "${1:-0}" '
+		(.loans_sent - .replies_received - .returns_received -
+		 .busy_received) as $out |
+		.read_acks_sent == .read_reqs_received and
+		$out >= 0 and $out <= $lost' >/dev/null
 }
 
 # Data

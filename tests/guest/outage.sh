@@ -55,7 +55,7 @@ read_until_timeout() {
 	has_exited "$server" || kill -CONT "$server"
 	cluster_up 1 "$options"
 	assert_same data "$MNT/data"
-	wait_for 10 acks_are_even
+	wait_for 10 acks_are_even 1
 }
 
 test_timeout_dead_server() { read_until_timeout kill_process; }
@@ -76,5 +76,5 @@ test_reader_can_be_killed() {
 		continue_servers
 	done
 	assert_same data "$MNT/data"
-	wait_for 10 acks_are_even
+	wait_for 10 acks_are_even 1
 }
