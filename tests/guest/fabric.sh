@@ -13,10 +13,11 @@
 
 GUESTS=2
 DEADLINE=300
-LONG+=(connect_unanswered address_changes vanished_client)
+LONG+=(connect_unanswered address_changes vanished_client mtu_of_the_path_v1)
 
 ECHO=$SERVER_ADDR:7500
 A_SERVER="$SERVER_ADDR:747[01]"
+PATH_MTU="small packets got through.*MTU mismatch"
 
 # connects_fail KERNEL_CAUSE USER_CAUSE [SIZE]: and leave nothing behind.
 connects_fail() {
@@ -265,25 +266,34 @@ client_mtu_of_the_ends() {
 	set_mtu 9000
 }
 
-# T20: first the answers to READs are dropped, then SENDs.
-client_mtu_of_the_path() {
-	local cause="small packets got through.*MTU mismatch"
-
+# loses_large_packets MOUNT_OPTIONS CHECK...: the server's, until CHECK is done.
+loses_large_packets() {
 	needs_rxe "its packets are TCP's"
-	fabric_up checksum=off
+	fabric_up "checksum=off,$1"
 	write_data
 	on_server drop_large_packets
 	start_readers
-	mounts_say 20 "$A_SERVER: $cause"
+	"${@:2}"
 	on_server pass_large_packets
 	readers_get_the_data
 	fabric_down
+}
+
+# T20: first WRITEs are dropped, then SENDs.
+client_mtu_of_the_path() {
+	loses_large_packets wire=auto on_server wait_for 20 \
+		says "$CLIENT_ADDR:[0-9]+: $PATH_MTU" cat "$CLUSTER"/csd{0,1}.log
 
 	on_server listener_start "$ECHO"
 	drop_large_packets
 	connector "$ECHO" --size 1000
-	connects_fail "$cause" "$cause" 4096
+	connects_fail "$PATH_MTU" "$PATH_MTU" 4096
 	pass_large_packets
+}
+
+# T20: the answers to READs are dropped.
+client_mtu_of_the_path_v1() {
+	loses_large_packets wire=v1 mounts_say 20 "$A_SERVER: $PATH_MTU"
 }
 
 # T13.  The mounts are idle, so only their pings can find it out.
