@@ -12,8 +12,7 @@
 static_assert(KIO_UUID_SIZE == RPC_UUID_SIZE);
 static_assert(KIO_AF_INET == AF_INET && KIO_AF_INET6 == AF_INET6);
 
-/* Without the option: a connection for this many CPUs, and at most so many. */
-#define KIO_CPUS_PER_CONNECTION 4U
+/* Without the option: a connection for each CPU, and at most so many. */
 #define KIO_CONNECTIONS_AUTO_MAX 4U
 
 struct kio_server {
@@ -44,8 +43,7 @@ static const char *const kio_count_names[KIO_NR_COUNTS] = {
 
 static u32 kio_default_connections(void)
 {
-	return min(DIV_ROUND_UP(num_online_cpus(), KIO_CPUS_PER_CONNECTION),
-		   KIO_CONNECTIONS_AUTO_MAX);
+	return min(num_online_cpus(), KIO_CONNECTIONS_AUTO_MAX);
 }
 
 struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)

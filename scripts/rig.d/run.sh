@@ -150,7 +150,7 @@ remove_old_runs() {
 clean_up() {
 	stop_guests
 	rm -rf "$TMPDIR" "$RUN/stage" "$RUN"/*/*.in
-	[[ ! -d $RUN ]] || echo "$RERUN" >"$RUN/rerun"
+	[[ ! -d $RUN ]] || echo "${RERUN-}" >"$RUN/rerun"
 	remove_old_runs || true
 }
 

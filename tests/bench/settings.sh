@@ -22,8 +22,7 @@ DEFAULT_ROWS=(
 	"fast+wire_lend=off 64k:8 1m:8"
 	"fast+wire_invalidate=off 64k:8"
 	"fast+wire_grants=off write:1m:8"
-	"fast+connections=1 4k:32x4"
-	"fast+connections=2 4k:32x4"
+	"fast+connections=1 1m:8 4k:32x4"
 )
 
 targets=() loads=()

@@ -3,6 +3,8 @@
 #
 # Direct reads are asynchronous, and own their pages until they end (F10).
 
+CONNECTIONS=auto
+
 pinned_pages() {
 	echo 1 >/proc/sys/vm/stat_refresh
 	awk '/^nr_foll_pin_acquired/ { pinned += $2 }

@@ -6,6 +6,7 @@
 # at once, cold, and by the other path.
 
 DEADLINE=240
+CONNECTIONS=auto
 
 # Block size and number of blocks, for each job.
 ALIGNED=(512:32 4096:16 65536:8 1048576:2 4194304:1)

@@ -131,7 +131,7 @@ fabric_up() {
 		mkdir "$mount"
 		riofs mount config "$mount" --log-file "$SCRATCH/$mount.log" \
 			--pid-file "$SCRATCH/$mount.pid" \
-			-o "local=off,fastpath=${fastpath[$mount]}${1:+,$1}"
+			-o "local=off,connections=1,fastpath=${fastpath[$mount]}${1:+,$1}"
 	done
 }
 

@@ -168,10 +168,14 @@ unload_modules() {
 
 # A cluster, in $CLUSTER and mounted at $MNT
 
+# With more, what a test counts would depend on the CPUs that it ran on.
+CONNECTIONS=1
+
 # start_cluster [SERVERS [MOUNT_OPTIONS]]: without loading the modules.
 start_cluster() {
 	riofs local up "$CLUSTER" --addr "${CLUSTER_ADDR:-$RIG_ADDR}" \
-		--servers "${1:-1}" --strict-acks -o "local=off${2:+,$2}"
+		--servers "${1:-1}" --strict-acks \
+		-o "local=off,connections=$CONNECTIONS${2:+,$2}"
 }
 
 # cluster_up [SERVERS [MOUNT_OPTIONS]]: on the fast path, unless the options say
@@ -191,7 +195,8 @@ cluster_down() {
 # mount_again MOUNTPOINT [MOUNT_OPTIONS]
 mount_again() {
 	mkdir -p "$1"
-	riofs mount "$CLUSTER/cluster" "$1" -o "local=off${2:+,$2}"
+	riofs mount "$CLUSTER/cluster" "$1" \
+		-o "local=off,connections=$CONNECTIONS${2:+,$2}"
 }
 
 daemon_pid() {

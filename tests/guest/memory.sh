@@ -40,7 +40,7 @@ measure_client() {
 	riofs format config
 	mkdir -p "$MNT"
 	before=$(kernel_memory)
-	riofs mount config "$MNT" -o local=off,fastpath=require
+	riofs mount config "$MNT" -o local=off,connections=1,fastpath=require
 	cold_file data $((SERVERS * MiB))
 	assert_same data "$MNT/data"
 	shadows=$((4 * $(strict_count shadow_pages)))

@@ -6,6 +6,7 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+CONNECTIONS=auto
 LEN=$((3 * MiB + 1234))
 
 both_size_before_close() {

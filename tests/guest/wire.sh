@@ -23,7 +23,7 @@ assert_mount() {
 
 # passes_fio MOUNT_OPTIONS JQ_CONDITION: verified I/O of every size, from two jobs.
 passes_fio() {
-	mount_again other "checksum=off,$1"
+	mount_again other "checksum=off,connections=auto,$1"
 	fio --directory=other --size=2m --rw=randwrite --ioengine=libaio --thread \
 		--direct=1 --iodepth=32 --iodepth_batch=8 --verify=xxhash \
 		--verify_fatal=1 --verify_state_save=0 --unlink=1 \
@@ -76,7 +76,8 @@ test_connection_by_cpu() {
 	local cpu
 
 	(($(nproc) > 1)) || skip "the guest has one CPU"
-	cluster_up 1 connections=2
+	cluster_up 1 connections=auto
+	assert_eq "$(counter connections)" $(($(nproc) < 4 ? $(nproc) : 4))
 	counters_mark
 	for cpu in 0 1; do
 		random_file data $MiB

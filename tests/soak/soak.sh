@@ -164,7 +164,7 @@ soak() {
 
 	DICE=$SEED
 	note "seed $SEED"
-	fabric_up "peer_timeout=$PEER_TIMEOUT,rpc_timeout=$RPC_TIMEOUT,timeout=$IO_TIMEOUT"
+	fabric_up "connections=auto,peer_timeout=$PEER_TIMEOUT,rpc_timeout=$RPC_TIMEOUT,timeout=$IO_TIMEOUT"
 	prepare_faults
 	load_start "$LOAD_KIB"
 	load_advances $RESUME_SECONDS 1
