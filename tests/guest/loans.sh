@@ -208,21 +208,22 @@ test_busy_server() {
 }
 
 test_idle_grant_is_taken_back() {
-	local daemon
+	local took_back='took back a flow slot that it has not used' daemon
 
 	up fastpath=require
 	mount_again other fastpath=off
 	daemon=$(pgrep -nf 'riofs mount .* other')
-	busy_server "ms=$((3000 * SLOWDOWN))"
+	busy_server "ms=$((5000 + 3000 * SLOWDOWN))"
 	read_into buffer read other/data &
 	wait_for 20 was_told_busy other 1
 	stop_process "$daemon"
 	defer kill -CONT "$daemon"
 	assert_has_read $HOLDER holder
+	assert_match "$(server_log 0)" 'all 1 flow slots have been taken for 5 s'
+	assert_eq "$(server_log 0 | grep -c "$took_back")" 0 "those taken under a loan"
 
 	read_into second
-	assert_match "$(server_log 0)" 'all 1 flow slots have been taken for 5 s'
-	assert_match "$(server_log 0)" 'took back a flow slot that it has not used'
+	assert_match "$(server_log 0)" "$took_back"
 	kill -CONT "$daemon"
 	wait $!
 }
