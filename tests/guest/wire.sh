@@ -53,7 +53,11 @@ each_feature_off() {
 }
 
 test_each_feature_off_fast() { each_feature_off fastpath=require; }
-test_each_feature_off_slow() { each_feature_off fastpath=off; }
+
+test_each_feature_off_slow() {
+	needs_rxe "it has no memory windows"
+	each_feature_off fastpath=off
+}
 
 test_other_terms() {
 	local path

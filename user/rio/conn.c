@@ -30,8 +30,8 @@ void rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...)
 void rio_conn_fail_to(struct rio_conn *conn, const char *what)
 {
 	struct error err;
-	int code = rio_resource_error(&conn->loop->config, -abs(errno), what,
-				      &err);
+	int code = rio_resource_error(&conn->loop->config, -(abs(errno) ?: EIO),
+				      what, &err);
 
 	rio_conn_abort(conn, code, err.text);
 }

@@ -20,6 +20,10 @@
 #define RIO_RXE_VENDOR 0xffffff
 #define RIO_RXE_WC_WITH_INV (1U << 2)
 
+#define RIO_SIW_VENDOR 0x626d74
+/* At 32 bytes each, these reach beyond SIW_INVAL_UOBJ_KEY. */
+#define RIO_SIW_SPACER_ENTRIES 32768
+
 /* Beside the pools: the frames and queues of some thirty connections. */
 #define RIO_FRAMES_MEMLOCK_MIB 64U
 
@@ -135,6 +139,19 @@ static bool rio_device_open_pd(struct rio_device *device, u32 capabilities)
 	return true;
 }
 
+/*
+ * siw's library takes one offset in the device file for an error, and so fails
+ * for good once a queue would begin there. An unused queue covers that offset.
+ */
+static bool rio_device_add_spacer(struct rio_device *device, u32 vendor)
+{
+	if (vendor != RIO_SIW_VENDOR)
+		return true;
+	device->spacer = ibv_create_cq(device->verbs, RIO_SIW_SPACER_ENTRIES,
+				       NULL, NULL, 0);
+	return device->spacer;
+}
+
 static void rio_device_attract(struct rio_device *device, struct rio_pool *pool)
 {
 	rio_numa_prefer(pool->slabs[0].base,
@@ -177,6 +194,7 @@ static bool rio_device_open(struct rio_device *device)
 	device->max_reads_in = min_t(int, attr.max_qp_rd_atom, RIO_DEPTH_MAX);
 	if (fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) ||
 	    rio_watch_add(device->loop, &device->async_watch) ||
+	    !rio_device_add_spacer(device, attr.vendor_id) ||
 	    !rio_device_open_pd(device, attr.device_cap_flags))
 		return false;
 	/*
@@ -243,6 +261,8 @@ void rio_device_put(struct rio_device *device)
 			ibv_dereg_mr(device->slab_mrs[i]);
 	if (device->shared_pd)
 		ibv_dealloc_pd(device->shared_pd);
+	if (device->spacer)
+		ibv_destroy_cq(device->spacer);
 	rio_sharing_destroy(&device->sharing);
 	rio_watch_del(device->loop, &device->async_watch);
 	rio_unplug_put(device->verbs);

@@ -23,6 +23,7 @@ struct rio_device {
 	u32 max_inline; /* lowered until the device takes it */
 	u8 max_reads_out;
 	u8 max_reads_in;
+	struct ibv_cq *spacer; /* only on siw */
 	/*
 	 * Only with memory windows. Its registrations allow no remote access,
 	 * and a window serves the one queue pair that bound it.

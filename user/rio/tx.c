@@ -176,7 +176,9 @@ static void rio_tx_chain_send(struct rio_conn *conn, const struct rio_tx *tx,
 		/* siw's library takes the key from here. */
 		wr->wr.rdma.rkey = wr->invalidate_rkey;
 	}
-	if (size <= conn->max_inline)
+	/* siw refuses an inline SEND that invalidates. */
+	if (size <= conn->max_inline &&
+	    (wr->opcode == IBV_WR_SEND || !conn->device->iwarp))
 		wr->send_flags |= IBV_SEND_INLINE;
 	if (conn->frames_sent % RIO_SIGNAL_INTERVAL == 0 ||
 	    (tx->job && rio_job_pushes(tx->job)))
