@@ -15,7 +15,7 @@
 #define RCORE_NR_SENDS 32
 #define RCORE_NR_SEGMENTS 64
 #define RCORE_SEGMENT_SGES 16
-#define RCORE_NR_SINKS 16 /* the segments, if each has a registration */
+#define RCORE_NR_SINKS 12 /* the segments, if each has a registration */
 #define RCORE_DRAIN_SLOTS 1 /* what ib_drain_qp() posts to each queue */
 
 /*

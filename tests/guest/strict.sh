@@ -42,7 +42,7 @@ test_full_send_queue() {
 	connector=$!
 	# All READ segments, or all sinks with their registrations.
 	wait_for 30 has_fired hold_read
-	wait_for 30 uses_slots $(($(strict_count sink_reads) ? 32 : 64))
+	wait_for 30 uses_slots $(($(strict_count sink_reads) ? 24 : 64))
 	fault_disarm hold_read
 	wait $connector
 	assert_eq "$(count_of connector echoes)" 80
