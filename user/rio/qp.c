@@ -73,6 +73,25 @@ static bool rio_create_qp(struct rio_conn *conn)
 	return true;
 }
 
+static size_t rio_saved_heads_size(const struct rio_conn *conn)
+{
+	return (size_t)rio_nr_reads(conn) * conn->room.frame_size;
+}
+
+/* They are seldom touched, so a huge page must not make them resident. */
+static bool rio_create_saved_heads(struct rio_conn *conn)
+{
+	size_t size = rio_saved_heads_size(conn);
+	void *heads = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (heads == MAP_FAILED)
+		return false;
+	madvise(heads, size, MADV_NOHUGEPAGE);
+	conn->saved_heads = heads;
+	return true;
+}
+
 static bool rio_create_frames(struct rio_conn *conn)
 {
 	void *frames;
@@ -80,8 +99,8 @@ static bool rio_create_frames(struct rio_conn *conn)
 	conn->recvs = calloc(conn->nr_recvs, sizeof(*conn->recvs));
 	conn->reads = calloc(rio_nr_reads(conn), sizeof(*conn->reads));
 	conn->chain = calloc(rio_send_depth(conn), sizeof(*conn->chain));
-	conn->saved_heads = malloc(rio_nr_reads(conn) * conn->room.frame_size);
-	if (!conn->recvs || !conn->reads || !conn->chain || !conn->saved_heads)
+	if (!conn->recvs || !conn->reads || !conn->chain ||
+	    !rio_create_saved_heads(conn))
 		return false;
 
 	frames = mmap(NULL, rio_frames_size(conn), PROT_READ | PROT_WRITE,
@@ -151,7 +170,8 @@ void rio_qp_free(struct rio_conn *conn)
 		ibv_dereg_mr(conn->frames_mr);
 	if (conn->frames)
 		munmap(conn->frames, rio_frames_size(conn));
-	free(conn->saved_heads);
+	if (conn->saved_heads)
+		munmap(conn->saved_heads, rio_saved_heads_size(conn));
 	free(conn->chain);
 	free(conn->reads);
 	free(conn->recvs);
