@@ -29,6 +29,17 @@
 /* A client has at most this many mutations under way on one server. */
 #define RPC_SLOTS 256U
 
+/* The most files, inodes and blocks in one answer about a store's contents. */
+#define RPC_LIST_MAX 64U
+#define RPC_TOMBSTONES 4096U
+#define RPC_VERIFY_BLOCKS (RPC_IO_MAX / RPC_BLOCK_SIZE)
+
+/* What a running server can find wrong with its own files. */
+#define RPC_DAMAGE_SUPER 1U /* the superblock is damaged or missing */
+#define RPC_DAMAGE_JOURNAL 2U /* the journal is */
+#define RPC_DAMAGE_DATA 4U /* the data file was removed or replaced */
+#define RPC_DAMAGE_ALL 7U
+
 #define RPC_RESPONSE 1U /* bit 0 of the type */
 
 /*

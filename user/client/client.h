@@ -142,6 +142,13 @@ int client_flush(struct client *client, const struct client_file *file,
 int client_truncate(struct client *client, const struct client_file *file,
 		    u64 size, struct client_cancel *cancel);
 
+/*
+ * Drops the blocks from @start to @end, which are multiples of RPC_BLOCK_SIZE
+ * and may be equal, and raises every stripe to @file->generation. Repeatable.
+ */
+int client_punch(struct client *client, const struct client_file *file,
+		 u64 start, u64 end, struct client_cancel *cancel);
+
 /* Repeatable. */
 int client_delete(struct client *client, const struct client_file *file,
 		  struct client_cancel *cancel);
@@ -149,6 +156,99 @@ int client_delete(struct client *client, const struct client_file *file,
 /* The offset behind the last byte that any server has of the file. */
 int client_file_end(struct client *client, const struct client_file *file,
 		    u64 *end, struct client_cancel *cancel);
+
+/*
+ * The first offset from @pos on that is in a stored block or, with @hole, in
+ * none; LAYOUT_FILE_SIZE_MAX if there is none. A damaged or lost block is stored.
+ */
+int client_seek(struct client *client, const struct client_file *file, u64 pos,
+		bool hole, u64 *found, struct client_cancel *cancel);
+
+/*
+ * Counts the file's blocks of RPC_BLOCK_SIZE on the stores that @size bytes
+ * reach. Waits two seconds at most.
+ */
+int client_file_blocks(struct client *client, const struct client_file *file,
+		       u64 size, u64 *blocks);
+
+/*
+ * The client_store_*() calls address one store, by its index in the table, and
+ * need no layout. -ENXIO says that the table has no such store.
+ */
+
+/* In a file, the byte at (@index << chunk_shift) + @offset. */
+struct client_position {
+	u64 index;
+	u32 offset;
+};
+
+/* What one store has of a file. After a truncation, that may be no block. */
+struct client_stored_file {
+	u64 inode;
+	u64 generation;
+	u64 nr_blocks; /* the lost ones included */
+	u64 nr_lost;
+	struct client_position end; /* behind its last byte; zeros without one */
+};
+
+struct client_listing {
+	u64 next; /* the lowest inode to list: 0 at first; each call moves it */
+	bool done; /* nothing follows this batch */
+	u32 nr_files;
+	struct client_stored_file files[RPC_LIST_MAX];
+};
+
+/*
+ * Lists the next batch, by rising inode. A file that exists throughout is listed
+ * exactly once, even if the server restarts.
+ */
+int client_store_list(struct client *client, u32 store,
+		      struct client_listing *listing,
+		      struct client_cancel *cancel);
+
+/*
+ * Sets bit n % 64 of @deleted[n / 64] if the store has deleted inode @first + n.
+ * @first is a multiple of RPC_TOMBSTONES.
+ */
+int client_store_tombstones(struct client *client, u32 store, u64 first,
+			    u64 deleted[RPC_TOMBSTONES / 64],
+			    struct client_cancel *cancel);
+
+/* As client_delete(), on this store alone, which must head a chain. */
+int client_store_delete(struct client *client, u32 store, u64 inode,
+			struct client_cancel *cancel);
+
+struct client_damage {
+	struct client_position start;
+	u32 len; /* whole blocks, in one chunk */
+};
+
+/* The counts and ranges are those of the last call. A block counts once. */
+struct client_verification {
+	struct client_position next; /* zeros at first; each call moves it */
+	bool done; /* the store has no more of the file */
+	u32 nr_checked; /* blocks that match their CRC */
+	u32 nr_unchecked; /* that can be read, and have none */
+	u32 nr_damaged; /* that fail it, cannot be read, or are lost */
+	u32 nr_ranges;
+	struct client_damage ranges[RPC_VERIFY_BLOCKS / 2];
+};
+
+/* Has the server read the next MiB at most of @inode from its disk. */
+int client_store_verify(struct client *client, u32 store, u64 inode,
+			struct client_verification *verification,
+			struct client_cancel *cancel);
+
+/* Masks of RPC_DAMAGE_*. */
+struct client_health {
+	u32 damaged;
+	u32 mended; /* those of @damaged that the server has put right */
+};
+
+/* Has the server check its superblock, its journal and its files' names. */
+int client_store_check(struct client *client, u32 store,
+		       struct client_health *health,
+		       struct client_cancel *cancel);
 
 /*
  * Calls @each, in this thread, for the transport's counters (proto/rio/stats.h)
