@@ -254,6 +254,20 @@ static void holds_nest_and_die_with_their_process(void **state)
 	kv->engine->close(kv);
 }
 
+static void holds_last_with_their_descriptor(void **state)
+{
+	struct kv *kv = open_kv(*state);
+	int copy = dup(kv->engine->holds_fd(kv));
+
+	assert_ok(kv->engine->hold(kv, 7));
+	kv->engine->close(kv);
+	kv = open_kv(*state);
+	assert_true(kv->engine->held(kv, 7));
+	close(copy);
+	assert_false(kv->engine->held(kv, 7));
+	kv->engine->close(kv);
+}
+
 /* Stores one value, lets @spoil at it in the file, and gets it again. */
 static int get_spoiled(struct meta_fixture *fixture, void (*spoil)(char *value))
 {
@@ -311,6 +325,7 @@ int main(void)
 		bare_meta_test(processes_lose_no_update),
 		bare_meta_test(the_map_follows_another_process),
 		bare_meta_test(holds_nest_and_die_with_their_process),
+		bare_meta_test(holds_last_with_their_descriptor),
 		bare_meta_test(damage_is_noticed),
 		bare_meta_test(a_newer_envelope_is_refused),
 	};

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct hold {
 	u64 id;
@@ -50,13 +51,17 @@ static int add(struct holds *holds, u64 id)
 	return ret;
 }
 
-void holds_init(struct holds *holds, int fd)
+int holds_open(struct holds *holds, const char *path)
 {
-	*holds = (struct holds){ .fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*holds = (struct holds){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	holds->fd = open(path, O_RDONLY | O_CLOEXEC);
+	return holds->fd < 0 ? -errno : 0;
 }
 
-void holds_destroy(struct holds *holds)
+void holds_close(struct holds *holds)
 {
+	if (holds->fd >= 0)
+		close(holds->fd);
 	tdestroy(holds->counts, free);
 }
 

@@ -11,13 +11,13 @@
 #include "proto/base.h"
 
 struct holds {
-	int fd; /* the caller's */
+	int fd;
 	pthread_mutex_t lock;
 	void *counts; /* a tsearch(3) tree */
 };
 
-void holds_init(struct holds *holds, int fd);
-void holds_destroy(struct holds *holds);
+int holds_open(struct holds *holds, const char *path);
+void holds_close(struct holds *holds);
 int holds_take(struct holds *holds, u64 id);
 void holds_drop(struct holds *holds, u64 id);
 

@@ -66,6 +66,8 @@ struct kv_engine {
 	int (*hold)(struct kv *kv, u64 id);
 	void (*release)(struct kv *kv, u64 id);
 	bool (*held)(struct kv *kv, u64 id);
+	/* While any process has a copy of this descriptor, our holds last. */
+	int (*holds_fd)(struct kv *kv);
 	void (*close)(struct kv *kv);
 };
 

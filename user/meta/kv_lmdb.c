@@ -332,11 +332,16 @@ static bool lmdb_held(struct kv *kv, u64 id)
 	return holds_taken(&to_lmdb(kv)->holds, id);
 }
 
+static int lmdb_holds_fd(struct kv *kv)
+{
+	return to_lmdb(kv)->holds.fd;
+}
+
 static void lmdb_close(struct kv *kv)
 {
 	struct lmdb *db = to_lmdb(kv);
 
-	holds_destroy(&db->holds);
+	holds_close(&db->holds);
 	mdb_env_close(db->env);
 	free(db);
 }
@@ -349,6 +354,7 @@ static const struct kv_engine lmdb_engine = {
 	.hold = lmdb_hold,
 	.release = lmdb_release,
 	.held = lmdb_held,
+	.holds_fd = lmdb_holds_fd,
 	.close = lmdb_close,
 };
 
@@ -370,10 +376,9 @@ static int open_env(struct lmdb *db, const char *path)
 		      mdb_env_get_fd(db->env, &fd);
 	if (ret)
 		return ret;
-	/* A child that kept it open would keep our holds. */
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
-	holds_init(&db->holds, fd);
-	return -run(db, false, open_main_work, NULL);
+	return -(holds_open(&db->holds, path) ?:
+			 run(db, false, open_main_work, NULL));
 }
 
 static int explain(const char *path, int code, struct error *err)
@@ -431,6 +436,7 @@ int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 	*db = (struct lmdb){
 		.kv.engine = &lmdb_engine,
 		.map_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.holds.fd = -1,
 	};
 	ret = open_env(db, path);
 	if (!ret && create)
