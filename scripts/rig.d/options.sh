@@ -6,8 +6,8 @@
 
 MAX_GUESTS=8
 MAX_CPUS=64
-MIN_MEMORY=512
-MAX_MEMORY=262144
+MIN_MEMORY=512M
+MAX_MEMORY=256G
 MAX_TIMEOUT=604800
 
 # number OPTION VALUE MIN MAX
@@ -36,7 +36,8 @@ set_option() {
 	--append) APPEND+=("$2") ;;
 	--guests) GUESTS=$(number "$1" "$2" 1 $MAX_GUESTS) ;;
 	--cpus) CPUS=$(number "$1" "$2" 1 $MAX_CPUS) ;;
-	--memory) MEMORY=$(number "$1 (MiB)" "$2" $MIN_MEMORY $MAX_MEMORY) ;;
+	--memory) MEMORY=$(size "$1" "$2" $MIN_MEMORY $MAX_MEMORY) ;;
+	--disk) add_disk "$2" ;;
 	--timeout) TIMEOUT=$(number "$1 (seconds)" "${2%s}" 1 $MAX_TIMEOUT) ;;
 	--share)
 		[[ -d $2 ]] || die "--share $2: no such directory; create it first"
@@ -53,7 +54,7 @@ set_option() {
 
 parse_options() {
 	GUESTS=1 CPUS='' MEMORY=2048 TIMEOUT=900 SHARE='' SCRIPT_ENV=()
-	KERNEL=stock FLAVOUR=plain DEVICE=rxe APPEND=()
+	KERNEL=stock FLAVOUR=plain DEVICE=rxe APPEND=() DISK_FILES=() DISK_SIZES=()
 	while [[ ${1-} == -?* ]]; do
 		case $1 in
 		--) shift && break ;;
@@ -110,6 +111,7 @@ start_run() {
 	local dir share
 
 	parse_options "$@"
+	prepare_disks
 	mkdir -p "$TOP/$BUILD/runs"
 	dir=$(mktemp -d "$TOP/$BUILD/runs/$(date +%m%d-%H%M%S)-XXX")
 	place_script "$dir"
@@ -119,7 +121,7 @@ start_run() {
 	[[ -n ${RIG_INSIDE-} && -n $SHARE ]] || SHARE=/share
 	declare -p GUESTS CPUS MEMORY TIMEOUT SHARE SCRIPT SCRIPT_ARGS \
 		SCRIPT_ENV KERNEL FLAVOUR DEVICE DRIVER APPEND RERUN LOGS \
-		>"$dir/settings"
+		NR_DISKS DISKS >"$dir/settings"
 	cd "$TOP" || exit
 	in_root "$share" scripts/rig _run "/src/${dir#"$TOP"/}"
 }

@@ -190,7 +190,7 @@ save_booted_guest() {
 	local file=$1 dir=$RUN/boot pid
 
 	say "booting a guest for later runs to resume"
-	start_qemu "$dir" 0
+	start_qemu "$dir" 0 "${DRIVES[@]}"
 	pid=$!
 	await $pid $BOOT_SECONDS has_booted "$dir" ||
 		die "the guest did not boot: see ${dir#/src/}/*.log"
@@ -203,7 +203,7 @@ save_booted_guest() {
 
 # Sets ACCEL, MACHINE, and RESUME to the arguments that resume a saved guest.
 prepare_machine() {
-	local saved
+	local saved machine
 
 	open_state
 	[[ -n ${RIG_ACCEL-} ]] || cached "$STATE/accel" probe_kvm
@@ -211,7 +211,9 @@ prepare_machine() {
 	describe_machine "$ACCEL"
 	RESUME=()
 	if [[ $ACCEL == tcg && ${RIG_RESUME-} != no ]]; then
-		saved=$STATE/guest-$(digest <<<"${MACHINE[*]}")
+		describe_stand_ins
+		machine=("${MACHINE[@]}" "${DRIVES[@]}")
+		saved=$STATE/guest-$(digest <<<"${machine[*]}")
 		cached "$saved" save_booted_guest
 		RESUME=(-incoming "file:$saved")
 	fi

@@ -11,6 +11,10 @@
 SUITE=trixie
 CACHE=${RIG_CACHE:-/var/cache/riofs-rig}
 
+# The host's files that the root gets, as $BOUND_DIR/0 and on.
+BOUND_FILES=()
+BOUND_DIR=/mnt
+
 root_packages() {
 	sed 's/#.*//' "$RIG_LIB/packages" | xargs -n1 | LC_ALL=C sort -u
 }
@@ -72,13 +76,30 @@ make_root() {
 	unpack_checkpatch "$root"
 }
 
-# enter_root UID GID GROUPS SHARE COMMAND...
+# bind_files DIR FILE...
+bind_files() {
+	local dir=$1 file number=0
+
+	shift
+	mount -t tmpfs -o mode=755 files "$dir"
+	for file; do
+		: >"$dir/$number"
+		mount --bind "$file" "$dir/$((number++))"
+	done
+}
+
+# enter_root UID GID GROUPS SHARE FILE... -- COMMAND...
 # Needs privilege and a mount namespace of its own.  Does not return.
 enter_root() {
 	local uid=$1 gid=$2 groups=$3 share=$4 home root kernel name
-	local settings=()
+	local settings=() files=()
 
 	shift 4
+	while [[ $1 != -- ]]; do
+		files+=("$1")
+		shift
+	done
+	shift
 	umask 022
 	home=$CACHE/$SUITE-$(root_packages | digest)
 	root=$home/root
@@ -96,6 +117,7 @@ enter_root() {
 	mount --bind "$TOP" "$root/src"
 	mount --bind "$home" "$root/rig"
 	[[ -z $share ]] || mount --bind "$share" "$root/share"
+	((${#files[@]} == 0)) || bind_files "$root$BOUND_DIR" "${files[@]}"
 
 	[[ ! -c /dev/kvm ]] || groups+=,$(stat -c %g /dev/kvm)
 	for name in "${!RIG_@}"; do
@@ -127,7 +149,8 @@ as_root() {
 # in_root SHARE COMMAND...: becomes COMMAND in the root, as the calling user.
 in_root() {
 	[[ -z ${RIG_INSIDE-} ]] || exec "${@:2}"
-	as_root _enter "$(id -u)" "$(id -g)" "$(id -G | tr ' ' ,)" "$@"
+	as_root _enter "$(id -u)" "$(id -g)" "$(id -G | tr ' ' ,)" "$1" \
+		"${BOUND_FILES[@]}" -- "${@:2}"
 }
 
 remove_cache() {

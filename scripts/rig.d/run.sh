@@ -6,7 +6,8 @@
 # Guest N shares $RUN/guestN with us.  It creates "started" there, appends to
 # "output.log", leaves what its checkers found in "reports.log", and writes
 # "status" last.  It then stays up, since its peers may still need it, and
-# answers "dump" on its console with its tasks' stacks.
+# answers "dump" on its console with its tasks' stacks.  Or its script has cut
+# its power, and its QEMU ends.
 
 # How long the other guests get once one has failed.
 GRACE_SECONDS=30
@@ -38,7 +39,8 @@ start_guests() {
 
 	((GUESTS <= 2)) || start_hub
 	for ((rank = 0; rank < GUESTS; rank++)); do
-		start_qemu "$RUN/guest$rank" $rank "${RESUME[@]}"
+		describe_drives $rank
+		start_qemu "$RUN/guest$rank" $rank "${DRIVES[@]}" "${RESUME[@]}"
 		: >>"$RUN/guest$rank/output.log"
 		stream_output $rank &
 	done
@@ -59,19 +61,19 @@ fail() {
 }
 
 watch_guests() {
-	local deadline=$((SECONDS + TIMEOUT + 1)) rank status running=()
+	local deadline=$((SECONDS + TIMEOUT + 1)) rank file status running=()
 	local late="timed out after $TIMEOUT s"
 
 	running=("${QEMU_PIDS[@]}")
 	while ((${#running[@]} && SECONDS < deadline)); do
 		sleep 0.1
 		for rank in "${!running[@]}"; do
-			if [[ -s $RUN/guest$rank/status ]]; then
-				status=$(<"$RUN/guest$rank/status")
+			file=$RUN/guest$rank/status
+			alive "${running[rank]}" && [[ ! -s $file ]] && continue
+			if [[ -s $file ]]; then
+				status=$(<"$file")
 				((status == 0)) || fail "$status" \
 					"the script ended with status $status in guest $rank"
-			elif alive "${running[rank]}"; then
-				continue
 			else
 				fail $STATUS_LOST \
 					"guest $rank crashed or powered off"
@@ -167,6 +169,7 @@ run_guests() {
 	trap 'exit 130' INT
 	trap 'exit 143' TERM HUP
 
+	lock_disks
 	prepare_kernel
 	build_and_stage
 	prepare_machine

@@ -5,7 +5,7 @@
 
 DEADLINE=600
 DEADLINES['debug_kernel_finds_faults']=3600
-LONG+=(debug_kernel_finds_faults)
+LONG+=(debug_kernel_finds_faults each_guest_has_its_disks_and_power)
 
 # run_rig SCRIPT_TEXT [OPTION...]: sets "status", "output" and "logs".
 run_rig() {
@@ -120,6 +120,91 @@ test_guests_reach_only_each_other() {
 	assert_match "$output" '\[2\] rank 2 of 3'
 }
 
+# The second run's guest is a copy of the same saved one, yet has another boot id.
+test_synced_data_survives_a_power_cut() {
+	local machine=(--share . --memory 0.5GiB) start='set -e
+		insmod $RIG_MODULES/rio.ko; insmod $RIG_MODULES/kio.ko
+		mount $RIG_DISKS /mnt
+		riofs local up /mnt/c --addr $RIG_ADDR -o fastpath=require'
+
+	random_file data $((MiB + 1))
+	run_rig 'mke2fs -q -t ext4 $RIG_DISKS
+		'"$start"'
+		grep MemTotal /proc/meminfo
+		dd if=/share/data of=/mnt/c/mnt/file bs=1M conv=fsync
+		echo unsynced >/mnt/lost
+		rig-power-cut
+		echo "still running"' "${machine[@]}" --disk 'a:b,c.img:200 mb'
+	assert_eq $status 0
+	assert_match "$output" 'MemTotal: +4[0-9]{5} kB.*1048577 bytes'
+	[[ $output != *"still running"* ]] || fail "the script went on"
+	assert_eq "$(stat -c %s a:b,c.img)" $((200 * MiB)) "the disk's size"
+	assert_le "$(du -k a:b,c.img | cut -f1)" 50000 "the KiB that it takes"
+
+	run_rig "$start"'
+		cmp /share/data /mnt/c/mnt/file
+		[[ ! -s /mnt/lost ]]
+		cat /mnt/c/csd0.log /sys/block/${RIG_DISKS##*/}/{size,queue/write_cache}
+		' "${machine[@]}" --disk a:b,c.img
+	assert_eq $status 0
+	assert_match "$output" 'the host went down.*409600.write back'
+}
+
+test_each_guest_has_its_disks_and_power() {
+	run_rig 'set -e
+		for disk in $RIG_DISKS; do
+			echo "$RIG_RANK $(blockdev --getsize64 $disk)" |
+				dd of=$disk conv=fsync status=none
+		done
+		rig-barrier written
+		((RIG_RANK == 1)) || rig-power-cut
+		while ping -q -c1 -W1 guest0 >/dev/null; do :; done
+		echo "guest 0 is gone"' --guests 2 --disk one:1 --disk=two:2048K
+	assert_eq $status 0
+	assert_match "$output" 'guest 0 is gone'
+	assert_eq "$(head -qn 1 one two one.1 two.1 | xargs)" \
+		"0 $MiB 0 $((2 * MiB)) 1 $MiB 1 $((2 * MiB))"
+}
+
+test_warning_before_a_power_cut_fails() {
+	run_rig 'dmesg -n 1; echo 512 >/proc/sys/kernel/tainted; rig-power-cut'
+	assert_eq $status 123
+}
+
+test_reads_sizes() {
+	local text
+
+	. "$TOP/scripts/rig.d/sizes.sh"
+	for text in 1536 01536 1536M 1536mb '1536 MiB' 1.5G 1.50gib 1572864k \
+		1610612736B; do
+		assert_eq "$(in_mib "$text")" 1536 "$text"
+	done
+	assert_eq "$(in_mib 2T)" $((2 * MiB))
+	for text in '' G -1G 1.G 0.1G 1000K 1Gi 1P 1,5G 1e3 9999999999999T; do
+		assert_fails '^$' in_mib "$text"
+	done
+}
+
+test_refuses_bad_disks() {
+	local run=("$TOP/scripts/rig" run)
+
+	random_file used $MiB
+	cp used before
+	echo text >odd
+	assert_fails 'size from 1M to 8T' "${run[@]}" --disk new:big /dev/null
+	assert_fails 'size from 1M to 8T' "${run[@]}" --disk new:0 /dev/null
+	assert_fails 'name a FILE' "${run[@]}" --disk :1G /dev/null
+	assert_fails 'no such directory' "${run[@]}" --disk missing/new /dev/null
+	assert_fails 'not a regular file' "${run[@]}" --disk . /dev/null
+	assert_fails 'whole sectors' "${run[@]}" --disk odd /dev/null
+	assert_fails 'leave the size out' "${run[@]}" --disk new --disk used:2M /dev/null
+	assert_fails twice "${run[@]}" --disk new --disk ./new /dev/null
+	assert_fails 'at most 8' "${run[@]}" --disk=new{1..9} /dev/null
+	assert_fails 'in use' flock used "${run[@]}" --disk used /dev/null
+	assert_same used before
+	assert_eq "$(echo *)" 'before odd used' "the list of files"
+}
+
 test_refuses_bad_options() {
 	local rig=$TOP/scripts/rig
 
@@ -127,6 +212,7 @@ test_refuses_bad_options() {
 	assert_fails 'one of rxe, siw' "$rig" run --device mlx5 /dev/null
 	assert_fails 'no variant "kasan"' "$TOP/tests/run" --on 'siw,KASAN'
 	assert_fails 'from 1 to 8' "$rig" run --guests 0 /dev/null
+	assert_fails 'size from 512M to 256G' "$rig" run --memory 2 /dev/null
 	assert_fails 'no such directory' "$rig" run --share missing /dev/null
 	assert_fails 'cannot read the script' "$rig" run missing
 }
