@@ -32,8 +32,8 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/csd/, catalog dir index journal mutate queue read \
 	  recover ring space store sync table trim write) \
-	$(addprefix user/meta/, allocate cluster dir holds inode kv kv_lmdb \
-	  records) \
+	$(addprefix user/meta/, acl allocate cluster dir holds inode kv kv_lmdb \
+	  records xattr) \
 	$(addprefix user/util/, crc32c error log)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)

@@ -44,6 +44,7 @@ static bool same_options(const struct mount_options *a,
 	       !memcmp(&a->terms, &b->terms, sizeof(a->terms)) &&
 	       a->connections == b->connections && a->local == b->local &&
 	       a->checksum == b->checksum && a->ro == b->ro &&
+	       a->suid == b->suid && a->dev == b->dev &&
 	       a->rpc_timeout_ms == b->rpc_timeout_ms &&
 	       a->peer_timeout_ms == b->peer_timeout_ms &&
 	       a->timeout_ms == b->timeout_ms;

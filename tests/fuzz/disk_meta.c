@@ -9,6 +9,7 @@
 
 #include "tests/fuzz/disk.h"
 #include "user/config/config.h"
+#include "user/meta/acl.h"
 #include "user/meta/format.h"
 #include "user/meta/records.h"
 #include "user/util/crc32c.h"
@@ -60,6 +61,19 @@ static int note_key(void *arg, const struct kv_key *key,
 	return 0;
 }
 
+/* Everything in the directory inherits it. */
+static void set_default_acl(struct meta *meta)
+{
+	static const u8 acl[][4] = {
+		{ 2 }, { 0x01, 0, 7 }, {}, { 0x02, 0, 6 },
+		{ 9 }, { 0x04, 0, 5 }, {}, { 0x10, 0, 7 },
+		{},    { 0x20, 0, 4 }, {},
+	};
+	struct meta_xattr xattr = { ACL_DEFAULT_NAME, acl, sizeof(acl) };
+
+	require(!meta_set_xattr(meta, DIR_INO, &xattr, 0));
+}
+
 static void make_cluster(void)
 {
 	struct meta_change cut = { .what = META_CUT,
@@ -73,6 +87,7 @@ static void make_cluster(void)
 	require(!meta_open(&config, &meta, NULL));
 	meta->next_chain = 0;
 	require(!make(meta, META_ROOT, "dir", S_IFDIR, &inode));
+	set_default_acl(meta);
 	require(!make(meta, DIR_INO, "file", S_IFREG, &inode));
 	require(!make(meta, DIR_INO, "link", S_IFLNK, &inode));
 	require(!make(meta, DIR_INO, "orphan", S_IFREG, &inode));
@@ -186,6 +201,28 @@ static void check_inode(struct meta *meta, u64 ino)
 	require(!memcmp(&again.layout, &inode.layout, sizeof(inode.layout)));
 }
 
+static int check_xattr(void *arg, const struct meta_xattr *xattr)
+{
+	require(*xattr->name && strlen(xattr->name) <= META_NAME_MAX);
+	require(xattr->size <= META_XATTR_SIZE_MAX);
+	*(u32 *)arg += crc32c(xattr->value, xattr->size);
+	return 0;
+}
+
+static void check_xattrs(struct meta *meta, u64 ino)
+{
+	struct meta_change chmod = { .what = META_SET_MODE, .mode = 0640 };
+	struct meta_xattr xattr = { "user.new", "value", 5 };
+	struct meta_inode inode;
+	u32 sum = 0;
+
+	meta_list_xattrs(meta, ino, check_xattr, &sum);
+	if (!meta_change(meta, ino, &chmod, &inode))
+		require((inode.mode & 07777) == chmod.mode);
+	if (!meta_set_xattr(meta, ino, &xattr, 0))
+		require(meta_get_xattr(meta, ino, xattr.name, NULL, 0) == 5);
+}
+
 struct listing {
 	u64 cookie;
 	bool found;
@@ -232,11 +269,13 @@ static void check_intents(struct meta *meta)
 /* What succeeds has happened. */
 static void check_changes(struct meta *meta)
 {
+	struct meta_move move = {
+		DIR_INO, "link", META_ROOT, "moved", 0, 0, 0
+	};
 	struct meta_inode inode, found;
 	u64 orphan;
 
-	if (!meta_rename(meta, DIR_INO, "link", META_ROOT, "moved", false,
-			 &orphan))
+	if (!meta_rename(meta, &move, &orphan))
 		require(meta_lookup(meta, DIR_INO, "link", &found) == -ENOENT);
 	if (!meta_unlink(meta, DIR_INO, "file", &orphan))
 		require(meta_lookup(meta, DIR_INO, "file", &found) == -ENOENT);
@@ -259,6 +298,8 @@ void fuzz_meta(struct input *in)
 	check_tables(meta);
 	for (u64 ino = META_ROOT; ino <= ORPHAN_INO; ino++)
 		check_inode(meta, ino);
+	check_xattrs(meta, DIR_INO);
+	check_xattrs(meta, FILE_INO);
 	check_listing(meta, META_ROOT);
 	check_listing(meta, DIR_INO);
 	check_intents(meta);

@@ -99,6 +99,97 @@ both_permissions() {
 	assert_eq "$(stat -c %a:%u:%g "$MNT/shared/sub")" 2755:65534:34
 }
 
+# as_on_ext4 TOPIC...: of names-probe.py.
+as_on_ext4() {
+	local probe=$TOP/tests/guest/names-probe.py
+
+	assert_eq "$(findmnt -no FSTYPE -T "$SCRATCH")" ext4
+	python3 -IS "$probe" "$SCRATCH" "$@" >on-ext4
+	python3 -IS "$probe" "$MNT" "$@" >on-riofs
+	assert_eq "$(grep -c '^# ' on-ext4)" $# "the number of topics"
+	diff -u on-ext4 on-riofs
+}
+
+test_as_on_ext4_fast() {
+	cluster_up
+	as_on_ext4 xattrs acls renames shared_directories times_and_names \
+		listings tmpfiles setid locks
+}
+
+test_as_on_ext4_slow() {
+	start_cluster 1 fastpath=off
+	as_on_ext4 tmpfiles setid locks
+}
+
+# Each write asks whether the file has capabilities, unless the kernel knows.
+check_writes_ask_for_no_xattrs() {
+	local flags before
+
+	for flags in open open:d; do
+		before=$(counter xattr_requests)
+		fileops "$MNT/$flags" "$flags" write:0:4096:{1..40}
+		assert_le $(($(counter xattr_requests) - before)) 1 \
+			"the requests for xattrs after $flags"
+	done
+	getfattr -d "$MNT/open"
+	assert_ge "$(counter xattr_requests)" $((before + 1)) "the counter"
+}
+
+check_named_tmpfile_outlives_forget() {
+	python3 -IS - "$MNT" <<-'END'
+		import mmap, os, sys
+		top = os.open(sys.argv[1], os.O_RDONLY)
+		fd = os.open(sys.argv[1], os.O_TMPFILE | os.O_RDWR)
+		os.write(fd, b"written")
+		os.link(f"/proc/self/fd/{fd}", "named", dst_dir_fd=top)
+		os.setxattr(fd, "user.large", bytes(range(256)) * 256)
+		data = mmap.mmap(fd, 0, trackfd=False)
+		os.close(fd)
+		data[:] = b"mapped!"
+	END
+	echo 2 >/proc/sys/vm/drop_caches
+	remount
+	assert_eq "$(cat "$MNT/named")" 'mapped!'
+	assert_eq "$(getfattr --only-values -n user.large "$MNT/named" | wc -c)" \
+		65536
+}
+
+both_xattr_requests_and_tmpfile() {
+	check_writes_ask_for_no_xattrs
+	check_named_tmpfile_outlives_forget
+}
+
+has_no_holds() {
+	! grep -Eq ":$(stat -c %i "$CLUSTER"/meta) [0-9]{1,9} " /proc/locks
+}
+
+# A removed file is held until the kernel has returned every reference to it.
+test_listing_counts_references() {
+	start_cluster 1 fastpath=off
+	mkdir "$MNT/dir"
+	mkfifo "$MNT/dir/$(printf 'n%.0s' {1..200})"{1..40}
+	echo 2 >/proc/sys/vm/drop_caches
+	assert_eq "$(find "$MNT/dir" -type p -links 1 | wc -l)" 40
+	ls -l "$MNT/dir" >/dev/null
+	exec 3<"$MNT/dir"
+	rm -r "$MNT/dir"
+	! has_no_holds || fail "the open directory is not held"
+	exec 3<&-
+	wait_for 10 has_no_holds
+}
+
+test_suid_and_dev() {
+	start_cluster 1 fastpath=off
+	mount_again other fastpath=off,suid,dev
+	chmod a+x "$SCRATCH" "$CLUSTER"
+	install -m 4755 /usr/bin/id "$MNT/id"
+	mknod "$MNT/zero" c 1 5
+	assert_eq "$(as_nobody "$MNT/id" -u)" 65534
+	assert_fails 'Permission denied' head -c 3 "$MNT/zero"
+	assert_eq "$(as_nobody other/id -u)" 0
+	assert_eq "$(head -c 3 other/zero | wc -c)" 3
+}
+
 test_statfs() {
 	local disk
 

@@ -75,7 +75,7 @@ static void the_smallest_file_has_the_defaults(void **state)
 	assert_int_equal(config.mount.wire, CONFIG_WIRE_AUTO);
 	assert_int_equal(config.mount.local, CONFIG_LOCAL_AUTO);
 	assert_true(config.mount.checksum);
-	assert_false(config.mount.ro);
+	assert_false(config.mount.ro || config.mount.suid || config.mount.dev);
 	assert_int_equal(config.mount.rpc_timeout_ms, 10000);
 	assert_int_equal(config.mount.peer_timeout_ms, 15000);
 	assert_int_equal(config.mount.timeout_ms, 60000);

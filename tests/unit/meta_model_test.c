@@ -3,11 +3,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/posix_acl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "tests/unit/meta_fixture.h"
+#include "user/meta/acl.h"
 
 #define STEPS 20000
 #define NAMES 3
@@ -23,6 +26,7 @@ struct spot {
 struct trees {
 	struct meta *meta;
 	int model;
+	bool with_acls;
 };
 
 static void pick(const struct trees *trees, struct spot *spot)
@@ -49,13 +53,17 @@ static int outcome(int ret)
 
 static void step_create(struct trees *trees, struct spot *at, u32 type)
 {
-	struct meta_new spec = { .mode = type | 0700 };
+	struct meta_new spec = {
+		.mode = type | 0700 | random_in(0, 077),
+		.umask = random_in(0, 077),
+	};
 	struct meta_inode inode;
-	int wanted =
-		outcome(S_ISDIR(type) ?
-				mkdirat(trees->model, at->path, 0700) :
-				mknodat(trees->model, at->path, spec.mode, 0));
+	int wanted;
 
+	umask(spec.umask);
+	wanted = outcome(S_ISDIR(type) ?
+				 mkdirat(trees->model, at->path, spec.mode) :
+				 mknodat(trees->model, at->path, spec.mode, 0));
 	assert_int_equal(meta_create(trees->meta, at->dir, at->name, &spec,
 				     &inode),
 			 wanted);
@@ -88,19 +96,89 @@ static u64 step_remove(struct trees *trees, struct spot *at, bool dir)
 
 static u64 step_rename(struct trees *trees, struct spot *at, struct spot *to)
 {
-	bool replace = !one_in(4);
+	static const u32 flags[] = { RENAME_NOREPLACE, RENAME_EXCHANGE,
+				     RENAME_EXCHANGE, RENAME_WHITEOUT,
+				     RENAME_EXCHANGE | RENAME_NOREPLACE };
+	struct meta_move move = {
+		.dir = at->dir,
+		.name = at->name,
+		.new_dir = to->dir,
+		.new_name = to->name,
+		.flags = one_in(2) ? 0 :
+				     flags[random_in(0, ARRAY_SIZE(flags) - 1)],
+	};
 	int wanted = outcome(renameat2(trees->model, at->path, trees->model,
-				       to->path,
-				       replace ? 0 : RENAME_NOREPLACE));
+				       to->path, move.flags));
 	u64 orphan;
-	int ret = meta_rename(trees->meta, at->dir, at->name, to->dir, to->name,
-			      replace, &orphan);
+	int ret = meta_rename(trees->meta, &move, &orphan);
 
 	/* For a file moved onto its ancestor, the VFS answers before us. */
 	if (ret == -EISDIR && strstr(at->path, to->path) == at->path)
 		ret = -ENOTEMPTY;
 	assert_int_equal(ret, wanted);
 	return orphan;
+}
+
+static const char *const acl_names[] = { ACL_ACCESS_NAME, ACL_DEFAULT_NAME };
+
+static void add_acl_entry(struct acl *acl, u32 tag, u32 rights)
+{
+	acl->value.entries[acl->nr++] = (struct acl_entry){
+		cpu_to_le16(tag), cpu_to_le16(rights),
+		cpu_to_le32(tag & (ACL_USER | ACL_GROUP) ? getuid() : ~0U)
+	};
+}
+
+/* Most are valid. The owner keeps every right, so any user can run the test. */
+static void random_acl(struct acl *acl)
+{
+	acl->nr = 0;
+	acl->value.version = cpu_to_le32(2);
+	add_acl_entry(acl, ACL_USER_OBJ, 7);
+	for (u32 tag = ACL_USER; tag <= ACL_OTHER; tag <<= 1) {
+		u32 nr = tag & (ACL_GROUP_OBJ | ACL_OTHER) ? 1 : one_in(2);
+
+		if (one_in(20))
+			nr = random_in(0, 2);
+		while (nr--)
+			add_acl_entry(acl, one_in(50) ? random_in(2, 64) : tag,
+				      random_in(0, 7 + one_in(10)));
+	}
+}
+
+static const char *model_path(int model, const char *name)
+{
+	static char path[64 + META_NAME_MAX];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", model, name);
+	return path;
+}
+
+static void step_rights(struct trees *trees, struct spot *at)
+{
+	struct meta_change change = { .what = META_SET_MODE,
+				      .mode = 0700 | random_in(0, 077) };
+	const char *path = model_path(trees->model, at->path);
+	const char *name = acl_names[one_in(2)];
+	struct meta *meta = trees->meta;
+	struct meta_inode inode;
+	struct meta_xattr xattr;
+	struct acl acl;
+
+	if (meta_lookup(meta, at->dir, at->name, &inode))
+		return;
+	random_acl(&acl);
+	xattr = (struct meta_xattr){ name, &acl.value, acl_size(&acl) };
+	if (one_in(3))
+		assert_int_equal(meta_change(meta, inode.ino, &change, &inode),
+				 outcome(chmod(path, change.mode)));
+	else if (one_in(4))
+		assert_int_equal(meta_remove_xattr(meta, inode.ino, name),
+				 outcome(removexattr(path, name)));
+	else if (S_ISDIR(inode.mode) || name == acl_names[0])
+		assert_int_equal(meta_set_xattr(meta, inode.ino, &xattr, 0),
+				 outcome(setxattr(path, name, xattr.value,
+						  xattr.size, 0)));
 }
 
 static void step(struct trees *trees)
@@ -111,7 +189,9 @@ static void step(struct trees *trees)
 
 	pick(trees, &at);
 	pick(trees, &to);
-	if (one_in(4))
+	if (trees->with_acls && one_in(3))
+		step_rights(trees, &at);
+	else if (one_in(4))
 		step_create(trees, &at, one_in(3) ? S_IFREG : S_IFDIR);
 	else if (one_in(8))
 		step_link(trees, &at, &to);
@@ -141,6 +221,21 @@ static bool take(void *arg, const struct meta_entry *entry)
 	return true;
 }
 
+static void compare_acls(struct meta *meta, u64 ino, const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(acl_names); i++) {
+		char ours[256], theirs[sizeof(ours)];
+		int len = meta_get_xattr(meta, ino, acl_names[i], ours,
+					 sizeof(ours));
+
+		assert_int_equal(len < 0 ? -1 : len,
+				 getxattr(path, acl_names[i], theirs,
+					  sizeof(theirs)));
+		if (len > 0)
+			assert_memory_equal(ours, theirs, len);
+	}
+}
+
 /* Closes @model. */
 static void compare_dirs(struct meta *meta, u64 dir, u64 parent, int model)
 {
@@ -162,6 +257,8 @@ static void compare_dirs(struct meta *meta, u64 dir, u64 parent, int model)
 		assert_ok(meta_lookup(meta, dir, entry->name, &inode));
 		assert_int_equal(inode.ino, entry->ino);
 		assert_int_equal(entry->type, st.st_mode & S_IFMT);
+		assert_int_equal(inode.mode, st.st_mode);
+		compare_acls(meta, inode.ino, model_path(model, entry->name));
 		subdirs += S_ISDIR(st.st_mode);
 		if (S_ISDIR(st.st_mode))
 			compare_dirs(meta, inode.ino, dir,
@@ -181,16 +278,16 @@ static int remove_one(const char *path, const struct stat *st, int type,
 	return remove(path);
 }
 
-static void names_behave_as_on_the_host(void **state)
+static void run_model(struct meta_fixture *fixture, bool with_acls)
 {
-	struct meta_fixture *fixture = *state;
 	u64 left[META_INTENT_BATCH];
 	struct trees trees;
 	char path[128];
 
 	snprintf(path, sizeof(path), "%s/model", fixture->dir);
 	assert_ok(mkdir(path, 0700));
-	trees = (struct trees){ fixture->meta, open(path, O_RDONLY) };
+	trees = (struct trees){ fixture->meta, open(path, O_RDONLY),
+				with_acls };
 	for (int i = 1; i <= STEPS; i++) {
 		step(&trees);
 		if (i % 200)
@@ -205,10 +302,25 @@ static void names_behave_as_on_the_host(void **state)
 	assert_ok(nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS));
 }
 
+static void names_behave_as_on_the_host(void **state)
+{
+	run_model(*state, false);
+}
+
+static void acls_behave_as_on_the_host(void **state)
+{
+	struct meta_fixture *fixture = *state;
+
+	if (removexattr(fixture->dir, ACL_DEFAULT_NAME))
+		skip();
+	run_model(fixture, true);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		meta_test(names_behave_as_on_the_host),
+		meta_test(acls_behave_as_on_the_host),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

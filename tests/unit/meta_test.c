@@ -27,6 +27,15 @@ static struct meta_inode make(struct meta *meta, u64 dir, const char *name,
 	return inode;
 }
 
+static int move(struct meta *meta, u64 dir, const char *name, u64 new_dir,
+		const char *new_name, u32 flags)
+{
+	struct meta_move how = { dir, name, new_dir, new_name, flags, 0, 0 };
+	u64 orphan;
+
+	return meta_rename(meta, &how, &orphan);
+}
+
 static void assert_open_fails(struct meta_fixture *fixture, int code,
 			      const char *words)
 {
@@ -214,18 +223,45 @@ static void orphans_are_held_and_listed(void **state)
 	assert_ok(meta_get(meta, named, &inode));
 }
 
+static void a_temporary_file_can_be_named_once(void **state)
+{
+	struct meta_new spec = { .mode = S_IFREG | 0666, .umask = 027 };
+	struct meta *meta = meta_of(state);
+	u64 inos[META_INTENT_BATCH], ino, orphan;
+	struct meta_inode inode;
+
+	assert_ok(meta_tmpfile(meta, META_ROOT, &spec, &inode));
+	ino = inode.ino;
+	assert_int_equal(inode.nlink, 0);
+	assert_int_equal(inode.mode, S_IFREG | 0640);
+	assert_true(meta_held(meta, ino));
+	assert_int_equal(meta_list_intents(meta, META_INTENT_DELETE, 0, inos),
+			 1);
+
+	assert_ok(meta_link(meta, ino, META_ROOT, "a", &inode));
+	assert_ok(meta_list_intents(meta, META_INTENT_DELETE, 0, inos));
+	assert_ok(meta_finish_deletes(meta, &ino, 1));
+	assert_ok(meta_lookup(meta, META_ROOT, "a", &inode));
+	assert_int_equal(inode.nlink, 1);
+	assert_ok(meta_unlink(meta, META_ROOT, "a", &orphan));
+	assert_int_equal(meta_link(meta, ino, META_ROOT, "a", &inode), -ENOENT);
+
+	assert_int_equal(meta_tmpfile(meta, ino, &spec, &inode), -ENOTDIR);
+	assert_false(meta_held(meta, inode.ino));
+}
+
 static void a_loop_is_refused_at_any_depth(void **state)
 {
 	struct meta *meta = meta_of(state);
-	u64 dir = META_ROOT, orphan;
+	u64 dir = META_ROOT;
 
 	for (int i = 0; i < 3 * KV_TXN_OPS_MAX; i++)
 		dir = make(meta, dir, "d", S_IFDIR).ino;
-	assert_int_equal(meta_rename(meta, META_ROOT, "d", dir, "x", true,
-				     &orphan),
-			 -EINVAL);
+	assert_int_equal(move(meta, META_ROOT, "d", dir, "x", 0), -EINVAL);
 	make(meta, META_ROOT, "e", S_IFDIR);
-	assert_ok(meta_rename(meta, META_ROOT, "e", dir, "x", true, &orphan));
+	assert_ok(move(meta, META_ROOT, "e", dir, "x", 0));
+	assert_int_equal(move(meta, dir, "x", META_ROOT, "d", RENAME_EXCHANGE),
+			 -EINVAL);
 }
 
 static bool take_one(void *arg, const struct meta_entry *entry)
@@ -263,8 +299,8 @@ static void a_listing_is_stable_under_change(void **state)
 		assert_false(seen[atoi(entry.name)]);
 		seen[atoi(entry.name)] = true;
 		sprintf(name, "%s.old", entry.name);
-		assert_ok(meta_rename(meta, META_ROOT, entry.name, META_ROOT,
-				      name, false, &orphan));
+		assert_ok(move(meta, META_ROOT, entry.name, META_ROOT, name,
+			       RENAME_NOREPLACE));
 		make(meta, META_ROOT, entry.name, S_IFREG);
 		if (one_in(2))
 			assert_ok(meta_unlink(meta, META_ROOT, name, &orphan));
@@ -373,6 +409,7 @@ int main(void)
 		meta_test(numbers_are_never_reused),
 		meta_test(a_cut_outranks_earlier_writes),
 		meta_test(orphans_are_held_and_listed),
+		meta_test(a_temporary_file_can_be_named_once),
 		meta_test(a_loop_is_refused_at_any_depth),
 		meta_test(a_listing_is_stable_under_change),
 		meta_test(names_and_targets_have_limits),

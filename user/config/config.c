@@ -318,6 +318,16 @@ static int set_rw(struct parser *parser, const char *value)
 	return ret;
 }
 
+static int set_suid(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.suid);
+}
+
+static int set_dev(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.dev);
+}
+
 static int read_timeout(struct parser *parser, const char *value, u32 *out)
 {
 	u64 ms;
@@ -374,6 +384,8 @@ static const struct key keys[] = {
 	{ "timeout", set_timeout, KEY_MOUNT },
 	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
 	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
+	{ "suid", set_suid, KEY_MOUNT | KEY_BARE },
+	{ "dev", set_dev, KEY_MOUNT | KEY_BARE },
 };
 
 static int unknown_key(struct parser *parser,

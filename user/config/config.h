@@ -34,6 +34,8 @@ struct mount_options {
 	enum config_local local;
 	bool checksum;
 	bool ro;
+	bool suid;
+	bool dev;
 	/* These are within KIO_TIMEOUT_MIN_MS and KIO_TIMEOUT_MAX_MS. */
 	u32 rpc_timeout_ms;
 	u32 peer_timeout_ms;

@@ -3,9 +3,10 @@
  * Names. Every change to a directory rewrites its inode, so a transaction that
  * has read the inode notices any change to the entries.
  */
+#include <stdio.h>
 #include <sys/stat.h>
 
-#include "user/meta/records.h"
+#include "user/meta/xattr.h"
 
 /* Stops a walk to the root in damaged metadata. */
 #define DEPTH_MAX (1U << 20)
@@ -30,7 +31,7 @@ struct dir_op {
 	u64 link_ino;
 	bool want_dir;
 	struct place to;
-	bool replace;
+	u32 flags; /* of a rename */
 };
 
 static int find_entry(struct meta *meta, struct kv_txn *txn, struct place *at)
@@ -110,13 +111,30 @@ int meta_lookup(struct meta *meta, u64 dir, const char *name,
 	return kv_transact(meta->kv, lookup_body, &op);
 }
 
+static int lookup_ino_body(struct kv_txn *txn, void *arg)
+{
+	struct place *at = arg;
+
+	return entry_get(txn, at->dir_ino, at->name, &at->entry);
+}
+
+int meta_lookup_ino(struct meta *meta, u64 dir, const char *name, u64 *ino)
+{
+	struct place at = { .dir_ino = dir, .name = name };
+	int ret = kv_transact(meta->kv, lookup_ino_body, &at);
+
+	*ino = at.entry.ino;
+	return ret;
+}
+
 static void init_inode(struct meta_inode *inode, const struct meta_new *spec,
 		       const struct meta_inode *dir)
 {
 	bool inherits = dir->mode & S_ISGID;
 
 	inode->mode = spec->mode & (S_IFMT | 07777);
-	inode->nlink = 1;
+	inode->nlink = !inode->linkable;
+	inode->has_xattrs = false;
 	inode->uid = spec->uid;
 	inode->gid = inherits ? dir->gid : spec->gid;
 	inode->atime = meta_now();
@@ -136,24 +154,37 @@ static void init_inode(struct meta_inode *inode, const struct meta_new *spec,
 	}
 }
 
-static int create_body(struct kv_txn *txn, void *arg)
+/* Stores the inode that was allocated for @op, as a child of @op->at.dir. */
+static int put_new_inode(struct dir_op *op, struct kv_txn *txn)
 {
-	struct dir_op *op = arg;
 	struct meta_inode *inode = op->inode;
 	struct kv_value old;
-	int ret = find_place(op->meta, txn, &op->at);
+	int ret = 0;
 
-	if (ret || op->at.taken)
-		return ret ?: -EEXIST;
 	/* A damaged counter must not replace a file. */
 	if (!kv_txn_get(txn, INODE_KEY(RECORD_INODE, inode->ino), &old))
 		return -EUCLEAN;
 	init_inode(inode, op->spec, &op->at.dir);
-	inode_put(txn, inode);
 	if (S_ISLNK(inode->mode))
 		kv_txn_put(txn, INODE_KEY(RECORD_TARGET, inode->ino),
 			   op->spec->target, inode->size);
-	add_entry(txn, &op->at.dir, op->at.name, inode, 0);
+	else
+		ret = xattrs_inherit(txn, inode, &op->at.dir, op->spec->umask);
+	inode_put(txn, inode);
+	return ret;
+}
+
+static int create_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	int ret = find_place(op->meta, txn, &op->at);
+
+	if (ret || op->at.taken)
+		return ret ?: -EEXIST;
+	ret = put_new_inode(op, txn);
+	if (ret)
+		return ret;
+	add_entry(txn, &op->at.dir, op->at.name, op->inode, 0);
 	put_dir(txn, &op->at.dir);
 	return 0;
 }
@@ -177,6 +208,42 @@ int meta_create(struct meta *meta, u64 dir, const char *name,
 		       kv_transact(meta->kv, create_body, &op);
 }
 
+static int tmpfile_body(struct kv_txn *txn, void *arg)
+{
+	struct dir_op *op = arg;
+	int ret = inode_get(op->meta, txn, op->at.dir_ino, &op->at.dir);
+
+	if (ret || !S_ISDIR(op->at.dir.mode))
+		return ret ?: -ENOTDIR;
+	if (!op->at.dir.nlink)
+		return -EPERM;
+	kv_txn_put(txn, INODE_KEY(RECORD_ORPHAN, op->inode->ino), NULL, 0);
+	return put_new_inode(op, txn);
+}
+
+int meta_tmpfile(struct meta *meta, u64 dir, const struct meta_new *spec,
+		 struct meta_inode *inode)
+{
+	struct dir_op op = {
+		.meta = meta,
+		.at.dir_ino = dir,
+		.inode = inode,
+		.spec = spec,
+	};
+	int ret;
+
+	if (!S_ISREG(spec->mode))
+		return -EINVAL;
+	*inode = (struct meta_inode){ .mode = spec->mode, .linkable = true };
+	ret = inode_allocate(meta, inode) ?: meta_hold(meta, inode->ino);
+	if (ret)
+		return ret;
+	ret = kv_transact(meta->kv, tmpfile_body, &op);
+	if (ret)
+		meta_release(meta, inode->ino);
+	return ret;
+}
+
 static int link_body(struct kv_txn *txn, void *arg)
 {
 	struct dir_op *op = arg;
@@ -190,10 +257,13 @@ static int link_body(struct kv_txn *txn, void *arg)
 		return ret;
 	if (S_ISDIR(inode->mode))
 		return -EPERM;
-	if (!inode->nlink)
+	if (!inode->nlink && !inode->linkable)
 		return -ENOENT;
 	if (inode->nlink >= META_LINKS_MAX)
 		return -EMLINK;
+	if (!inode->nlink)
+		kv_txn_delete(txn, INODE_KEY(RECORD_ORPHAN, inode->ino));
+	inode->linkable = false;
 	inode->nlink++;
 	inode->ctime = meta_now();
 	inode_put(txn, inode);
@@ -317,6 +387,14 @@ static int move_dir(struct meta *meta, struct kv_txn *txn,
 	return -ELOOP;
 }
 
+static void arrive(struct kv_txn *txn, struct meta_inode *dir, const char *name,
+		   struct meta_inode *inode, u64 cookie)
+{
+	add_entry(txn, dir, name, inode, cookie);
+	inode->ctime = meta_now();
+	inode_put(txn, inode);
+}
+
 /* Keeping a cookie shows the name to a listing under way exactly once. */
 static int move_entry(struct dir_op *op, struct kv_txn *txn)
 {
@@ -340,9 +418,36 @@ static int move_entry(struct dir_op *op, struct kv_txn *txn)
 		cookie = to->entry.cookie;
 	}
 	remove_entry(txn, &from->dir, &from->entry);
-	add_entry(txn, to_dir, to->name, &from->inode, cookie);
-	from->inode.ctime = meta_now();
-	inode_put(txn, &from->inode);
+	arrive(txn, to_dir, to->name, &from->inode, cookie);
+	if (op->flags & RENAME_WHITEOUT) {
+		ret = put_new_inode(op, txn);
+		if (ret)
+			return ret;
+		add_entry(txn, &from->dir, from->name, op->inode, 0);
+	}
+	put_dir(txn, &from->dir);
+	put_dir(txn, to_dir);
+	return 0;
+}
+
+/* Each name keeps its place in a listing. */
+static int exchange_entries(struct dir_op *op, struct kv_txn *txn)
+{
+	struct place *from = &op->at, *to = &op->to;
+	bool same_dir = from->dir_ino == to->dir_ino;
+	struct meta_inode *to_dir = same_dir ? &from->dir : &to->dir;
+	int ret = 0;
+
+	if (!same_dir && S_ISDIR(from->inode.mode))
+		ret = move_dir(op->meta, txn, &from->inode, to->dir_ino);
+	if (!ret && !same_dir && S_ISDIR(to->inode.mode))
+		ret = move_dir(op->meta, txn, &to->inode, from->dir_ino);
+	if (ret)
+		return ret;
+	remove_entry(txn, &from->dir, &from->entry);
+	remove_entry(txn, to_dir, &to->entry);
+	arrive(txn, &from->dir, from->name, &to->inode, from->entry.cookie);
+	arrive(txn, to_dir, to->name, &from->inode, to->entry.cookie);
 	put_dir(txn, &from->dir);
 	put_dir(txn, to_dir);
 	return 0;
@@ -360,24 +465,40 @@ static int rename_body(struct kv_txn *txn, void *arg)
 	ret = find_place(op->meta, txn, &op->to);
 	if (ret)
 		return ret;
-	if (op->to.taken && !op->replace)
+	if (op->to.taken && op->flags & RENAME_NOREPLACE)
 		return -EEXIST;
 	if (op->to.taken && op->to.entry.ino == op->at.entry.ino)
 		return 0;
+	if (op->flags & RENAME_EXCHANGE)
+		return op->to.taken ? exchange_entries(op, txn) : -ENOENT;
 	return move_entry(op, txn);
 }
 
-int meta_rename(struct meta *meta, u64 dir, const char *name, u64 new_dir,
-		const char *new_name, bool replace, u64 *orphan)
+int meta_rename(struct meta *meta, const struct meta_move *move, u64 *orphan)
 {
+	struct meta_new spec = {
+		.mode = S_IFCHR,
+		.uid = move->uid,
+		.gid = move->gid,
+	};
+	struct meta_inode whiteout = { .mode = spec.mode };
 	struct dir_op op = {
 		.meta = meta,
-		.at = { .dir_ino = dir, .name = name },
-		.to = { .dir_ino = new_dir, .name = new_name },
-		.replace = replace,
+		.at = { .dir_ino = move->dir, .name = move->name },
+		.to = { .dir_ino = move->new_dir, .name = move->new_name },
+		.flags = move->flags,
+		.inode = &whiteout,
+		.spec = &spec,
 	};
+	int ret = 0;
 
-	return run_removal(&op, rename_body, orphan);
+	*orphan = 0;
+	if (op.flags != RENAME_EXCHANGE &&
+	    op.flags & ~(RENAME_NOREPLACE | RENAME_WHITEOUT))
+		return -EINVAL;
+	if (op.flags & RENAME_WHITEOUT)
+		ret = inode_allocate(meta, &whiteout);
+	return ret ?: run_removal(&op, rename_body, orphan);
 }
 
 struct listing {

@@ -2,10 +2,14 @@
 /* One inode's attributes, size and intents. */
 #include <sys/stat.h>
 
-#include "user/meta/records.h"
+#include "user/meta/xattr.h"
 
-/* Each inode of a batch takes a comparison and four deletions. */
-static_assert(META_INTENT_BATCH * 5 <= KV_TXN_OPS_MAX);
+/* From 1901 to 2446, as on ext4. */
+#define TIME_MIN (-(1LL << 31))
+#define TIME_MAX (TIME_MIN + (1LL << 34) - 1)
+
+/* Each inode of a batch takes a comparison and five deletions. */
+static_assert(META_INTENT_BATCH * 6 <= KV_TXN_OPS_MAX);
 
 struct inode_args {
 	struct meta *meta;
@@ -92,12 +96,11 @@ static int resize(struct kv_txn *txn, struct meta_inode *inode,
 	return 0;
 }
 
-/* Without group execution, the set-group-id bit grants nothing. */
-static u32 without_setid(u32 mode)
+static struct timespec clamp_time(struct timespec time)
 {
-	if (S_ISDIR(mode))
-		return mode;
-	return mode & ~(mode & 0010 ? S_ISUID | S_ISGID : S_ISUID);
+	if (time.tv_sec > TIME_MIN && time.tv_sec < TIME_MAX)
+		return time;
+	return (struct timespec){ time.tv_sec < 0 ? TIME_MIN : TIME_MAX, 0 };
 }
 
 static int change_body(struct kv_txn *txn, void *arg)
@@ -115,18 +118,24 @@ static int change_body(struct kv_txn *txn, void *arg)
 		if (ret)
 			return ret;
 	}
-	if (change->what & META_DROP_SETID)
-		inode->mode = without_setid(inode->mode);
-	if (change->what & META_SET_MODE)
+	if (change->what & META_DROP_SUID)
+		inode->mode &= ~S_ISUID;
+	if (change->what & META_DROP_SGID)
+		inode->mode &= ~S_ISGID;
+	if (change->what & META_SET_MODE) {
 		inode->mode = (inode->mode & S_IFMT) | (change->mode & 07777);
+		ret = xattrs_follow_mode(txn, inode);
+		if (ret)
+			return ret;
+	}
 	if (change->what & META_SET_UID)
 		inode->uid = change->uid;
 	if (change->what & META_SET_GID)
 		inode->gid = change->gid;
 	if (change->what & META_SET_ATIME)
-		inode->atime = change->atime;
+		inode->atime = clamp_time(change->atime);
 	if (change->what & META_SET_MTIME)
-		inode->mtime = change->mtime;
+		inode->mtime = clamp_time(change->mtime);
 	inode_put(txn, inode);
 	return 0;
 }
@@ -234,6 +243,7 @@ static int finish_deletes_body(struct kv_txn *txn, void *arg)
 		kv_txn_delete(txn, INODE_KEY(RECORD_ORPHAN, ino));
 		kv_txn_delete(txn, INODE_KEY(RECORD_CUT, ino));
 		kv_txn_delete(txn, INODE_KEY(RECORD_TARGET, ino));
+		kv_txn_delete(txn, INODE_KEY(RECORD_XATTRS, ino));
 		kv_txn_delete(txn, INODE_KEY(RECORD_INODE, ino));
 	}
 	return 0;

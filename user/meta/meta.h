@@ -20,6 +20,10 @@
 #define META_NAME_MAX 255
 #define META_TARGET_MAX 4095
 #define META_LINKS_MAX 65000
+#define META_XATTR_SIZE_MAX (64U << 10)
+/* For one inode. Each attribute takes its name, its value and 5 bytes. */
+#define META_XATTRS_MAX 256
+#define META_XATTR_SPACE_MAX (128U << 10)
 #define META_CHAINS_PER_STORE 16U
 
 struct config;
@@ -78,6 +82,8 @@ struct meta_inode {
 	struct timespec atime;
 	struct timespec mtime;
 	struct timespec ctime;
+	bool has_xattrs;
+	bool linkable; /* from meta_tmpfile(), until its first name */
 
 	/* Directories */
 	u64 parent;
@@ -105,7 +111,8 @@ enum {
 	META_SET_GID = 1 << 2,
 	META_SET_ATIME = 1 << 3,
 	META_SET_MTIME = 1 << 4,
-	META_DROP_SETID = 1 << 5,
+	META_DROP_SUID = 1 << 5,
+	META_DROP_SGID = 1 << 9,
 	/* These two give -EINPROGRESS while an earlier cut is unfinished. */
 	META_GROW = 1 << 6, /* to @size, unless the file is larger */
 	META_CUT = 1 << 7, /* set @size, and record the intent to cut there */
@@ -121,6 +128,7 @@ struct meta_change {
 	struct timespec mtime;
 };
 
+/* A new mode is carried into the ACL. Times are kept within ext4's range. */
 int meta_change(struct meta *meta, u64 ino, const struct meta_change *change,
 		struct meta_inode *inode);
 
@@ -131,6 +139,33 @@ int meta_change(struct meta *meta, u64 ino, const struct meta_change *change,
 int meta_commit_writes(struct meta *meta, u64 ino, u64 generation, u64 end,
 		       struct timespec mtime, struct meta_inode *inode);
 
+/* Extended attributes. ACLs are among them, and kept in step with the mode. */
+
+struct meta_xattr {
+	const char *name;
+	const void *value;
+	size_t size;
+};
+
+enum {
+	META_XATTR_CREATE = 1 << 0,
+	META_XATTR_REPLACE = 1 << 1,
+	META_XATTR_DROP_SGID = 1 << 2, /* if it is the access ACL */
+};
+
+int meta_set_xattr(struct meta *meta, u64 ino, const struct meta_xattr *xattr,
+		   u32 flags);
+int meta_remove_xattr(struct meta *meta, u64 ino, const char *name);
+
+/* Returns the value's size, and copies nothing if @size is 0. */
+int meta_get_xattr(struct meta *meta, u64 ino, const char *name, void *value,
+		   size_t size);
+
+/* Ends with the first result of @visit that is not 0. @visit may call us. */
+int meta_list_xattrs(struct meta *meta, u64 ino,
+		     int (*visit)(void *arg, const struct meta_xattr *xattr),
+		     void *arg);
+
 /* Intents: work on the servers that any mount may finish */
 
 enum meta_intent {
@@ -138,7 +173,7 @@ enum meta_intent {
 	META_INTENT_DELETE, /* of an inode that has lost its last name */
 };
 
-#define META_INTENT_BATCH 24
+#define META_INTENT_BATCH 20
 
 /* Lists inodes above @after, in order. Returns how many, or an error. */
 int meta_list_intents(struct meta *meta, enum meta_intent intent, u64 after,
@@ -173,15 +208,37 @@ struct meta_new {
 	u32 uid;
 	u32 gid;
 	u32 rdev;
+	u32 umask; /* unless the directory has a default ACL */
 	const char *target; /* of a symbolic link */
 };
 
 int meta_lookup(struct meta *meta, u64 dir, const char *name,
 		struct meta_inode *inode);
+
+/* The same in one read. The inode may be gone by the time that it is used. */
+int meta_lookup_ino(struct meta *meta, u64 dir, const char *name, u64 *ino);
+
 int meta_create(struct meta *meta, u64 dir, const char *name,
 		const struct meta_new *spec, struct meta_inode *inode);
 int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
 	      struct meta_inode *inode);
+
+/*
+ * Makes an orphan that meta_link() accepts. It comes with a hold, which the
+ * caller keeps until then.
+ */
+int meta_tmpfile(struct meta *meta, u64 dir, const struct meta_new *spec,
+		 struct meta_inode *inode);
+
+struct meta_move {
+	u64 dir;
+	const char *name;
+	u64 new_dir;
+	const char *new_name;
+	u32 flags; /* those of renameat2(2) */
+	u32 uid; /* of a whiteout */
+	u32 gid;
+};
 
 /*
  * These three set @orphan to the inode that lost its last name, or to 0. It
@@ -189,8 +246,7 @@ int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
  */
 int meta_unlink(struct meta *meta, u64 dir, const char *name, u64 *orphan);
 int meta_rmdir(struct meta *meta, u64 dir, const char *name, u64 *orphan);
-int meta_rename(struct meta *meta, u64 dir, const char *name, u64 new_dir,
-		const char *new_name, bool replace, u64 *orphan);
+int meta_rename(struct meta *meta, const struct meta_move *move, u64 *orphan);
 
 struct meta_entry {
 	u64 ino;

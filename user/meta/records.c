@@ -7,6 +7,8 @@
 #include "user/util/clock.h"
 
 #define INODE_CUTTING 1U
+#define INODE_HAS_XATTRS 2U
+#define INODE_LINKABLE 4U
 
 struct time_record {
 	__le64 sec;
@@ -122,6 +124,8 @@ static int inode_decode(const struct kv_value *value, u64 ino,
 		.atime = time_decode(record.atime),
 		.mtime = time_decode(record.mtime),
 		.ctime = time_decode(record.ctime),
+		.has_xattrs = le32_to_cpu(record.flags) & INODE_HAS_XATTRS,
+		.linkable = le32_to_cpu(record.flags) & INODE_LINKABLE,
 		.parent = le64_to_cpu(record.parent),
 		.next_cookie = le64_to_cpu(record.next_cookie),
 		.generation = le64_to_cpu(record.generation),
@@ -155,6 +159,13 @@ int inode_get(struct meta *meta, struct kv_txn *txn, u64 ino,
 	return ret;
 }
 
+static u32 inode_flags(const struct meta_inode *inode)
+{
+	return (inode->cutting ? INODE_CUTTING : 0) |
+	       (inode->has_xattrs ? INODE_HAS_XATTRS : 0) |
+	       (inode->linkable ? INODE_LINKABLE : 0);
+}
+
 void inode_put(struct kv_txn *txn, const struct meta_inode *inode)
 {
 	u32 nr_stripes = inode->layout.nr_stripes;
@@ -164,7 +175,7 @@ void inode_put(struct kv_txn *txn, const struct meta_inode *inode)
 		.uid = cpu_to_le32(inode->uid),
 		.gid = cpu_to_le32(inode->gid),
 		.rdev = cpu_to_le32(inode->rdev),
-		.flags = cpu_to_le32(inode->cutting ? INODE_CUTTING : 0),
+		.flags = cpu_to_le32(inode_flags(inode)),
 		.size = cpu_to_le64(inode->size),
 		.atime = time_encode(inode->atime),
 		.mtime = time_encode(inode->mtime),

@@ -25,6 +25,7 @@ enum record_kind {
 	RECORD_NEXT_INO = 'N',
 	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
 	RECORD_STORES = 'S',
+	RECORD_XATTRS = 'a', /* inode */
 	RECORD_ENTRY = 'd', /* directory, name */
 	RECORD_INODE = 'i', /* inode */
 	RECORD_LISTING = 'l', /* directory, inverted cookie */

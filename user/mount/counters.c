@@ -33,6 +33,7 @@ int counters_gather(struct fs *fs, struct mount_counters *counters)
 	add(counters, "daemon_read_bytes", fs->daemon_read_bytes);
 	add(counters, "daemon_write_bytes", fs->daemon_write_bytes);
 	add(counters, "slowpath_opens", fs->slowpath_opens);
+	add(counters, "xattr_requests", fs->xattr_requests);
 	client_counters(fs->client, !fs->path->fast, add, counters);
 	if (!fs->path->ops->counters)
 		return 0;

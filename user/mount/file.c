@@ -477,6 +477,16 @@ int file_open(struct fs *fs, struct node *node, bool writable,
 	return ret;
 }
 
+bool file_has_writers(struct node *node)
+{
+	bool any;
+
+	pthread_mutex_lock(&node->lock);
+	any = node->writers;
+	pthread_mutex_unlock(&node->lock);
+	return any;
+}
+
 void file_release(struct fs *fs, struct node *node, bool writable)
 {
 	pthread_mutex_lock(&node->lock);
@@ -514,6 +524,22 @@ void file_adopt_orphan(struct fs *fs, u64 ino)
 	}
 	if (!adopted)
 		release_orphan(fs, ino);
+}
+
+void file_disown_orphan(struct fs *fs, u64 ino)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+	bool adopted;
+
+	if (!node)
+		return;
+	pthread_mutex_lock(&node->lock);
+	adopted = node->orphan;
+	node->orphan = false;
+	pthread_mutex_unlock(&node->lock);
+	node_put(&fs->nodes, node);
+	if (adopted)
+		meta_release(fs->meta, ino);
 }
 
 /* Nobody is left to be told of a failure, except the log. */

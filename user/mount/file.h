@@ -28,6 +28,9 @@ struct file_staleness {
 
 int file_open(struct fs *fs, struct node *node, bool writable,
 	      struct file_staleness *stale);
+
+bool file_has_writers(struct node *node);
+
 void file_release(struct fs *fs, struct node *node, bool writable);
 
 /*
@@ -51,6 +54,9 @@ void file_follow(struct fs *fs, struct node *node,
 
 /* Takes over the hold on an inode that has lost its last name. */
 void file_adopt_orphan(struct fs *fs, u64 ino);
+
+/* Ends that, if the inode was adopted: it has been given a name. */
+void file_disown_orphan(struct fs *fs, u64 ino);
 
 /*
  * Writes back, flushes if @flush, and detaches. The caller holds the io_lock.

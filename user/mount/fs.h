@@ -29,6 +29,7 @@ struct fs {
 	_Atomic u64 daemon_read_bytes;
 	_Atomic u64 daemon_write_bytes;
 	_Atomic u64 slowpath_opens;
+	_Atomic u64 xattr_requests;
 };
 
 #endif

@@ -96,8 +96,9 @@ static int delete_chunks(struct fs *fs, u64 ino)
 
 	if (ret == -ESTALE)
 		return 0;
-	if (ret || inode.nlink)
-		return ret ?: -EUCLEAN;
+	/* Since it was listed, a temporary file may have had a name. */
+	if (ret || inode.nlink || meta_held(fs->meta, ino))
+		return ret ?: -EAGAIN;
 	if (!S_ISREG(inode.mode))
 		return 0;
 	file.generation = inode.generation + 1;
@@ -121,10 +122,10 @@ static int finish_deletes(struct fs *fs, u64 *inos, u32 nr)
 	for (u32 i = 0; i < unheld; i++) {
 		int ret = delete_chunks(fs, inos[i]);
 
-		if (ret)
-			error = ret;
-		else
+		if (!ret)
 			inos[done++] = inos[i];
+		else if (ret != -EAGAIN)
+			error = ret;
 	}
 	return meta_finish_deletes(fs->meta, inos, done) ?: error;
 }

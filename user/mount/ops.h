@@ -3,7 +3,7 @@
  * The FUSE requests. A node id is the inode number, and a file handle is a set
  * of flags. The kernel has checked permissions. A request that has no handler
  * gets ENOSYS, after which the kernel stops asking: that is the right answer
- * for xattrs, copy_file_range, poll, lseek and locks.
+ * for copy_file_range, poll, lseek and locks.
  */
 #ifndef USER_MOUNT_OPS_H
 #define USER_MOUNT_OPS_H
@@ -17,6 +17,7 @@
 void ops_add_inode(struct fuse_lowlevel_ops *ops);
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_data(struct fuse_lowlevel_ops *ops);
+void ops_add_xattr(struct fuse_lowlevel_ops *ops);
 
 /*
  * The node that a request names, or NULL after replying. The kernel keeps its
@@ -27,10 +28,17 @@ struct node *request_node(fuse_req_t req, fuse_ino_t ino);
 /* Fills @entry, and counts the reference that it will give the kernel. */
 int entry_prepare(struct fs *fs, u64 ino, struct fuse_entry_param *entry);
 
+/* The same for an inode that was just made, and so has no writes to merge. */
+int entry_prepare_new(struct fs *fs, const struct meta_inode *inode,
+		      struct fuse_entry_param *entry);
+
 /* Takes references back: on FORGET, or when a reply did not arrive. */
 void entry_forget(struct fs *fs, u64 ino, u64 count);
 
-/* Makes an inode that the caller of @req owns, and prepares its entry. */
+/*
+ * Makes an inode that the caller of @req owns, and prepares its entry. Without a
+ * @name it is a temporary file.
+ */
 int entry_create(fuse_req_t req, u64 dir, const char *name,
 		 struct meta_new *spec, struct fuse_entry_param *entry);
 

@@ -8,6 +8,7 @@
 #include "user/mount/file.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
+#include "user/mount/setid.h"
 #include "user/util/clock.h"
 
 #define HANDLE_WRITABLE 1U
@@ -85,6 +86,12 @@ static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
 	if (ret)
 		reaper_forget(fs, node, 1);
 	node_put(&fs->nodes, node);
+}
+
+static void op_tmpfile(fuse_req_t req, fuse_ino_t dir, mode_t mode,
+		       struct fuse_file_info *fi)
+{
+	op_create(req, dir, NULL, mode, fi);
 }
 
 static void sync_and_reply(fuse_req_t req, fuse_ino_t ino, enum data_sync how)
@@ -219,17 +226,6 @@ static int write_bytes(struct fs *fs, struct node *node, const void *buf,
 	}
 }
 
-static int drop_setid(struct fs *fs, struct node *node)
-{
-	struct meta_change change = { .what = META_DROP_SETID };
-	struct meta_inode inode;
-	int ret = meta_get(fs->meta, node->ino, &inode);
-
-	if (ret || !(inode.mode & (S_ISUID | S_ISGID)))
-		return ret;
-	return file_setattr(fs, node, &change);
-}
-
 static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
 		     size_t len, off_t pos, struct fuse_file_info *fi)
 {
@@ -241,8 +237,8 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
 
 	if (!node)
 		return;
-	if (!ret && direct && fuse_req_ctx(req)->uid)
-		ret = drop_setid(fs, node);
+	if (!ret && direct)
+		ret = setid_on_direct_write(req, node);
 	if (!ret) {
 		fuse_req_interrupt_func(req, on_interrupt, &cancel);
 		ret = write_bytes(fs, node, buf, len, pos, &cancel);
@@ -262,6 +258,7 @@ void ops_add_data(struct fuse_lowlevel_ops *ops)
 {
 	ops->open = op_open;
 	ops->create = op_create;
+	ops->tmpfile = op_tmpfile;
 	ops->flush = op_flush;
 	ops->fsync = op_fsync;
 	ops->release = op_release;

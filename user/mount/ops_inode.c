@@ -4,6 +4,7 @@
 #include "user/mount/file.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
+#include "user/mount/setid.h"
 
 #define CACHE_SECONDS 1.0
 #define STAT_BLOCK 4096
@@ -51,6 +52,19 @@ static double attr_lifetime(const struct fs *fs, const struct meta_inode *inode)
 	return S_ISREG(inode->mode) && !fs->path->fast ? 0 : CACHE_SECONDS;
 }
 
+static void give_entry(struct fs *fs, struct node *node,
+		       const struct meta_inode *inode,
+		       struct fuse_entry_param *entry)
+{
+	node->lookups++;
+	*entry = (struct fuse_entry_param){
+		.ino = inode->ino,
+		.attr_timeout = attr_lifetime(fs, inode),
+		.entry_timeout = CACHE_SECONDS,
+	};
+	fill_stat(inode, &entry->attr);
+}
+
 int entry_prepare(struct fs *fs, u64 ino, struct fuse_entry_param *entry)
 {
 	struct node *node = node_find_or_add(&fs->nodes, ino);
@@ -60,17 +74,23 @@ int entry_prepare(struct fs *fs, u64 ino, struct fuse_entry_param *entry)
 	if (!node)
 		return -ENOMEM;
 	ret = file_getattr(fs, node, &inode);
-	if (!ret) {
-		node->lookups++;
-		*entry = (struct fuse_entry_param){
-			.ino = ino,
-			.attr_timeout = attr_lifetime(fs, &inode),
-			.entry_timeout = CACHE_SECONDS,
-		};
-		fill_stat(&inode, &entry->attr);
-	}
+	if (!ret)
+		give_entry(fs, node, &inode, entry);
 	node_put(&fs->nodes, node);
 	return ret;
+}
+
+/* A new node's attr_version is 0, and so is a new inode's data version. */
+int entry_prepare_new(struct fs *fs, const struct meta_inode *inode,
+		      struct fuse_entry_param *entry)
+{
+	struct node *node = node_find_or_add(&fs->nodes, inode->ino);
+
+	if (!node)
+		return -ENOMEM;
+	give_entry(fs, node, inode, entry);
+	node_put(&fs->nodes, node);
+	return 0;
 }
 
 void entry_forget(struct fs *fs, u64 ino, u64 count)
@@ -116,31 +136,27 @@ static void op_getattr(fuse_req_t req, fuse_ino_t ino,
 
 static struct meta_change to_change(const struct stat *st, int valid)
 {
+	struct timespec now = meta_now();
 	struct meta_change change = {
 		.mode = st->st_mode,
 		.uid = st->st_uid,
 		.gid = st->st_gid,
-		.atime = valid & FUSE_SET_ATTR_ATIME_NOW ? meta_now() :
-							   st->st_atim,
-		.mtime = valid & FUSE_SET_ATTR_MTIME_NOW ? meta_now() :
-							   st->st_mtim,
+		.atime = valid & FUSE_SET_ATTR_ATIME_NOW ? now : st->st_atim,
+		.mtime = valid & FUSE_SET_ATTR_MTIME_NOW ? now : st->st_mtim,
 	};
 
 	if (valid & FUSE_SET_ATTR_MODE)
 		change.what |= META_SET_MODE;
 	if (valid & FUSE_SET_ATTR_UID)
-		change.what |= META_SET_UID | META_DROP_SETID;
+		change.what |= META_SET_UID;
 	if (valid & FUSE_SET_ATTR_GID)
-		change.what |= META_SET_GID | META_DROP_SETID;
+		change.what |= META_SET_GID;
 	if (valid & FUSE_SET_ATTR_ATIME)
 		change.what |= META_SET_ATIME;
 	/* A truncate sets the time by itself, without a writeback. */
 	if (valid & FUSE_SET_ATTR_MTIME &&
 	    !(valid & FUSE_SET_ATTR_SIZE && valid & FUSE_SET_ATTR_MTIME_NOW))
 		change.what |= META_SET_MTIME;
-	/* An empty request comes before a write to a set-id file. */
-	if (!valid || valid & FUSE_SET_ATTR_KILL_SUID)
-		change.what |= META_DROP_SETID;
 	return change;
 }
 
@@ -150,13 +166,14 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st,
 	struct meta_change change = to_change(st, valid);
 	struct fs *fs = fuse_req_userdata(req);
 	struct node *node = request_node(req, ino);
-	int ret = 0;
+	int ret;
 
 	if (!node)
 		return;
-	if (valid & FUSE_SET_ATTR_SIZE)
+	ret = setid_on_setattr(req, node, valid, &change);
+	if (!ret && valid & FUSE_SET_ATTR_SIZE)
 		ret = file_truncate(fs, node, st->st_size);
-	if (!ret && change.what)
+	if (!ret && (change.what || !valid))
 		ret = file_setattr(fs, node, &change);
 	if (ret)
 		fuse_reply_err(req, -ret);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Requests about directories and the names in them. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "user/mount/file.h"
@@ -23,10 +22,28 @@ static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 	struct fs *fs = fuse_req_userdata(req);
 	struct fuse_entry_param entry;
 	struct meta_inode inode;
-	int ret = meta_lookup(fs->meta, dir, name, &inode) ?:
-			  entry_prepare(fs, inode.ino, &entry);
+	u64 ino;
+	int ret = meta_lookup_ino(fs->meta, dir, name, &ino) ?:
+			  entry_prepare(fs, ino, &entry);
 
+	/* Only a transaction can tell another mount's removal from damage. */
+	if (ret == -ESTALE)
+		ret = meta_lookup(fs->meta, dir, name, &inode) ?:
+			      entry_prepare(fs, inode.ino, &entry);
 	reply_entry(req, ret, &entry);
+}
+
+static int create_nameless(struct fs *fs, u64 dir, const struct meta_new *spec,
+			   struct fuse_entry_param *entry)
+{
+	struct meta_inode inode;
+	int ret = meta_tmpfile(fs->meta, dir, spec, &inode);
+
+	if (ret)
+		return ret;
+	ret = entry_prepare_new(fs, &inode, entry);
+	file_adopt_orphan(fs, inode.ino);
+	return ret;
 }
 
 int entry_create(fuse_req_t req, u64 dir, const char *name,
@@ -37,8 +54,11 @@ int entry_create(fuse_req_t req, u64 dir, const char *name,
 
 	spec->uid = fuse_req_ctx(req)->uid;
 	spec->gid = fuse_req_ctx(req)->gid;
+	spec->umask = fuse_req_ctx(req)->umask;
+	if (!name)
+		return create_nameless(fs, dir, spec, entry);
 	return meta_create(fs->meta, dir, name, spec, &inode) ?:
-		       entry_prepare(fs, inode.ino, entry);
+		       entry_prepare_new(fs, &inode, entry);
 }
 
 static void make(fuse_req_t req, u64 dir, const char *name,
@@ -74,10 +94,11 @@ static void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t dir,
 	struct fs *fs = fuse_req_userdata(req);
 	struct fuse_entry_param entry;
 	struct meta_inode inode;
-	int ret = meta_link(fs->meta, ino, dir, name, &inode) ?:
-			  entry_prepare(fs, ino, &entry);
+	int ret = meta_link(fs->meta, ino, dir, name, &inode);
 
-	reply_entry(req, ret, &entry);
+	if (!ret)
+		file_disown_orphan(fs, ino);
+	reply_entry(req, ret ?: entry_prepare(fs, ino, &entry), &entry);
 }
 
 static void reply_removal(fuse_req_t req, int error, u64 orphan)
@@ -109,13 +130,19 @@ static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name,
 		      fuse_ino_t new_dir, const char *new_name,
 		      unsigned int flags)
 {
+	struct meta_move move = {
+		.dir = dir,
+		.name = name,
+		.new_dir = new_dir,
+		.new_name = new_name,
+		.flags = flags,
+		.uid = fuse_req_ctx(req)->uid,
+		.gid = fuse_req_ctx(req)->gid,
+	};
 	struct fs *fs = fuse_req_userdata(req);
-	int ret = -EINVAL;
-	u64 orphan = 0;
+	u64 orphan;
+	int ret = meta_rename(fs->meta, &move, &orphan);
 
-	if (!(flags & ~RENAME_NOREPLACE))
-		ret = meta_rename(fs->meta, dir, name, new_dir, new_name,
-				  !flags, &orphan);
 	reply_removal(req, ret, orphan);
 }
 
@@ -157,6 +184,83 @@ static void op_readdir(fuse_req_t req, fuse_ino_t dir, size_t size, off_t pos,
 	free(listing.buf);
 }
 
+/* The entries that fit in a reply. Their inodes are read after the listing. */
+struct plus_listing {
+	struct listing reply;
+	size_t promised;
+	u32 nr;
+	struct meta_entry entries[];
+};
+
+static size_t plus_size(fuse_req_t req, const char *name)
+{
+	return fuse_add_direntry_plus(req, NULL, 0, name, NULL, 0);
+}
+
+static bool take_plus_entry(void *arg, const struct meta_entry *entry)
+{
+	struct plus_listing *plus = arg;
+
+	plus->promised += plus_size(plus->reply.req, entry->name);
+	if (plus->promised > plus->reply.size)
+		return false;
+	plus->entries[plus->nr++] = *entry;
+	return true;
+}
+
+/*
+ * Clears @entry->ino unless it has counted a reference. The kernel takes none
+ * for "." and "..", nor for a name without attributes.
+ */
+static void add_plus_entry(struct listing *reply, struct meta_entry *entry)
+{
+	struct fs *fs = fuse_req_userdata(reply->req);
+	struct fuse_entry_param param = {
+		.attr = { .st_ino = entry->ino, .st_mode = entry->type },
+	};
+
+	if (!strcmp(entry->name, ".") || !strcmp(entry->name, "..") ||
+	    entry_prepare(fs, entry->ino, &param))
+		entry->ino = 0;
+	reply->used +=
+		fuse_add_direntry_plus(reply->req, reply->buf + reply->used,
+				       reply->size - reply->used, entry->name,
+				       &param, entry->cookie);
+}
+
+static void reply_plus(struct fs *fs, struct plus_listing *plus)
+{
+	for (u32 i = 0; i < plus->nr; i++)
+		add_plus_entry(&plus->reply, &plus->entries[i]);
+	if (!fuse_reply_buf(plus->reply.req, plus->reply.buf, plus->reply.used))
+		return;
+	for (u32 i = 0; i < plus->nr; i++)
+		if (plus->entries[i].ino)
+			entry_forget(fs, plus->entries[i].ino, 1);
+}
+
+static void op_readdirplus(fuse_req_t req, fuse_ino_t dir, size_t size,
+			   off_t pos, struct fuse_file_info *fi)
+{
+	size_t most = size / plus_size(req, "");
+	struct plus_listing *plus =
+		malloc(sizeof(*plus) + most * sizeof(*plus->entries));
+	struct fs *fs = fuse_req_userdata(req);
+	char *buf = malloc(size);
+	int ret = -ENOMEM;
+
+	if (plus && buf) {
+		*plus = (struct plus_listing){ .reply = { req, buf, size, 0 } };
+		ret = meta_readdir(fs->meta, dir, pos, take_plus_entry, plus);
+	}
+	if (ret)
+		fuse_reply_err(req, -ret);
+	else
+		reply_plus(fs, plus);
+	free(buf);
+	free(plus);
+}
+
 static void op_fsyncdir(fuse_req_t req, fuse_ino_t dir, int datasync,
 			struct fuse_file_info *fi)
 {
@@ -176,5 +280,6 @@ void ops_add_names(struct fuse_lowlevel_ops *ops)
 	ops->rmdir = op_rmdir;
 	ops->rename = op_rename;
 	ops->readdir = op_readdir;
+	ops->readdirplus = op_readdirplus;
 	ops->fsyncdir = op_fsyncdir;
 }

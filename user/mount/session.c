@@ -68,6 +68,9 @@ static void op_init(void *arg, struct fuse_conn_info *conn)
 	/* Caches are checked at open; our own writes must not drop them. */
 	fuse_unset_feature_flag(conn, FUSE_CAP_AUTO_INVAL_DATA);
 	fuse_set_feature_flag(conn, FUSE_CAP_HANDLE_KILLPRIV_V2);
+	/* A default ACL overrides the umask, so that is ours to apply. */
+	fuse_set_feature_flag(conn, FUSE_CAP_POSIX_ACL);
+	fuse_set_feature_flag(conn, FUSE_CAP_DONT_MASK);
 	fuse_set_feature_flag(conn, FUSE_CAP_PARALLEL_DIROPS);
 	fuse_set_feature_flag(conn, FUSE_CAP_CACHE_SYMLINKS);
 	fuse_set_feature_flag(conn, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
@@ -176,13 +179,17 @@ static struct fuse_session *new_session(struct fs *fs)
 	struct fuse_args args = { 2, (char *[]){ program, options, NULL }, 0 };
 	struct fuse_session *session;
 
-	snprintf(options, sizeof(options),
-		 "-ofsname=riofs,subtype=riofs,default_permissions,noatime%s%s",
-		 geteuid() ? "" : ",allow_other",
-		 fs->config->mount.ro ? ",ro" : "");
+	snprintf(
+		options, sizeof(options),
+		"-ofsname=riofs,subtype=riofs,default_permissions,noatime%s%s%s%s",
+		geteuid() ? "" : ",allow_other",
+		fs->config->mount.ro ? ",ro" : "",
+		fs->config->mount.suid ? ",suid" : "",
+		fs->config->mount.dev ? ",dev" : "");
 	ops_add_inode(&ops);
 	ops_add_names(&ops);
 	ops_add_data(&ops);
+	ops_add_xattr(&ops);
 	fuse_set_log_func(on_fuse_message);
 	session = fuse_session_new(&args, &ops, sizeof(ops), fs);
 	fuse_opt_free_args(&args);
