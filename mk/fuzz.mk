@@ -30,8 +30,8 @@ FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/util/, addr error suggest)
 FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
-	$(addprefix user/csd/, catalog dir index journal mutate queue read \
-	  recover ring space store sync table trim write) \
+	$(addprefix user/csd/, catalog check dir index journal mutate query \
+	  queue read recover ring space store sync table tree trim verify write) \
 	$(addprefix user/meta/, acl allocate cluster dir holds inode kv kv_lmdb \
 	  records xattr) \
 	$(addprefix user/util/, crc32c error log)

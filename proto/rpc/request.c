@@ -1,29 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "proto/rpc/request.h"
 
-static u32 request_fixed_size(u32 type)
-{
-	switch (type) {
-	case RPC_HELLO:
-		return sizeof(struct rpc_hello);
-	case RPC_PING:
-	case RPC_USAGE:
-		return sizeof(struct rpc_hdr);
-	case RPC_READ:
-		return sizeof(struct rpc_read);
-	case RPC_WRITE:
-		return sizeof(struct rpc_write);
-	case RPC_FLUSH:
-	case RPC_FILE_END:
-		return sizeof(struct rpc_file);
-	case RPC_TRUNCATE:
-	case RPC_DELETE:
-		return sizeof(struct rpc_cut);
-	default:
-		return 0;
-	}
-}
-
 static bool decode_file(struct rpc_request *req, const struct rpc_chunk *chunk)
 {
 	req->inode = le64_to_cpu(chunk->inode);
@@ -58,11 +35,61 @@ static bool decode_mutation(struct rpc_request *req,
 	return req->mutation.slot < RPC_SLOTS && req->mutation.sequence;
 }
 
+static bool decode_cut(struct rpc_request *req, const struct rpc_cut *cut)
+{
+	req->offset = le32_to_cpu(cut->offset);
+	return req->offset <= RPC_CHUNK_SIZE_MAX &&
+	       decode_chunk(req, &cut->chunk) &&
+	       decode_mutation(req, &cut->mutation);
+}
+
+static bool decode_punch(struct rpc_request *req, const struct rpc_punch *punch)
+{
+	req->end_index = le64_to_cpu(punch->end.index);
+	req->end_offset = le32_to_cpu(punch->end.offset);
+	if (!decode_cut(req, &punch->cut) || req->end_index > RPC_CHUNKS_MAX ||
+	    req->end_offset > RPC_CHUNK_SIZE_MAX ||
+	    (req->offset | req->end_offset) % RPC_BLOCK_SIZE)
+		return false;
+	return req->index < req->end_index ||
+	       (req->index == req->end_index && req->offset <= req->end_offset);
+}
+
+static bool decode_seek(struct rpc_request *req, const struct rpc_seek *seek)
+{
+	req->offset = le32_to_cpu(seek->offset);
+	req->chunk_shift = le16_to_cpu(seek->chunk_shift);
+	req->nr_stripes = le16_to_cpu(seek->nr_stripes);
+	return decode_chunk(req, &seek->chunk) &&
+	       req->chunk_shift >= LAYOUT_CHUNK_SHIFT_MIN &&
+	       req->chunk_shift <= LAYOUT_CHUNK_SHIFT_MAX &&
+	       req->offset < 1U << req->chunk_shift &&
+	       req->nr_stripes <= LAYOUT_STRIPES_MAX;
+}
+
+static bool decode_list(struct rpc_request *req, const struct rpc_list *list)
+{
+	req->inode = le64_to_cpu(list->first_inode);
+	return req->inode <= RPC_INODE_MAX &&
+	       (req->type == RPC_LIST || !(req->inode % RPC_TOMBSTONES));
+}
+
+static bool decode_verify(struct rpc_request *req,
+			  const struct rpc_verify *verify)
+{
+	req->inode = le64_to_cpu(verify->inode);
+	req->index = le64_to_cpu(verify->from.index);
+	req->offset = le32_to_cpu(verify->from.offset);
+	return req->inode <= RPC_INODE_MAX && req->index <= RPC_CHUNKS_MAX &&
+	       req->offset <= RPC_CHUNK_SIZE_MAX;
+}
+
 static bool decode_body(struct rpc_request *req, const void *head)
 {
 	const struct rpc_write *write = head;
 	const struct rpc_read *read = head;
 	const struct rpc_file *file = head;
+	const struct rpc_check *check = head;
 	const struct rpc_cut *cut = head;
 
 	switch (req->type) {
@@ -77,10 +104,20 @@ static bool decode_body(struct rpc_request *req, const void *head)
 	case RPC_FILE_END:
 		return decode_file(req, &file->chunk);
 	case RPC_TRUNCATE:
-		req->offset = le32_to_cpu(cut->offset);
-		return req->offset <= RPC_CHUNK_SIZE_MAX &&
-		       decode_chunk(req, &cut->chunk) &&
-		       decode_mutation(req, &cut->mutation);
+		return decode_cut(req, cut);
+	case RPC_PUNCH:
+		return decode_punch(req, head);
+	case RPC_SEEK:
+		return decode_seek(req, head);
+	case RPC_LIST:
+	case RPC_LIST_DELETED:
+		return decode_list(req, head);
+	case RPC_VERIFY:
+		return decode_verify(req, head);
+	case RPC_CHECK:
+		req->position = le64_to_cpu(check->position);
+		req->loss_epoch = le32_to_cpu(check->loss_epoch);
+		return true;
 	case RPC_DELETE:
 		return decode_file(req, &cut->chunk) &&
 		       decode_mutation(req, &cut->mutation);
@@ -107,7 +144,7 @@ enum rpc_status rpc_request_check(struct rpc_request *req, const void *head,
 		.origin = le64_to_cpu(hdr->origin),
 		.xid = le64_to_cpu(hdr->xid),
 	};
-	req->size = request_fixed_size(req->type);
+	req->size = rpc_request_size(req->type);
 	if (!req->size)
 		return RPC_E_UNKNOWN_TYPE;
 	if (req->type == RPC_HELLO && is_other_version(head, head_len))

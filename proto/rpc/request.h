@@ -29,6 +29,12 @@ struct rpc_request {
 	u32 len;
 	u32 flags;
 	struct dedup_id mutation;
+	u64 end_index; /* PUNCH */
+	u32 end_offset;
+	u16 chunk_shift; /* SEEK */
+	u16 nr_stripes;
+	u64 position; /* CHECK */
+	u32 loss_epoch;
 };
 
 /*

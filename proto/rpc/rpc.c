@@ -42,7 +42,41 @@ int rpc_status_errno(u32 status)
 	}
 }
 
-static u32 rpc_response_fixed_size(u32 request_type)
+u32 rpc_request_size(u32 type)
+{
+	switch (type) {
+	case RPC_HELLO:
+		return sizeof(struct rpc_hello);
+	case RPC_PING:
+	case RPC_USAGE:
+		return sizeof(struct rpc_hdr);
+	case RPC_READ:
+		return sizeof(struct rpc_read);
+	case RPC_WRITE:
+		return sizeof(struct rpc_write);
+	case RPC_FLUSH:
+	case RPC_FILE_END:
+		return sizeof(struct rpc_file);
+	case RPC_TRUNCATE:
+	case RPC_DELETE:
+		return sizeof(struct rpc_cut);
+	case RPC_PUNCH:
+		return sizeof(struct rpc_punch);
+	case RPC_SEEK:
+		return sizeof(struct rpc_seek);
+	case RPC_LIST:
+	case RPC_LIST_DELETED:
+		return sizeof(struct rpc_list);
+	case RPC_VERIFY:
+		return sizeof(struct rpc_verify);
+	case RPC_CHECK:
+		return sizeof(struct rpc_check);
+	default:
+		return 0;
+	}
+}
+
+u32 rpc_response_size(u32 request_type)
 {
 	switch (request_type) {
 	case RPC_HELLO:
@@ -53,6 +87,16 @@ static u32 rpc_response_fixed_size(u32 request_type)
 		return sizeof(struct rpc_usage_response);
 	case RPC_FILE_END:
 		return sizeof(struct rpc_file_end_response);
+	case RPC_SEEK:
+		return sizeof(struct rpc_seek_response);
+	case RPC_LIST:
+		return sizeof(struct rpc_list_response);
+	case RPC_LIST_DELETED:
+		return sizeof(struct rpc_list_deleted_response);
+	case RPC_VERIFY:
+		return sizeof(struct rpc_verify_response);
+	case RPC_CHECK:
+		return sizeof(struct rpc_check_response);
 	default:
 		return sizeof(struct rpc_response);
 	}
@@ -87,7 +131,7 @@ int rpc_response_check(const struct rpc_hdr *request, const void *head,
 	    rsp->hdr.origin != request->origin)
 		return -EPROTO;
 	if (!rsp->status)
-		size = rpc_response_fixed_size(type);
+		size = rpc_response_size(type);
 	if (head_len < size)
 		return -EPROTO;
 	/* To a client, epoch 0 means that nothing waits for a flush. */

@@ -33,6 +33,10 @@ static inline u32 rpc_crcs_size(u32 offset, u32 len, u32 flags)
 	return DIV_ROUND_UP(span, RPC_BLOCK_SIZE) * sizeof(__le32);
 }
 
+/* Without CRCs and data. A request of an unknown type has size 0. */
+u32 rpc_request_size(u32 type);
+u32 rpc_response_size(u32 request_type);
+
 /* Any value from the wire is safe here. The errno is negative, or 0. */
 const char *rpc_status_text(u32 status);
 int rpc_status_errno(u32 status);

@@ -60,6 +60,12 @@ enum rpc_type {
 	RPC_DELETE = 0x10c,
 	RPC_USAGE = 0x10e,
 	RPC_FILE_END = 0x110,
+	RPC_PUNCH = 0x112,
+	RPC_SEEK = 0x114,
+	RPC_LIST = 0x116, /* from here on they address a store, not a chain */
+	RPC_LIST_DELETED = 0x118,
+	RPC_VERIFY = 0x11a,
+	RPC_CHECK = 0x11c,
 };
 
 enum rpc_status {
@@ -169,18 +175,23 @@ struct rpc_write {
 
 /*
  * FLUSH makes the file's acknowledged writes stable. FILE_END asks where its
- * last byte on this store is. Neither uses the index.
+ * last byte on this store is, and how many blocks. Neither uses the index.
  */
 struct rpc_file {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;
 };
 
+struct rpc_position {
+	__le64 index; /* of a chunk */
+	__le32 offset;
+	__le32 reserved;
+};
+
 struct rpc_file_end_response {
 	struct rpc_response rsp;
-	__le64 index;
-	__le32 offset; /* behind the last byte; 0 if the store has none */
-	__le32 reserved;
+	struct rpc_position end; /* behind the last byte; zeros without one */
+	__le64 nr_blocks;
 };
 
 /*
@@ -194,6 +205,94 @@ struct rpc_cut {
 	struct rpc_chunk chunk;
 	struct rpc_mutation mutation;
 	__le32 offset;
+	__le32 reserved;
+};
+
+/* As TRUNCATE, but it drops only up to @end. Both offsets start a block. */
+struct rpc_punch {
+	struct rpc_cut cut;
+	struct rpc_position end;
+};
+
+/*
+ * With @nr_stripes 0, finds the first block of the file on this store, from the
+ * one with @offset on. Otherwise it finds the first missing one in the chunks of
+ * that stripe, or else says where to go on.
+ */
+struct rpc_seek {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	__le32 offset;
+	__le16 chunk_shift;
+	__le16 nr_stripes;
+};
+
+struct rpc_seek_response {
+	struct rpc_response rsp;
+	struct rpc_position position;
+	__le32 found;
+	__le32 reserved;
+};
+
+/* For LIST_DELETED, @first_inode is a multiple of RPC_TOMBSTONES. */
+struct rpc_list {
+	struct rpc_hdr hdr;
+	__le64 first_inode;
+};
+
+struct rpc_stored_file {
+	__le64 inode;
+	__le64 generation;
+	__le64 nr_blocks;
+	__le64 nr_lost;
+	struct rpc_position end;
+};
+
+struct rpc_list_response {
+	struct rpc_response rsp;
+	__le32 nr_files;
+	__le32 done;
+	struct rpc_stored_file files[RPC_LIST_MAX]; /* by rising inode */
+};
+
+struct rpc_list_deleted_response {
+	struct rpc_response rsp;
+	__le64 deleted[RPC_TOMBSTONES / 64]; /* a bit for each inode */
+};
+
+/* Reads the file's first blocks from @from on, and checks their CRCs. */
+struct rpc_verify {
+	struct rpc_hdr hdr;
+	__le64 inode;
+	struct rpc_position from;
+};
+
+struct rpc_verify_response {
+	struct rpc_response rsp;
+	struct rpc_position start;
+	struct rpc_position next;
+	__le32 done;
+	__le32 nr_checked;
+	__le32 nr_unchecked;
+	__le32 reserved;
+	u8 damaged[RPC_VERIFY_BLOCKS /
+		   8]; /* a bit for each block from @start */
+};
+
+/* Zeros at first; then @next and the loss epoch of the last response. */
+struct rpc_check {
+	struct rpc_hdr hdr;
+	__le64 position;
+	__le32 loss_epoch;
+	__le32 reserved;
+};
+
+struct rpc_check_response {
+	struct rpc_response rsp;
+	__le64 next;
+	__le32 done;
+	__le32 damaged; /* RPC_DAMAGE_* */
+	__le32 mended;
 	__le32 reserved;
 };
 
@@ -216,8 +315,18 @@ static_assert(sizeof(struct rpc_read) == 72);
 static_assert(sizeof(struct rpc_read_response) == 40);
 static_assert(sizeof(struct rpc_write) == 88);
 static_assert(sizeof(struct rpc_file) == 56);
-static_assert(sizeof(struct rpc_file_end_response) == 48);
+static_assert(sizeof(struct rpc_file_end_response) == 56);
 static_assert(sizeof(struct rpc_cut) == 80);
+static_assert(sizeof(struct rpc_punch) == 96);
+static_assert(sizeof(struct rpc_seek) == 64);
+static_assert(sizeof(struct rpc_seek_response) == 56);
+static_assert(sizeof(struct rpc_list) == 32);
+static_assert(sizeof(struct rpc_list_response) == 3112);
+static_assert(sizeof(struct rpc_list_deleted_response) == 544);
+static_assert(sizeof(struct rpc_verify) == 48);
+static_assert(sizeof(struct rpc_verify_response) == 112);
+static_assert(sizeof(struct rpc_check) == 40);
+static_assert(sizeof(struct rpc_check_response) == 56);
 static_assert(sizeof(struct rpc_usage_response) == 72);
 
 #endif

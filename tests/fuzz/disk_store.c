@@ -141,11 +141,30 @@ static u64 digest(const struct catalog *catalog)
 	return sum;
 }
 
+/* A walk in order meets what the file's counts say. */
+static u64 check_file(const struct index *index, const struct index_file *file)
+{
+	u64 nr_stored = 0, nr_lost = 0, last = 0, claimed;
+	struct block block;
+
+	for (u64 at = 0; index_next_block(file, &at); last = at++) {
+		index_get(index, file->node.key, at, 1, &block);
+		require(block.len);
+		nr_stored++;
+		nr_lost += block.state == BLOCK_LOST;
+	}
+	index_last_block(file, &claimed);
+	require(claimed == last);
+	require(file->nr_stored == nr_stored && file->nr_lost == nr_lost);
+	return nr_stored - nr_lost;
+}
+
 /* Every block has a place of its own, within the data file. */
 static void check_index(const struct store *store, u32 data_places)
 {
 	const struct index *index = &store->catalog.index;
 	u64 nr_blocks = 0, nr_placed = 0;
+	struct index_file *file;
 	struct index_span *span;
 	bool taken[UINT8_MAX + 1] = {};
 
@@ -170,6 +189,11 @@ static void check_index(const struct store *store, u32 data_places)
 	}
 	require(index->nr_blocks == nr_blocks);
 	require(store->space.nr_taken == nr_placed);
+	for_each_node(file, &index->files) {
+		require(index_next_file(index, file->node.key) == file);
+		nr_placed -= check_file(index, file);
+	}
+	require(!nr_placed);
 }
 
 static void note_done(struct store_op *op)
@@ -180,7 +204,7 @@ static void note_done(struct store_op *op)
 static const struct store_op *run_op(struct store *store,
 				     struct rpc_request req)
 {
-	static u8 data[READ_BLOCKS * DISK_BLOCK];
+	static u8 data[STORE_SCRATCH_SIZE] __attribute__((aligned(4096)));
 	static __le32 crcs[READ_BLOCKS];
 	static struct store_op op = { .data = data, .crcs = crcs };
 
@@ -213,7 +237,14 @@ static void read_span(struct store *store, const struct index_span *span)
 	req.type = RPC_FILE_END;
 	op = run_op(store, req);
 	require(op->status == RPC_E_DELETED ||
-		(!op->status && op->last_chunk >= req.index));
+		(!op->status &&
+		 le64_to_cpu(op->result.file_end.end.index) >= req.index));
+
+	req.type = RPC_VERIFY;
+	op = run_op(store, req);
+	require(op->status == RPC_E_DELETED ||
+		(!op->status &&
+		 le64_to_cpu(op->result.verify.start.index) == req.index));
 }
 
 static void write_new_file(struct store *store)
@@ -234,6 +265,7 @@ static void write_new_file(struct store *store)
 static void check_store(struct store *store, u32 data_places)
 {
 	u32 loss_epoch = store_loss_epoch(store), nr_reads = 0;
+	const struct store_op *op;
 	u64 known, start;
 	struct index_span *span;
 
@@ -245,6 +277,9 @@ static void check_store(struct store *store, u32 data_places)
 			read_span(store, span);
 	write_new_file(store);
 	check_index(store, data_places + 1);
+
+	op = run_op(store, (struct rpc_request){ .type = RPC_CHECK });
+	require(!op->status && !op->result.check.damaged);
 
 	known = digest(&store->catalog);
 	require(!store_stop(store, NULL));
@@ -351,6 +386,10 @@ void seed_store(void)
 	seed_head((struct setup){ 0, 1, 0 }, DISK_RUNNING);
 	seed_record(RECORD_BLOCKS, blocks, 0);
 	seed_record(RECORD_TRUNCATE, 0, 100);
+
+	seed_head((struct setup){ 0, READ_BLOCKS, 0 }, DISK_RUNNING);
+	seed_record(RECORD_BLOCKS, blocks, 0);
+	seed_record(RECORD_PUNCH, 0, 2);
 
 	/* In the middle of a compaction. */
 	seed_head((struct setup){ 0, READ_BLOCKS, 1 }, DISK_RUNNING);

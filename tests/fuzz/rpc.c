@@ -28,6 +28,15 @@ static const struct kind {
 	  sizeof(struct rpc_usage_response) },
 	{ RPC_FILE_END, sizeof(struct rpc_file),
 	  sizeof(struct rpc_file_end_response) },
+	{ RPC_PUNCH, sizeof(struct rpc_punch), sizeof(struct rpc_response) },
+	{ RPC_SEEK, sizeof(struct rpc_seek), sizeof(struct rpc_seek_response) },
+	{ RPC_LIST, sizeof(struct rpc_list), sizeof(struct rpc_list_response) },
+	{ RPC_LIST_DELETED, sizeof(struct rpc_list),
+	  sizeof(struct rpc_list_deleted_response) },
+	{ RPC_VERIFY, sizeof(struct rpc_verify),
+	  sizeof(struct rpc_verify_response) },
+	{ RPC_CHECK, sizeof(struct rpc_check),
+	  sizeof(struct rpc_check_response) },
 };
 
 struct message {
@@ -96,7 +105,16 @@ static void check_request(const struct rpc_request *req,
 	require(!!req->len == (writes || req->type == RPC_READ));
 	require(!!req->mutation.sequence ==
 		(writes || req->type == RPC_TRUNCATE ||
-		 req->type == RPC_DELETE));
+		 req->type == RPC_PUNCH || req->type == RPC_DELETE));
+	if (req->type == RPC_PUNCH) {
+		u64 end = disk_address(req->end_index, req->end_offset);
+
+		require(disk_address(req->index, req->offset) <= end);
+		require(end <= DISK_ADDRESS_MAX);
+	}
+	if (req->type == RPC_SEEK)
+		require(req->offset < 1U << req->chunk_shift &&
+			1U << req->chunk_shift <= RPC_CHUNK_SIZE_MAX);
 
 	if (writes)
 		size += crcs_size(req->offset, req->len, req->flags);
@@ -145,14 +163,24 @@ static void seed_request(void)
 		union {
 			struct rpc_write write;
 			struct rpc_hello hello;
-			struct rpc_cut cut;
-		} wire = { .write = { .range = range, .mutation = mutation } };
+			struct rpc_punch punch;
+			struct rpc_seek seek;
+		} wire;
 
+		memset(&wire, 0, sizeof(wire));
+		if (type == RPC_READ || type == RPC_WRITE) {
+			wire.write.range = range;
+			wire.write.mutation = mutation;
+		}
 		rpc_hdr_encode(&wire.write.hdr, type, 0, 1, 1);
 		if (type == RPC_HELLO)
 			wire.hello.version = cpu_to_le32(RPC_VERSION);
-		if (type == RPC_TRUNCATE || type == RPC_DELETE)
-			wire.cut.mutation = mutation;
+		if (type == RPC_TRUNCATE || type == RPC_PUNCH ||
+		    type == RPC_DELETE)
+			wire.punch.cut.mutation = mutation;
+		if (type == RPC_SEEK)
+			wire.seek.chunk_shift =
+				cpu_to_le16(LAYOUT_CHUNK_SHIFT_MAX);
 		seed_begin();
 		seed_message(&wire, kinds[i].request_size,
 			     crcs_size(le32_to_cpu(range.offset), len,
@@ -219,7 +247,7 @@ static void seed_response(void)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		u32 len = kinds[i].type == RPC_READ ? SEED_LEN : 0;
 		union {
-			struct rpc_usage_response longest;
+			struct rpc_list_response longest;
 			struct rpc_read_response read;
 		} wire = {};
 

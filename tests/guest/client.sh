@@ -39,6 +39,10 @@ test_damage_is_an_error() {
 	scenario damage-is-an-error
 }
 
+test_answers_without_progress_are_errors() {
+	scenario no-progress
+}
+
 test_reconnects() {
 	scenario reconnects
 }

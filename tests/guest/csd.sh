@@ -140,6 +140,26 @@ test_second_server_is_refused() {
 	stop_server
 }
 
+# on_two_servers NAME: a scenario of store-check.
+on_two_servers() {
+	local first
+
+	STORE=store0 start_server
+	first=$SERVER
+	STORE=store1 start_server --listen "$RIG_ADDR:7471"
+	store-check "$RIG_ADDR:7470" "$1"
+	stop_server
+	SERVER=$first stop_server
+}
+
+test_holes_are_punched_and_found() {
+	on_two_servers holes
+}
+
+test_contents_are_listed_and_verified() {
+	on_two_servers contents
+}
+
 test_full_disk() {
 	mkdir small
 	modprobe loop

@@ -15,6 +15,10 @@ union message {
 	struct rpc_read read;
 	struct rpc_write write;
 	struct rpc_cut cut;
+	struct rpc_punch punch;
+	struct rpc_seek seek;
+	struct rpc_list list;
+	struct rpc_verify verify;
 	u8 bytes[2048];
 };
 
@@ -22,9 +26,11 @@ static const struct {
 	u32 type;
 	u32 len;
 } kinds[] = {
-	{ RPC_HELLO, 80 },  { RPC_PING, 24 },  { RPC_READ, 72 },
-	{ RPC_WRITE, 196 }, { RPC_FLUSH, 56 }, { RPC_TRUNCATE, 80 },
-	{ RPC_DELETE, 80 }, { RPC_USAGE, 24 }, { RPC_FILE_END, 56 },
+	{ RPC_HELLO, 80 },	  { RPC_PING, 24 },   { RPC_READ, 72 },
+	{ RPC_WRITE, 196 },	  { RPC_FLUSH, 56 },  { RPC_TRUNCATE, 80 },
+	{ RPC_DELETE, 80 },	  { RPC_USAGE, 24 },  { RPC_FILE_END, 56 },
+	{ RPC_PUNCH, 96 },	  { RPC_SEEK, 64 },   { RPC_LIST, 32 },
+	{ RPC_LIST_DELETED, 32 }, { RPC_VERIFY, 48 }, { RPC_CHECK, 40 },
 };
 
 static union message msg;
@@ -52,8 +58,13 @@ static u32 make(u32 type)
 		msg.write.range.len = cpu_to_le32(100);
 		msg.write.range.flags = cpu_to_le32(RPC_IO_CHECKSUM);
 		msg.write.mutation = mutation;
+	} else if (type == RPC_SEEK) {
+		msg.seek.chunk_shift = cpu_to_le16(LAYOUT_CHUNK_SHIFT_MIN);
+	} else if (type == RPC_LIST_DELETED) {
+		msg.list.first_inode = 0;
 	} else {
 		msg.cut.mutation = mutation;
+		msg.punch.end.index = cpu_to_le64(6);
 	}
 	return len;
 }
@@ -145,12 +156,29 @@ static void every_field_has_its_limit(void **state)
 	assert_limit(RPC_DELETE, cut.mutation.slot, 32, 0, RPC_SLOTS);
 	assert_limit(RPC_TRUNCATE, cut.mutation.slot, 32, 0, RPC_SLOTS);
 	assert_limit(RPC_TRUNCATE, cut.offset, 32, end, end + 1);
+	assert_limit(RPC_PUNCH, cut.offset, 32, RPC_BLOCK_SIZE, 1);
+	assert_limit(RPC_PUNCH, punch.end.offset, 32, RPC_BLOCK_SIZE, 1);
+	assert_limit(RPC_PUNCH, punch.end.offset, 32, end, 2 * end);
+	assert_limit(RPC_PUNCH, punch.end.index, 64, 5, 4);
+	assert_limit(RPC_PUNCH, punch.end.index, 64, RPC_CHUNKS_MAX,
+		     RPC_CHUNKS_MAX + 1);
+	assert_limit(RPC_SEEK, seek.offset, 32, 65535, 65536);
+	assert_limit(RPC_SEEK, seek.chunk_shift, 16, 16, 15);
+	assert_limit(RPC_SEEK, seek.chunk_shift, 16, 26, 27);
+	assert_limit(RPC_SEEK, seek.nr_stripes, 16, 64, 65);
+	assert_limit(RPC_LIST_DELETED, list.first_inode, 64, RPC_TOMBSTONES,
+		     64);
+	assert_limit(RPC_VERIFY, verify.from.offset, 32, end, end + 1);
+	assert_limit(RPC_VERIFY, verify.from.index, 64, RPC_CHUNKS_MAX,
+		     RPC_CHUNKS_MAX + 1);
 }
 
 static void no_request_names_a_huge_inode(void **state)
 {
 	static const u32 types[] = { RPC_READ,	   RPC_WRITE,  RPC_FLUSH,
-				     RPC_TRUNCATE, RPC_DELETE, RPC_FILE_END };
+				     RPC_TRUNCATE, RPC_DELETE, RPC_FILE_END,
+				     RPC_PUNCH,	   RPC_SEEK,   RPC_LIST,
+				     RPC_VERIFY };
 
 	for (u32 i = 0; i < ARRAY_SIZE(types); i++)
 		assert_limit(types[i], read.chunk.inode, 64, RPC_INODE_MAX,

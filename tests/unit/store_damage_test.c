@@ -164,6 +164,9 @@ static void nonsense_with_a_good_crc_is_refused(void **state)
 	record.head.client = cpu_to_le64(1);
 	record.head.slot = cpu_to_le16(RPC_SLOTS);
 	assert_record_refused(&record, "journal is damaged");
+	record_init(&record, RECORD_PUNCH, 0);
+	record.head.address = cpu_to_le64(1);
+	assert_record_refused(&record, "journal is damaged");
 	record_init(&record, 99, 0);
 	assert_record_refused(&record, "journal is damaged");
 }

@@ -102,7 +102,8 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	struct test_op *t;
 	size_t size;
 
-	if (type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_DELETE)
+	if (type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH ||
+	    type == RPC_DELETE)
 		fx.next.mutation.sequence++;
 	req = fx.next;
 	req.type = type;
@@ -111,6 +112,8 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	if (type == RPC_DELETE)
 		req.index = 0;
 	size = type == RPC_READ ? store_read_room(&req) : len;
+	if (type == RPC_VERIFY || type == RPC_CHECK)
+		size = STORE_SCRATCH_SIZE + DISK_BLOCK;
 	size += offsetof(struct test_op, data);
 
 	t = malloc(max_t(size_t, size, sizeof(*t)));
@@ -118,6 +121,8 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	memset(t, 0xdb, size);
 	t->op.req = req;
 	t->op.data = t->data;
+	if (type == RPC_VERIFY || type == RPC_CHECK)
+		t->op.data += -(uintptr_t)t->data % DISK_BLOCK;
 	t->op.crcs = t->crcs;
 	t->op.done = note_done;
 	if (type == RPC_WRITE) {
@@ -196,6 +201,17 @@ enum rpc_status fx_fill(u32 offset, u32 len, u8 byte)
 enum rpc_status fx_call(u32 type, u32 offset)
 {
 	return fx_run(fx_op(type, offset, 0, NULL));
+}
+
+enum rpc_status fx_ask(u32 type, u32 offset, struct store_op *op)
+{
+	struct test_op *t = fx_op(type, offset, 0, NULL);
+
+	fx_submit(t);
+	fx_wait(t);
+	*op = t->op;
+	free(t);
+	return op->status;
 }
 
 bool fx_holds(u32 offset, u32 len, u8 byte)

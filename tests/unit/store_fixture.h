@@ -65,6 +65,10 @@ enum rpc_status fx_read_result(struct test_op *t, u8 *out);
 enum rpc_status fx_read(u32 offset, u32 len, u8 *out);
 enum rpc_status fx_fill(u32 offset, u32 len, u8 byte);
 enum rpc_status fx_call(u32 type, u32 offset);
+
+/* As fx_call(), and copies the finished operation to @op. */
+enum rpc_status fx_ask(u32 type, u32 offset, struct store_op *op);
+
 bool fx_holds(u32 offset, u32 len, u8 byte);
 
 /* Files in the store's directory. The text lasts until the next call. */

@@ -19,6 +19,7 @@
 #define WINDOW (96 * KIB)
 #define WINDOW_START (MIB - WINDOW / 2)
 #define FILE_BYTES (NR_CHUNKS * WINDOW)
+#define FILE_BLOCKS (FILE_BYTES / DISK_BLOCK)
 
 static const u64 chunk_indexes[NR_CHUNKS] = { 0, 1, 1ULL << 34 };
 
@@ -27,6 +28,7 @@ struct model_file {
 	u64 generation;
 	u32 size;
 	u8 bytes[FILE_BYTES];
+	bool stored[FILE_BLOCKS];
 };
 
 struct change {
@@ -54,8 +56,17 @@ static u32 below(u32 limit)
 static void model_apply(const struct change *change)
 {
 	struct model_file *file = &files[change->file];
+	u32 first = change->pos / DISK_BLOCK;
+	u32 end = DIV_ROUND_UP(change->pos + change->len, DISK_BLOCK);
 
+	if (change->type == RPC_PUNCH) {
+		memset(file->bytes + change->pos, 0, change->len);
+		memset(file->stored + first, false, end - first);
+		file->generation++;
+		return;
+	}
 	if (change->type == RPC_WRITE) {
+		memset(file->stored + first, true, end - first);
 		for (u32 i = 0; i < change->len; i++)
 			file->bytes[change->pos + i] =
 				1 + (change->pattern + i + i / 977) % 255;
@@ -63,6 +74,8 @@ static void model_apply(const struct change *change)
 		return;
 	}
 	memset(file->bytes + change->pos, 0, FILE_BYTES - change->pos);
+	first = DIV_ROUND_UP(change->pos, DISK_BLOCK);
+	memset(file->stored + first, false, FILE_BLOCKS - first);
 	file->size = min_t(u32, file->size, change->pos);
 	file->generation++;
 	if (change->type == RPC_DELETE)
@@ -97,6 +110,17 @@ static void pick_range(u32 *pos, u32 *len)
 	*len = (1 + below(limit / unit)) * unit;
 }
 
+static void pick_punch(struct change *change)
+{
+	u32 first = below(FILE_BLOCKS), end;
+
+	change->pos = first * DISK_BLOCK;
+	change->len = (below(FILE_BLOCKS - first) >> below(4)) * DISK_BLOCK;
+	end = change->pos + change->len;
+	fx.next.end_index = chunk_indexes[end / WINDOW];
+	fx.next.end_offset = WINDOW_START + end % WINDOW;
+}
+
 static struct test_op *start_change(u32 type)
 {
 	struct change *change = &history[nr_changes];
@@ -107,11 +131,13 @@ static struct test_op *start_change(u32 type)
 	*change = (struct change){ .type = type, .file = below(NR_FILES) };
 	change->pattern = below(255);
 	change->journal_end = fx.store->journal.end;
-	if (type != RPC_DELETE)
+	if (type == RPC_PUNCH)
+		pick_punch(change);
+	else if (type != RPC_DELETE)
 		pick_range(&change->pos, &change->len);
 	file = &files[change->file];
 	offset = aim(change->file, change->pos);
-	fx.next.generation += type == RPC_TRUNCATE;
+	fx.next.generation += type == RPC_TRUNCATE || type == RPC_PUNCH;
 	fx.next.mutation.slot = nr_changes % BATCH_MAX;
 	fx.next.mutation.sequence = nr_changes++;
 	model_apply(change);
@@ -127,6 +153,8 @@ static u32 pick_type(void)
 {
 	u32 dice = below(100);
 
+	if (dice < 8)
+		return RPC_PUNCH;
 	return dice < 94 ? RPC_WRITE : dice < 99 ? RPC_TRUNCATE : RPC_DELETE;
 }
 
@@ -171,23 +199,48 @@ static void flush(void)
 	nr_flushed = nr_changes;
 }
 
+static u32 pos_of(struct rpc_position position)
+{
+	for (u32 i = 0; i < NR_CHUNKS && position.offset; i++)
+		if (chunk_indexes[i] == le64_to_cpu(position.index))
+			return i * WINDOW + le32_to_cpu(position.offset) -
+			       WINDOW_START;
+	return 0;
+}
+
 /* A truncation into a hole may leave the end anywhere in that hole. */
 static void check_file_end(u32 file)
 {
-	u32 end = 0, last_byte = FILE_BYTES;
-	struct test_op *t;
+	u32 last_byte = FILE_BYTES, nr_stored = 0;
+	static struct store_op op;
 
 	aim(file, 0);
-	t = fx_op(RPC_FILE_END, 0, 0, NULL);
-	fx_submit(t);
-	assert_int_equal(fx_wait(t), RPC_OK);
-	for (u32 i = 0; i < NR_CHUNKS && t->op.len; i++)
-		if (chunk_indexes[i] == t->op.last_chunk)
-			end = i * WINDOW + t->op.len - WINDOW_START;
-	free(t);
+	assert_int_equal(fx_ask(RPC_FILE_END, 0, &op), RPC_OK);
 	while (last_byte && !files[file].bytes[last_byte - 1])
 		last_byte--;
-	assert_in_range(end, last_byte, files[file].size);
+	assert_in_range(pos_of(op.result.file_end.end), last_byte,
+			files[file].size);
+	for (u32 i = 0; i < FILE_BLOCKS; i++)
+		nr_stored += files[file].stored[i];
+	assert_int_equal(le64_to_cpu(op.result.file_end.nr_blocks), nr_stored);
+}
+
+/* There is a hole behind each window. */
+static void check_seek(u32 file, u32 pos, bool hole)
+{
+	u32 end = hole ? pos - pos % WINDOW + WINDOW : FILE_BYTES;
+	u32 expected = pos - pos % DISK_BLOCK;
+	static struct store_op op;
+
+	while (expected < end &&
+	       files[file].stored[expected / DISK_BLOCK] == hole)
+		expected += DISK_BLOCK;
+	fx.next.chunk_shift = 21;
+	fx.next.nr_stripes = hole;
+	assert_int_equal(fx_ask(RPC_SEEK, aim(file, pos), &op), RPC_OK);
+	assert_int_equal(!!op.result.seek.found, hole || expected < end);
+	if (op.result.seek.found)
+		assert_int_equal(pos_of(op.result.seek.position), expected);
 }
 
 static void check_all(void)
@@ -261,6 +314,7 @@ static void run_round(void)
 		run_batch(1 + below(BATCH_MAX));
 		pick_range(&pos, &len);
 		check_range(below(NR_FILES), pos, len);
+		check_seek(below(NR_FILES), pos, below(2));
 		return;
 	}
 	nr_compactions_seen += compacting;

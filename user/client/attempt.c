@@ -98,6 +98,7 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	const struct client *client = request->call->client;
 	union request_wire *wire = &attempt->out.wire;
 	struct rpc_chunk *chunk = &wire->file.chunk;
+	u32 size = rpc_request_size(request->type);
 	struct rpc_mutation mutation = {
 		.epoch = cpu_to_le32(client->epoch),
 		.slot = cpu_to_le32(request->slot),
@@ -106,25 +107,23 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 
 	*wire = request->wire;
 	if (!request->by_chain)
-		return sizeof(wire->hdr);
+		return size;
 	chunk->chain_version =
 		cpu_to_le32(client->routes[le32_to_cpu(chunk->chain)].version);
 
 	switch (request->type) {
-	case RPC_READ:
-		return sizeof(wire->read);
 	case RPC_WRITE:
 		wire->write.mutation = mutation;
-		return sizeof(wire->write) +
+		return size +
 		       attempt_put_crcs(&wire->write.range, body,
-					(void *)attempt->out.bytes +
-						sizeof(wire->write));
+					(void *)attempt->out.bytes + size);
 	case RPC_TRUNCATE:
+	case RPC_PUNCH:
 	case RPC_DELETE:
 		wire->cut.mutation = mutation;
-		return sizeof(wire->cut);
+		return size;
 	default:
-		return sizeof(wire->file);
+		return size;
 	}
 }
 

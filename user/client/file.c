@@ -5,6 +5,7 @@
 #include "user/util/log.h"
 
 #define FILE_IO_WINDOW 16
+#define BLOCKS_TIMEOUT_MS 2000
 
 struct file_call {
 	struct call call;
@@ -14,6 +15,9 @@ struct file_call {
 	u64 left; /* of a range */
 	u8 *data;
 	u32 next_stripe;
+	u64 result;
+	bool hole; /* is what a seek looks for */
+	bool found; /* it is at @result, and not just somewhere behind that */
 };
 
 static struct file_call *file_call_of(struct call *call)
@@ -64,6 +68,7 @@ static bool file_next_range(struct call *call, struct request *request)
 		   &extent);
 	file_describe(op, request, extent.stripe, extent.index);
 	request->data = op->data;
+	request->pos = op->pos;
 	request->wire.read.range = (struct rpc_range){
 		.offset = cpu_to_le32(extent.offset),
 		.len = cpu_to_le32(extent.len),
@@ -82,7 +87,12 @@ static bool file_next_stripe(struct call *call, struct request *request)
 
 	if (op->next_stripe == op->file->layout->nr_stripes)
 		return false;
-	if (op->type == RPC_TRUNCATE) {
+	if (op->type == RPC_PUNCH) {
+		layout_map(op->file->layout, op->pos + op->left, 1, &cut);
+		request->wire.punch.end.index = cpu_to_le64(cut.index);
+		request->wire.punch.end.offset = cpu_to_le32(cut.offset);
+	}
+	if (op->type == RPC_TRUNCATE || op->type == RPC_PUNCH) {
 		layout_map(op->file->layout, op->pos, 1, &cut);
 		request->wire.cut.offset = cpu_to_le32(cut.offset);
 	}
@@ -94,7 +104,6 @@ static int read_verify(const struct request *request, const __le32 *crcs,
 		       const u8 *data, u32 len)
 {
 	const struct client_file *file = file_call_of(request->call)->file;
-	u64 index = le64_to_cpu(request->wire.read.chunk.index);
 	u32 offset = le32_to_cpu(request->wire.read.range.offset);
 
 	for (u32 done = 0, piece; done < len; done += piece) {
@@ -104,8 +113,7 @@ static int read_verify(const struct request *request, const __le32 *crcs,
 		request->call->client->count[CLIENT_CHECKSUM_ERRORS]++;
 		log_error_ratelimited(
 			"inode %llu, offset %llu: the data from %s fails its checksum",
-			file->inode,
-			(index << file->layout->chunk_shift) + offset + done,
+			file->inode, request->pos + done,
 			addr_str(&request->peer->store.addr));
 		return -EIO;
 	}
@@ -204,14 +212,93 @@ static int file_end_reply(struct request *request, const void *head,
 	const struct rpc_file_end_response *response = head;
 	struct file_call *op = file_call_of(request->call);
 	u32 shift = op->file->layout->chunk_shift;
-	u64 index = le64_to_cpu(response->index);
-	u32 offset = le32_to_cpu(response->offset);
+	u64 index = le64_to_cpu(response->end.index);
+	u32 offset = le32_to_cpu(response->end.offset);
 
 	if (!offset)
 		return 0;
 	if (index >= LAYOUT_FILE_SIZE_MAX >> shift || offset > 1U << shift)
-		return -EIO;
-	op->pos = max_t(u64, op->pos, (index << shift) + offset);
+		return request_nonsense(request);
+	op->result = max_t(u64, op->result, (index << shift) + offset);
+	return 0;
+}
+
+/* A store counts all its stripes, so each is asked once, under one table. */
+static bool blocks_next(struct call *call, struct request *request)
+{
+	const struct client_route *routes = call->client->routes;
+	struct file_call *op = file_call_of(call);
+	const struct layout *layout = op->file->layout;
+
+	while (op->next_stripe < layout_stripes_used(layout, op->pos)) {
+		u32 stripe = op->next_stripe++, first = 0;
+
+		while (routes[layout->chains[first]].head !=
+		       routes[layout->chains[stripe]].head)
+			first++;
+		if (first == stripe) {
+			file_describe(op, request, stripe, 0);
+			return true;
+		}
+	}
+	return false;
+}
+
+static int blocks_reply(struct request *request, const void *head,
+			const void *data)
+{
+	const struct rpc_file_end_response *response = head;
+	u64 nr_blocks = le64_to_cpu(response->nr_blocks);
+
+	if (nr_blocks > LAYOUT_FILE_SIZE_MAX / RPC_BLOCK_SIZE)
+		return request_nonsense(request);
+	file_call_of(request->call)->result += nr_blocks;
+	return 0;
+}
+
+/* Each stripe is asked from its first byte at or behind the position. */
+static bool seek_next(struct call *call, struct request *request)
+{
+	struct file_call *op = file_call_of(call);
+	const struct layout *layout = op->file->layout;
+	u32 shift = layout->chunk_shift;
+	u64 chunk = (op->pos >> shift) + op->next_stripe;
+	struct layout_extent from;
+
+	request->pos = max_t(u64, op->pos, chunk << shift);
+	if (op->next_stripe == layout->nr_stripes ||
+	    request->pos >= LAYOUT_FILE_SIZE_MAX)
+		return false;
+	op->next_stripe++;
+	layout_map(layout, request->pos, 1, &from);
+	file_describe(op, request, from.stripe, from.index);
+	request->wire.seek.offset = cpu_to_le32(from.offset);
+	request->wire.seek.chunk_shift = cpu_to_le16(shift);
+	if (op->hole)
+		request->wire.seek.nr_stripes = cpu_to_le16(layout->nr_stripes);
+	return true;
+}
+
+static int seek_reply(struct request *request, const void *head,
+		      const void *data)
+{
+	const struct rpc_seek_response *response = head;
+	struct file_call *op = file_call_of(request->call);
+	u64 index = le64_to_cpu(response->position.index);
+	u32 offset = le32_to_cpu(response->position.offset);
+	u32 shift = op->file->layout->chunk_shift;
+	u64 pos = (index << shift) + offset;
+
+	if ((!response->found && !op->hole) ||
+	    index >= LAYOUT_FILE_SIZE_MAX >> shift)
+		return 0;
+	if (offset >= 1U << shift || pos + RPC_BLOCK_SIZE <= request->pos ||
+	    (!response->found && pos <= request->pos))
+		return request_nonsense(request);
+	if (pos < op->result) {
+		op->result = max_t(u64, pos, op->pos);
+		op->found = response->found;
+	}
 	return 0;
 }
 
@@ -248,6 +335,21 @@ static const struct call_ops file_end_ops = {
 	.begin = file_begin,
 	.next = file_next_stripe,
 	.reply = file_end_reply,
+};
+
+static const struct call_ops blocks_ops = {
+	.window = LAYOUT_STRIPES_MAX,
+	.timeout_ms = BLOCKS_TIMEOUT_MS,
+	.begin = file_begin,
+	.next = blocks_next,
+	.reply = blocks_reply,
+};
+
+static const struct call_ops seek_ops = {
+	.window = LAYOUT_STRIPES_MAX,
+	.begin = file_begin,
+	.next = seek_next,
+	.reply = seek_reply,
 };
 
 static int file_run(struct client *client, const struct client_file *file,
@@ -303,6 +405,20 @@ int client_truncate(struct client *client, const struct client_file *file,
 	return file_run(client, file, &cut_ops, &op, cancel);
 }
 
+int client_punch(struct client *client, const struct client_file *file,
+		 u64 start, u64 end, struct client_cancel *cancel)
+{
+	struct file_call op = {
+		.type = RPC_PUNCH,
+		.pos = start,
+		.left = end - start,
+	};
+
+	if (start > end || (start | end) % RPC_BLOCK_SIZE)
+		return -EINVAL;
+	return file_run(client, file, &cut_ops, &op, cancel);
+}
+
 int client_delete(struct client *client, const struct client_file *file,
 		  struct client_cancel *cancel)
 {
@@ -318,6 +434,40 @@ int client_file_end(struct client *client, const struct client_file *file,
 	int ret = file_run(client, file, &file_end_ops, &op, cancel);
 
 	if (!ret)
-		*end = op.pos;
+		*end = op.result;
+	return ret;
+}
+
+/* A round ends at a hole, or as far as every stripe is known to have none. */
+int client_seek(struct client *client, const struct client_file *file, u64 pos,
+		bool hole, u64 *found, struct client_cancel *cancel)
+{
+	struct file_call op;
+	int ret;
+
+	do {
+		op = (struct file_call){
+			.type = RPC_SEEK,
+			.pos = pos,
+			.hole = hole,
+			.result = LAYOUT_FILE_SIZE_MAX,
+			.found = true,
+		};
+		ret = file_run(client, file, &seek_ops, &op, cancel);
+		pos = op.result;
+	} while (!ret && !op.found);
+	if (!ret)
+		*found = pos;
+	return ret;
+}
+
+int client_file_blocks(struct client *client, const struct client_file *file,
+		       u64 size, u64 *blocks)
+{
+	struct file_call op = { .type = RPC_FILE_END, .pos = size };
+	int ret = file_run(client, file, &blocks_ops, &op, NULL);
+
+	if (!ret)
+		*blocks = op.result;
 	return ret;
 }

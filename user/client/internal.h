@@ -6,6 +6,7 @@
  *   client.c   the thread, and how calls reach it
  *   call.c     a call: what one caller waits for, made of RPCs
  *   file.c     the calls on files; store.c has those on stores
+ *   inspect.c  the calls on the contents of one store
  *   request.c  an RPC: its deadline and its retries
  *   attempt.c  one try of an RPC, on one connection
  *   peer.c     a server's connection; table.c says which server has a chain
@@ -115,6 +116,11 @@ union request_wire {
 	struct rpc_read read;
 	struct rpc_write write;
 	struct rpc_cut cut;
+	struct rpc_punch punch;
+	struct rpc_seek seek;
+	struct rpc_list list;
+	struct rpc_verify verify;
+	struct rpc_check check;
 };
 
 struct request {
@@ -127,6 +133,7 @@ struct request {
 	bool by_chain; /* otherwise the call sets @peer */
 	u32 stripe;
 	u8 *data; /* of a read or write */
+	u64 pos; /* and where in the file that is */
 	u32 writes_before; /* of a flush: its stripe's count when it began */
 
 	struct peer *peer;
@@ -195,6 +202,8 @@ void request_reroute(struct request *request);
 void request_answered(struct request *request, const void *head,
 		      const void *data);
 void request_stop(struct request *request, int error);
+/* For an answer that cannot be true: logs it, and returns -EIO. */
+int request_nonsense(const struct request *request);
 
 /* attempt.c. Failing to start one is like losing it. */
 void attempt_start(struct request *request);

@@ -17,7 +17,7 @@
 static bool request_is_mutation(const struct request *request)
 {
 	return request->type == RPC_WRITE || request->type == RPC_TRUNCATE ||
-	       request->type == RPC_DELETE;
+	       request->type == RPC_PUNCH || request->type == RPC_DELETE;
 }
 
 static const char *request_name(const struct request *request)
@@ -31,6 +31,8 @@ static const char *request_name(const struct request *request)
 		return "flush";
 	case RPC_TRUNCATE:
 		return "truncate";
+	case RPC_PUNCH:
+		return "punch";
 	case RPC_DELETE:
 		return "delete";
 	default:
@@ -41,15 +43,31 @@ static const char *request_name(const struct request *request)
 static void request_log_failure(const struct request *request,
 				const char *cause)
 {
-	const struct rpc_chunk *chunk = &request->wire.file.chunk;
+	u64 inode = le64_to_cpu(request->wire.file.chunk.inode);
+	const struct addr *addr = &request->peer->store.addr;
 
-	if (!request->by_chain)
+	/* Those who give up early expect to, and report it themselves. */
+	if (request->call->ops->timeout_ms)
 		return;
-	log_error_ratelimited("%s of inode %llu, chunk %llu, on %s failed: %s",
-			      request_name(request),
-			      (u64)le64_to_cpu(chunk->inode),
-			      (u64)le64_to_cpu(chunk->index),
-			      addr_str(&request->peer->store.addr), cause);
+	if (!request->by_chain)
+		log_error_ratelimited("a query of %s failed: %s",
+				      addr_str(addr), cause);
+	else if (request->data)
+		log_error_ratelimited(
+			"%s of inode %llu, offset %llu, %u bytes, on %s failed: %s",
+			request_name(request), inode, request->pos,
+			le32_to_cpu(request->wire.read.range.len),
+			addr_str(addr), cause);
+	else
+		log_error_ratelimited("%s of inode %llu on %s failed: %s",
+				      request_name(request), inode,
+				      addr_str(addr), cause);
+}
+
+int request_nonsense(const struct request *request)
+{
+	request_log_failure(request, "the answer makes no sense");
+	return -EIO;
 }
 
 static void request_wait(struct request *request, u32 ms)
@@ -81,7 +99,8 @@ static void request_give_up(struct request *request)
 				    rpc_status_text(request->last_refusal));
 	else
 		request_log_failure(request, "no answer within the timeout");
-	peer->client->count[CLIENT_REQUESTS_EXPIRED] += request->by_chain;
+	if (!request->call->ops->timeout_ms)
+		peer->client->count[CLIENT_REQUESTS_EXPIRED]++;
 	call_request_done(request, -EIO);
 }
 

@@ -138,15 +138,30 @@ static int apply_blocks(struct index *index, const struct record *record)
 
 static int apply_truncate(struct index *index, const struct disk_record *head)
 {
+	u64 address = le64_to_cpu(head->address);
 	u64 keep = le64_to_cpu(head->value);
 	struct index_file *file;
 
-	if (keep >= DISK_BLOCK)
+	if (keep >= DISK_BLOCK || address > DISK_ADDRESS_MAX)
 		return -EBADMSG;
 	file = raise_file(index, head);
 	if (!file)
 		return -ENOMEM;
-	index_truncate(index, file, le64_to_cpu(head->address), keep);
+	index_truncate(index, file, address, keep);
+	return 0;
+}
+
+static int apply_punch(struct index *index, const struct disk_record *head)
+{
+	u64 start = le64_to_cpu(head->address), end = le64_to_cpu(head->value);
+	struct index_file *file;
+
+	if (start > end || end > DISK_ADDRESS_MAX)
+		return -EBADMSG;
+	file = raise_file(index, head);
+	if (!file)
+		return -ENOMEM;
+	index_punch(index, file, start, end);
 	return 0;
 }
 
@@ -184,6 +199,9 @@ int catalog_apply(struct catalog *catalog, const struct record *record)
 		break;
 	case RECORD_TRUNCATE:
 		ret = apply_truncate(&catalog->index, &record->head);
+		break;
+	case RECORD_PUNCH:
+		ret = apply_punch(&catalog->index, &record->head);
 		break;
 	case RECORD_DELETE:
 		ret = apply_delete(&catalog->index, &record->head);

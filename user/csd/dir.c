@@ -81,6 +81,60 @@ static int open_file(struct store_dir *dir, const char *name, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
+bool store_dir_has(int dir_fd, const char *name, int fd)
+{
+	struct stat named, held;
+
+	return !fstatat(dir_fd, name, &named, 0) && !fstat(fd, &held) &&
+	       named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+int store_dir_open_uncached(int dir_fd, const char *name)
+{
+	int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC | O_DIRECT);
+
+	if (fd < 0 && errno == EINVAL)
+		fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int store_dir_verify_super(const struct store_dir *dir, void *block)
+{
+	ssize_t size;
+	int fd, ret = 0;
+
+	if (!store_dir_has(dir->fd, DISK_SUPER_NAME, dir->super_fd))
+		return -ENOENT;
+	fd = store_dir_open_uncached(dir->fd, DISK_SUPER_NAME);
+	if (fd < 0)
+		return fd;
+	size = pread(fd, block, DISK_BLOCK, 0);
+	if (size < 0)
+		ret = -errno;
+	else if (size < (ssize_t)sizeof(dir->super) ||
+		 memcmp(block, &dir->super, sizeof(dir->super)))
+		ret = -EBADMSG;
+	close(fd);
+	return ret;
+}
+
+/* A sync may be on its way to the descriptor, so that keeps its number. */
+int store_dir_remake_super(struct store_dir *dir)
+{
+	struct store_dir new = *dir;
+	int ret;
+
+	new.super_fd = open_file(dir, DISK_SUPER_NAME, O_CREAT);
+	if (new.super_fd < 0)
+		return new.super_fd;
+	ret = store_dir_sync_super(&new);
+	if (!ret && (fsync(dir->fd) ||
+		     dup3(new.super_fd, dir->super_fd, O_CLOEXEC) < 0))
+		ret = -errno;
+	close(new.super_fd);
+	return ret;
+}
+
 static int sync_parent(struct store_dir *dir)
 {
 	int fd = openat(dir->fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -198,6 +252,10 @@ static int open_data(struct store_dir *dir, struct error *err)
 	if (dir->data_fd < 0)
 		return error_sys(err, dir->data_fd, "cannot open \"%s\"",
 				 DISK_DATA_NAME);
+	dir->uncached_fd = store_dir_open_uncached(dir->fd, DISK_DATA_NAME);
+	if (dir->uncached_fd < 0)
+		return error_sys(err, dir->uncached_fd, "cannot open \"%s\"",
+				 DISK_DATA_NAME);
 	return 0;
 }
 
@@ -205,7 +263,12 @@ int store_dir_open(struct store_dir *dir, const char *path, struct error *err)
 {
 	int ret;
 
-	*dir = (struct store_dir){ .fd = -1, .super_fd = -1, .data_fd = -1 };
+	*dir = (struct store_dir){
+		.fd = -1,
+		.super_fd = -1,
+		.data_fd = -1,
+		.uncached_fd = -1,
+	};
 	ret = lock_directory(dir, path, err);
 	if (ret)
 		return ret;
@@ -222,6 +285,8 @@ int store_dir_open(struct store_dir *dir, const char *path, struct error *err)
 
 void store_dir_close(struct store_dir *dir)
 {
+	if (dir->uncached_fd >= 0)
+		close(dir->uncached_fd);
 	if (dir->data_fd >= 0)
 		close(dir->data_fd);
 	if (dir->super_fd >= 0)

@@ -29,6 +29,17 @@ static inline u64 disk_address(u64 chunk_index, u32 offset)
 	return chunk_index * DISK_CHUNK_BLOCKS + offset / DISK_BLOCK;
 }
 
+/* Where the first @len bytes of the block at @address end. */
+static inline struct rpc_position disk_position(u64 address, u32 len)
+{
+	u32 offset = address % DISK_CHUNK_BLOCKS * DISK_BLOCK + len;
+
+	return (struct rpc_position){
+		.index = cpu_to_le64(address / DISK_CHUNK_BLOCKS),
+		.offset = cpu_to_le32(offset),
+	};
+}
+
 enum disk_state {
 	DISK_STOPPED = 1,
 	DISK_RUNNING = 2,
@@ -76,6 +87,8 @@ enum record_type {
 	RECORD_CHAIN = 4,
 	/* Only the client's fields; or those, and every slot's sequence. */
 	RECORD_CLIENT = 5,
+	/* Drops the blocks from @address up to the address in @value. */
+	RECORD_PUNCH = 6,
 };
 
 struct disk_record {

@@ -17,19 +17,37 @@ static struct index_tombstones *find_tombstones(const struct index *index,
 			  0);
 }
 
-static void clear_block(struct index *index, struct block *block)
+static struct index_span *span_of(struct tree_node *node)
 {
+	return node ? container_of(node, struct index_span, order) : NULL;
+}
+
+/* The file's first span that has @address, or lies behind it. */
+static struct index_span *next_span(const struct index_file *file, u64 address)
+{
+	return span_of(tree_first_from(file->spans,
+				       address - address % SPAN_BLOCKS));
+}
+
+static void clear_block(struct index *index, struct index_file *file,
+			struct index_span *span, u32 at)
+{
+	struct block *block = &span->blocks[at];
+
+	if (block->state == BLOCK_HOLE)
+		return;
 	if (index->space && block_has_place(block))
 		space_retire(index->space, block->place);
+	span->nr_stored--;
+	file->nr_stored--;
+	file->nr_lost -= block->state == BLOCK_LOST;
 	*block = (struct block){};
 }
 
-/* Keeps at most @nr_blocks, and frees a span that is left with only holes. */
-static void shrink_span(struct index *index, struct index_span *span,
-			u32 nr_blocks)
+/* Drops the holes at its end, and frees a span that has nothing else. */
+static void shrink_span(struct index *index, struct index_file *file,
+			struct index_span *span)
 {
-	for (u32 i = nr_blocks; i < span->nr_blocks; i++)
-		clear_block(index, &span->blocks[i]);
 	while (span->nr_blocks &&
 	       span->blocks[span->nr_blocks - 1].state == BLOCK_HOLE) {
 		span->nr_blocks--;
@@ -37,7 +55,9 @@ static void shrink_span(struct index *index, struct index_span *span,
 	}
 	if (span->nr_blocks)
 		return;
-	list_del_init(&span->link);
+	tree_remove(&file->spans, &span->order);
+	if (span == file->last_span)
+		file->last_span = span_of(tree_last(file->spans));
 	free(span->blocks);
 	table_delete(&index->spans, &span->node);
 }
@@ -101,31 +121,70 @@ void index_get(const struct index *index, u64 inode, u64 address, u32 count,
 	}
 }
 
-bool index_is_deleted(const struct index *index, u64 inode)
+u32 index_run_length(const struct index *index, u64 inode, u64 address)
+{
+	const struct index_span *span = find_span(index, inode, address);
+	u32 start = address % SPAN_BLOCKS, at = start;
+
+	if (!span || start >= span->nr_blocks)
+		return 0;
+	if (span->nr_stored == span->nr_blocks)
+		return span->nr_blocks - start;
+	while (at < span->nr_blocks && span->blocks[at].state != BLOCK_HOLE)
+		at++;
+	return at - start;
+}
+
+u64 index_tombstones(const struct index *index, u64 inode)
 {
 	const struct index_tombstones *group = find_tombstones(index, inode);
 
-	return group && (group->deleted >> inode % TOMBSTONE_INODES & 1);
+	return group ? group->deleted : 0;
+}
+
+bool index_is_deleted(const struct index *index, u64 inode)
+{
+	return index_tombstones(index, inode) >> inode % TOMBSTONE_INODES & 1;
+}
+
+struct index_file *index_find(const struct index *index, u64 inode)
+{
+	return table_find(&index->files, inode, 0);
+}
+
+struct index_file *index_next_file(const struct index *index, u64 inode)
+{
+	struct tree_node *node = tree_first_from(index->files_in_order, inode);
+
+	return node ? container_of(node, struct index_file, order) : NULL;
 }
 
 u64 index_generation(const struct index *index, u64 inode)
 {
-	const struct index_file *file = table_find(&index->files, inode, 0);
+	const struct index_file *file = index_find(index, inode);
 
 	return file ? file->generation : 0;
 }
 
-u32 index_last_block(const struct index *index, u64 inode, u64 *address)
+bool index_next_block(const struct index_file *file, u64 *address)
 {
-	struct index_file *file = table_find(&index->files, inode, 0);
-	struct index_span *span, *last = NULL;
+	const struct index_span *span = file ? next_span(file, *address) : NULL;
+
+	if (span && span->node.subkey + span->nr_blocks <= *address)
+		span = next_span(file, *address + SPAN_BLOCKS);
+	if (!span)
+		return false;
+	*address = max_t(u64, *address, span->node.subkey);
+	while (span->blocks[*address % SPAN_BLOCKS].state == BLOCK_HOLE)
+		++*address;
+	return true;
+}
+
+u32 index_last_block(const struct index_file *file, u64 *address)
+{
+	const struct index_span *last = file ? file->last_span : NULL;
 
 	*address = 0;
-	if (!file)
-		return 0;
-	list_for_each_entry(span, &file->spans, link)
-		if (!last || span->node.subkey > last->node.subkey)
-			last = span;
 	if (!last)
 		return 0;
 	*address = last->node.subkey + last->nr_blocks - 1;
@@ -134,13 +193,13 @@ u32 index_last_block(const struct index *index, u64 inode, u64 *address)
 
 struct index_file *index_raise(struct index *index, u64 inode, u64 generation)
 {
-	struct index_file *file = table_find(&index->files, inode, 0);
+	struct index_file *file = index_find(index, inode);
 
 	if (!file) {
 		file = table_add_new(&index->files, inode, 0, sizeof(*file));
 		if (!file)
 			return NULL;
-		INIT_LIST_HEAD(&file->spans);
+		tree_add(&index->files_in_order, &file->order, inode);
 	}
 	file->generation = max_t(u64, file->generation, generation);
 	index->inode_high_water = max_t(u64, index->inode_high_water, inode);
@@ -158,40 +217,53 @@ int index_set(struct index *index, struct index_file *file, u64 address,
 				     address - at, sizeof(*span));
 		if (!span)
 			return -ENOMEM;
-		list_add_tail(&span->link, &file->spans);
+		tree_add(&file->spans, &span->order, address - at);
+		if (!file->last_span || file->last_span->node.subkey < address)
+			file->last_span = span;
 	}
 	if (extend_span(index, span, at + 1)) {
-		shrink_span(index, span, span->nr_blocks);
+		shrink_span(index, file, span);
 		return -ENOMEM;
 	}
-	clear_block(index, &span->blocks[at]);
+	clear_block(index, file, span, at);
 	span->blocks[at] = *block;
+	span->nr_stored++;
+	file->nr_stored++;
+	file->nr_lost += block->state == BLOCK_LOST;
 	return 0;
+}
+
+void index_punch(struct index *index, struct index_file *file, u64 start,
+		 u64 end)
+{
+	struct index_span *span;
+
+	while ((span = next_span(file, start)) && span->node.subkey < end) {
+		u64 first = span->node.subkey;
+		u32 stop = min_t(u64, end - first, span->nr_blocks);
+
+		for (u32 at = max_t(u64, start, first) - first; at < stop; at++)
+			clear_block(index, file, span, at);
+		shrink_span(index, file, span);
+		start = first + SPAN_BLOCKS;
+	}
 }
 
 void index_truncate(struct index *index, struct index_file *file, u64 address,
 		    u32 keep)
 {
-	struct index_span *span, *next;
+	struct index_span *span = find_span(index, file->node.key, address);
+	u32 at = address % SPAN_BLOCKS;
 
-	list_for_each_entry_safe(span, next, &file->spans, link) {
-		u64 at = address - span->node.subkey;
-
-		if (span->node.subkey > address) {
-			shrink_span(index, span, 0);
-		} else if (at < span->nr_blocks) {
-			struct block *block = &span->blocks[at];
-
-			block->len = min_t(u32, block->len, keep);
-			shrink_span(index, span, keep ? at + 1 : at);
-		}
-	}
+	if (keep && span && at < span->nr_blocks)
+		span->blocks[at].len = min_t(u32, span->blocks[at].len, keep);
+	index_punch(index, file, address + !!keep, DISK_ADDRESS_MAX);
 }
 
 int index_delete(struct index *index, u64 inode)
 {
 	struct index_tombstones *group = find_tombstones(index, inode);
-	struct index_file *file = table_find(&index->files, inode, 0);
+	struct index_file *file = index_find(index, inode);
 	u32 bit = inode % TOMBSTONE_INODES;
 
 	if (!group)
@@ -202,7 +274,8 @@ int index_delete(struct index *index, u64 inode)
 	group->deleted |= 1ULL << bit;
 	index->inode_high_water = max_t(u64, index->inode_high_water, inode);
 	if (file) {
-		index_truncate(index, file, 0, 0);
+		index_punch(index, file, 0, DISK_ADDRESS_MAX);
+		tree_remove(&index->files_in_order, &file->order);
 		table_delete(&index->files, &file->node);
 	}
 	return 0;

@@ -288,3 +288,46 @@ void journal_drop_older_file(struct journal *journal)
 	remove_file(journal, &journal->files[0]);
 	journal->files[0] = journal->files[1];
 }
+
+int journal_open_piece(const struct journal *journal,
+		       struct journal_piece *piece, u32 size)
+{
+	const struct journal_file *last =
+		&journal->files[journal->nr_files - 1];
+	const struct journal_file *file = piece->position < last->start ?
+						  journal->files :
+						  last;
+	u64 end = file == last ? journal->end : last->start;
+	struct file_name name = name_of(file->start);
+
+	piece->position = max_t(u64, piece->position, file->start);
+	piece->skip = (piece->position - file->start) % DISK_BLOCK;
+	piece->offset = piece->position - file->start - piece->skip;
+	piece->len = min_t(u64, end - file->start - piece->offset, size);
+	piece->ends_file = piece->offset + piece->len == end - file->start;
+	piece->ends_journal = piece->ends_file && file == last;
+	if (!store_dir_has(journal->dir_fd, name.text, file->fd))
+		return -ENOENT;
+	piece->fd = store_dir_open_uncached(journal->dir_fd, name.text);
+	return piece->fd < 0 ? piece->fd : 0;
+}
+
+int journal_verify_piece(struct journal_piece *piece, u8 *bytes, u32 len)
+{
+	enum scan_result result;
+	struct record record;
+	FILE *stream;
+
+	if (len < piece->len)
+		return -EBADMSG;
+	stream = fmemopen(bytes + piece->skip, piece->len - piece->skip, "r");
+	if (!stream)
+		return -ENOMEM;
+	while ((result = scan_record(stream, piece->position, &record)) ==
+	       SCAN_RECORD)
+		piece->position += record_size(&record);
+	fclose(stream);
+	if (result == SCAN_DAMAGED || (result == SCAN_TORN && piece->ends_file))
+		return -EBADMSG;
+	return 0;
+}

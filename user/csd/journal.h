@@ -46,6 +46,17 @@ struct journal_replay {
 	bool tail_damaged; /* out: it ended in more than a torn record */
 };
 
+/* A part of one file, to be read again from the disk. */
+struct journal_piece {
+	u64 position; /* of a record */
+	int fd;
+	u64 offset; /* in the file, of the block that has @position */
+	u32 len; /* from there */
+	u32 skip; /* from there to @position */
+	bool ends_file;
+	bool ends_journal;
+};
+
 /* Makes the empty journal of a new store. */
 int journal_create(int dir_fd);
 
@@ -67,5 +78,16 @@ int journal_write(struct journal *journal);
 /* With one file and nothing buffered: go on in a second, if it can be made. */
 int journal_add_file(struct journal *journal);
 void journal_drop_older_file(struct journal *journal);
+
+/*
+ * With nothing buffered: describes at most @size bytes from @piece->position, or
+ * from the journal's start if that is later. The caller reads and closes the
+ * descriptor. -ENOENT says that the file is not under its name any more.
+ */
+int journal_open_piece(const struct journal *journal,
+		       struct journal_piece *piece, u32 size);
+
+/* Moves the position past the good records in the @len bytes that were read. */
+int journal_verify_piece(struct journal_piece *piece, u8 *bytes, u32 len);
 
 #endif

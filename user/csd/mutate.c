@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Mutations that share a block run one after the other, in order of arrival;
- * a truncation or deletion shares every block of its file. Each takes effect
- * in commit(), which judges it and records it in one step.
+ * all but a write share every block of their file. Each takes effect in
+ * commit(), which judges it and records it in one step.
  */
 #include "user/csd/store_parts.h"
 #include "user/util/log.h"
@@ -16,6 +16,11 @@
 static bool is_write(const struct store_op *op)
 {
 	return op->req.type == RPC_WRITE;
+}
+
+static u64 punch_end(const struct store_op *op)
+{
+	return disk_address(op->req.end_index, op->req.end_offset);
 }
 
 static bool overlap(const struct store_op *a, const struct store_op *b)
@@ -55,7 +60,8 @@ static enum rpc_status judge(const struct store_op *op, bool *changes)
 		return req->type == RPC_DELETE ? RPC_OK : RPC_E_DELETED;
 	if (is_write(op) && req->generation < generation)
 		return RPC_E_STALE_GENERATION;
-	*changes = req->type != RPC_TRUNCATE || req->generation > generation;
+	*changes = is_write(op) || req->type == RPC_DELETE ||
+		   req->generation > generation;
 	return RPC_OK;
 }
 
@@ -74,6 +80,9 @@ static void describe(const struct store_op *op, bool changes,
 	} else if (req->type == RPC_TRUNCATE) {
 		record_init(record, RECORD_TRUNCATE, 0);
 		head->value = cpu_to_le64(req->offset % DISK_BLOCK);
+	} else if (req->type == RPC_PUNCH) {
+		record_init(record, RECORD_PUNCH, 0);
+		head->value = cpu_to_le64(punch_end(op));
 	} else {
 		record_init(record, RECORD_BLOCKS,
 			    op->nr_blocks * sizeof(struct disk_block));
@@ -93,11 +102,12 @@ static void describe(const struct store_op *op, bool changes,
 static bool frees_data(const struct store_op *op)
 {
 	const struct index *index = &op->store->catalog.index;
-	u64 last;
+	u64 first = op->address + !!(op->req.offset % DISK_BLOCK);
 
-	if (is_write(op) || !index_last_block(index, op->req.inode, &last))
+	if (is_write(op) ||
+	    !index_next_block(index_find(index, op->req.inode), &first))
 		return false;
-	return last >= op->address + !!(op->req.offset % DISK_BLOCK);
+	return op->req.type != RPC_PUNCH || first < punch_end(op);
 }
 
 static enum rpc_status commit(struct store_op *op, bool changes)
@@ -190,16 +200,13 @@ void store_mutate_advance(struct store *store)
 {
 	struct store_op *op, *next;
 	u32 seen = 0;
-	int ret;
 
 	if (!store->mutations_may_start)
 		return;
 	store->mutations_may_start = false;
 	if (list_empty(&store->mutations))
 		return;
-	ret = store->error ?: store_check_data_size(store);
-	if (ret)
-		store_fail(store, ret, "account for the data file");
+	store_notice_losses(store);
 
 	list_for_each_entry_safe(op, next, &store->mutations, link) {
 		if (seen++ == MUTATION_WINDOW)

@@ -117,6 +117,8 @@ static void deliver(struct store_queue *queue)
 		queue->nr_ops--;
 		if (op->req.type == RPC_READ && !op->status)
 			op->status = store_read_check(op);
+		else if (op->req.type == RPC_VERIFY && !op->status)
+			store_verify_check(op);
 		op->done(op);
 	}
 }

@@ -10,10 +10,12 @@
 void store_read_blocks(struct store_op *op, struct ring *ring, u8 *to,
 		       u32 place, u32 count)
 {
+	const struct store_dir *dir = &op->store->dir;
+	int fd = op->req.type == RPC_VERIFY ? dir->uncached_fd : dir->data_fd;
 	struct io_uring_sqe request = {};
 
-	io_uring_prep_read(&request, op->store->dir.data_fd, to,
-			   count * DISK_BLOCK, place * DISK_BLOCK);
+	io_uring_prep_read(&request, fd, to, count * DISK_BLOCK,
+			   place * DISK_BLOCK);
 	ring_add(ring, &op->call, &request);
 	op->expected_bytes += count * DISK_BLOCK;
 }
@@ -109,19 +111,12 @@ static bool needs_io(const struct store_op *op)
 	return false;
 }
 
-bool store_read_start(struct store_op *op)
+bool store_read_begin(struct store_op *op, void (*done)(struct ring_call *call))
 {
 	struct store *store = op->store;
-	const struct index *index = &store->catalog.index;
 
-	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
-	drop_final_hole(op);
-	ring_call_init(&op->call, read_done);
+	ring_call_init(&op->call, done);
 	op->expected_bytes = 0;
-	if (!op->len && index_is_deleted(index, op->req.inode)) {
-		store_finish(op, RPC_E_DELETED);
-		return false;
-	}
 	if (!needs_io(op)) {
 		store_finish(op, RPC_OK);
 		return false;
@@ -129,6 +124,19 @@ bool store_read_start(struct store_op *op)
 	op->mark = store->next_read_ticket++;
 	list_add_tail(&op->link, &store->reads);
 	return true;
+}
+
+bool store_read_start(struct store_op *op)
+{
+	const struct index *index = &op->store->catalog.index;
+
+	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
+	drop_final_hole(op);
+	if (!op->len && index_is_deleted(index, op->req.inode)) {
+		store_finish(op, RPC_E_DELETED);
+		return false;
+	}
+	return store_read_begin(op, read_done);
 }
 
 void store_read_fetch(struct store_op *op)

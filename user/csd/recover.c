@@ -35,19 +35,19 @@ static int visit_spans(struct store *store,
 /* It is recorded, because a file that grows again has zeros there. */
 static int mark_lost_blocks(struct store *store, struct index_span *span)
 {
-	struct space *space = store->catalog.index.space;
+	struct index *index = &store->catalog.index;
 	u32 nr_lost = 0;
 
 	for (u32 i = 0; i < span->nr_blocks; i++) {
-		struct block *block = &span->blocks[i];
+		const struct block *block = &span->blocks[i];
+		struct block lost = { .len = block->len, .state = BLOCK_LOST };
 
 		if (!block_has_place(block) ||
 		    block->place < store->data_places)
 			continue;
-		if (space)
-			space_retire(space, block->place);
-		*block = (struct block){ .len = block->len,
-					 .state = BLOCK_LOST };
+		/* The span has room for it, so this cannot fail. */
+		index_set(index, index_find(index, span->node.key),
+			  span->node.subkey + i, &lost);
 		nr_lost++;
 	}
 	if (!nr_lost)
@@ -58,7 +58,7 @@ static int mark_lost_blocks(struct store *store, struct index_span *span)
 	return catalog_restate_span(span, &store->journal);
 }
 
-int store_check_data_size(struct store *store)
+static int check_data_size(struct store *store)
 {
 	off_t size = lseek(store->dir.data_fd, 0, SEEK_END);
 	int ret;
@@ -70,6 +70,14 @@ int store_check_data_size(struct store *store)
 	store->data_places = size / DISK_BLOCK;
 	ret = visit_spans(store, mark_lost_blocks);
 	return ret ?: journal_write(&store->journal);
+}
+
+void store_notice_losses(struct store *store)
+{
+	int ret = store->error ?: check_data_size(store);
+
+	if (ret)
+		store_fail(store, ret, "account for the data file");
 }
 
 static int claim_places(struct store *store, struct index_span *span)
@@ -86,7 +94,7 @@ static int rebuild_space(struct store *store, struct error *err)
 	int ret;
 
 	store->data_places = DISK_PLACES_MAX;
-	ret = store_check_data_size(store);
+	ret = check_data_size(store);
 	if (!ret)
 		ret = space_init(&store->space, store->data_places);
 	if (ret)
@@ -216,6 +224,7 @@ int store_open(const char *path, const struct store_config *config,
 	INIT_LIST_HEAD(&store->queues);
 	INIT_LIST_HEAD(&store->reads);
 	INIT_LIST_HEAD(&store->mutations);
+	INIT_LIST_HEAD(&store->checks);
 	INIT_LIST_HEAD(&store->sync.waiters);
 
 	ret = store_dir_open(&store->dir, path, err) ?: recover(store, err);

@@ -43,12 +43,11 @@ struct call {
 	struct rio_loan *loan; /* until the answer has it */
 	struct rio_msg msg;
 	struct rio_fetch fetch; /* a large write's data */
-	struct rio_buf buf; /* a large read's */
+	struct rio_buf buf; /* a large read's, or the store's scratch room */
 	union {
 		struct rpc_response rsp;
 		struct rpc_hello_response hello;
 		struct rpc_usage_response usage;
-		struct rpc_file_end_response file_end;
 		struct {
 			struct rpc_read_response read;
 			__le32 crcs[RPC_PIECES_MAX]; /* a write's too */
@@ -265,12 +264,11 @@ static void describe_read(struct call *call)
 		move_body_to_call(call);
 }
 
-static void describe_file_end(struct call *call)
+static void describe_result(struct call *call)
 {
-	call->file_end.index = cpu_to_le64(call->op.last_chunk);
-	call->file_end.offset = cpu_to_le32(call->op.len);
-	call->file_end.reserved = 0;
-	call->msg.head_len = sizeof(call->file_end);
+	call->msg.body = &call->op.result.rsp + 1;
+	call->msg.body_len = rpc_response_size(call->op.req.type) -
+			     sizeof(call->rsp);
 }
 
 static void delay_over(struct rio_timer *timer)
@@ -307,8 +305,8 @@ static void store_done(struct store_op *op)
 	rio_buf_put(call->session->service->loop, &call->fetch.buf);
 	if (!op->status && op->req.type == RPC_READ)
 		describe_read(call);
-	else if (!op->status && op->req.type == RPC_FILE_END)
-		describe_file_end(call);
+	else if (!op->status)
+		describe_result(call);
 	if (!call->msg.buf)
 		call_put_buffer(call);
 	if (!answer_is_faulted(call))
@@ -336,6 +334,17 @@ static void buffer_granted(struct rio_buf *buf)
 	submit(call, buf->data);
 }
 
+static void submit_with_buffer(struct call *call, u32 room)
+{
+	call->wants_buffer = true;
+	call->buffer_bytes = room;
+	call->session->buffer_bytes += room;
+	call->session->service->buffer_bytes += room;
+	if (rio_buf_get(call->session->service->loop, &call->buf, room,
+			buffer_granted))
+		buffer_granted(&call->buf);
+}
+
 /* An answer that fits one frame is copied there, so it needs no lent memory. */
 static void serve_read(struct call *call)
 {
@@ -344,17 +353,10 @@ static void serve_read(struct call *call)
 	u32 size = sizeof(call->read) + req->len +
 		   rpc_crcs_size(req->offset, req->len, req->flags);
 
-	if (room <= sizeof(call->small) && size <= RIO_INLINE_MAX) {
+	if (room <= sizeof(call->small) && size <= RIO_INLINE_MAX)
 		submit(call, call->small);
-		return;
-	}
-	call->wants_buffer = true;
-	call->buffer_bytes = room;
-	call->session->buffer_bytes += room;
-	call->session->service->buffer_bytes += room;
-	if (rio_buf_get(call->session->service->loop, &call->buf, room,
-			buffer_granted))
-		buffer_granted(&call->buf);
+	else
+		submit_with_buffer(call, room);
 }
 
 static void body_fetched(struct rio_fetch *fetch, int error)
@@ -444,6 +446,10 @@ static enum rio_verdict serve(struct call *call, struct rio_arrival *arrival)
 		return serve_write(call, arrival);
 	case RPC_READ:
 		serve_read(call);
+		break;
+	case RPC_VERIFY:
+	case RPC_CHECK:
+		submit_with_buffer(call, STORE_SCRATCH_SIZE);
 		break;
 	case RPC_HELLO:
 		serve_hello(call, arrival->head);

@@ -118,17 +118,23 @@ static void raise_chain(struct store *store, const struct rpc_request *req)
 		catalog_apply(&store->catalog, &record);
 }
 
-static enum rpc_status find_file_end(struct store_op *op)
+static bool start_on_store(struct store_op *op)
 {
-	const struct index *index = &op->store->catalog.index;
-	u64 address;
-
-	if (index_is_deleted(index, op->req.inode))
-		return RPC_E_DELETED;
-	op->len = index_last_block(index, op->req.inode, &address);
-	op->len += address % DISK_CHUNK_BLOCKS * DISK_BLOCK;
-	op->last_chunk = address / DISK_CHUNK_BLOCKS;
-	return RPC_OK;
+	store_notice_losses(op->store);
+	if (op->store->error) {
+		store_finish(op, RPC_E_BUSY);
+	} else if (op->req.type == RPC_VERIFY) {
+		return store_verify_start(op);
+	} else if (op->req.type == RPC_CHECK) {
+		store_check_start(op);
+	} else {
+		if (op->req.type == RPC_LIST)
+			store_query_list(op);
+		else
+			store_query_tombstones(op);
+		store_finish(op, RPC_OK);
+	}
+	return false;
 }
 
 bool store_start(struct store_op *op, bool is_intact)
@@ -136,6 +142,8 @@ bool store_start(struct store_op *op, bool is_intact)
 	struct store *store = op->store;
 	u32 version = store->catalog.chain_versions[op->req.chain];
 
+	if (op->req.type >= RPC_LIST)
+		return start_on_store(op);
 	if (op->req.chain_version > version)
 		raise_chain(store, &op->req);
 
@@ -149,8 +157,8 @@ bool store_start(struct store_op *op, bool is_intact)
 		return store_read_start(op);
 	else if (op->req.type == RPC_FLUSH)
 		store_sync_wait(op);
-	else if (op->req.type == RPC_FILE_END)
-		store_finish(op, find_file_end(op));
+	else if (op->req.type == RPC_FILE_END || op->req.type == RPC_SEEK)
+		store_finish(op, store_query_file(op));
 	else
 		store_mutate_queue(op);
 	return false;
@@ -163,6 +171,7 @@ bool store_advance(struct store *store)
 	store_sync_advance(store);
 	store_trim_advance(store);
 	store_mutate_advance(store);
+	store_check_advance(store);
 	return compacting || store->mutations_may_start ||
 	       (store->sync.wanted && store->sync.state == SYNC_IDLE);
 }

@@ -11,6 +11,7 @@
 #define USER_CSD_STORE_H
 
 #include "user/csd/index.h"
+#include "user/csd/journal.h"
 #include "user/csd/ring.h"
 
 struct store;
@@ -35,20 +36,33 @@ enum store_op_state {
 	STORE_OP_STARVED, /* of disk space, until it has been reclaimed */
 };
 
-/* A READ, WRITE, FLUSH, TRUNCATE, DELETE or FILE_END. */
+/* The room that a VERIFY or a CHECK works in. */
+#define STORE_SCRATCH_SIZE RPC_IO_MAX
+
+/* Any request but HELLO, PING and USAGE. */
 struct store_op {
 	struct rpc_request req; /* has passed rpc_request_check() */
 	/*
 	 * A write's bytes. For a read, room for store_read_room() bytes: the
 	 * result starts at the offset that the range has in its first block.
+	 * For VERIFY and CHECK, STORE_SCRATCH_SIZE bytes that start a page.
 	 */
 	u8 *data;
 	__le32 *crcs; /* with RPC_IO_CHECKSUM: a write's, or room for a read's */
 	void (*done)(struct store_op *op);
 
 	enum rpc_status status;
-	u32 len; /* READ: before the final hole. FILE_END: the offset. */
-	u64 last_chunk; /* FILE_END */
+	u32 len; /* of a read, before the final hole */
+	/* Of the other requests that have one. Its header is left alone. */
+	union {
+		struct rpc_response rsp;
+		struct rpc_file_end_response file_end;
+		struct rpc_seek_response seek;
+		struct rpc_list_response list;
+		struct rpc_list_deleted_response tombstones;
+		struct rpc_verify_response verify;
+		struct rpc_check_response check;
+	} result;
 
 	/* private: */
 	struct store *store;
@@ -59,9 +73,11 @@ struct store_op {
 	bool has_starved;
 	u64 address;
 	u32 nr_blocks;
+	u32 next_block; /* of a verification that goes block by block */
 	u64 expected_bytes;
 	u64 mark; /* a read's ticket, or the journal position waited for */
 	struct extent extent;
+	struct journal_piece piece;
 	struct iovec iov[3];
 	struct block blocks[RPC_PIECES_MAX];
 	u8 edges[2]

@@ -3,10 +3,13 @@
  * What the parts of the store share.
  *
  *   queue.c    the lock, and each thread's way in and out
- *   store.c    sorts operations, and answers what needs no I/O
+ *   store.c    sorts operations
  *   recover.c  opens and stops
+ *   query.c    answers what needs no I/O
  *   read.c     reads
- *   mutate.c   orders and commits writes, truncations and deletions
+ *   verify.c   checks a file's blocks against their CRCs
+ *   check.c    checks and mends the superblock and the journal
+ *   mutate.c   orders and commits writes, cuts and deletions
  *   write.c    puts a write's data into new space
  *   sync.c     makes the journal stable, and compacts it
  *   trim.c     gives stale space back to the file system
@@ -60,6 +63,7 @@ struct store_sync {
 	u64 released; /* what was retired before this position is free */
 	enum compaction_state compaction;
 	bool compaction_blocked; /* by the disk, until the next sync */
+	u64 damaged_end; /* compact until the journal starts here or later */
 	struct catalog_cursor cursor;
 };
 
@@ -108,6 +112,7 @@ struct store {
 	u64 next_read_ticket;
 	struct list_head mutations; /* in order of arrival */
 	bool mutations_may_start;
+	struct list_head checks; /* that wait for the journal to be mended */
 
 	struct store_sync sync;
 	struct store_trim trim;
@@ -139,6 +144,13 @@ static inline struct piece op_piece(const struct store_op *op, u32 len, u32 i)
 static inline bool piece_is_whole(struct piece piece)
 {
 	return piece.to - piece.from == DISK_BLOCK;
+}
+
+/* Whether a failure to read tells of the file, rather than of this process. */
+static inline bool store_is_damage(int error)
+{
+	return error != -ENOMEM && error != -EMFILE && error != -ENFILE &&
+	       error != -EINVAL && error != -ECANCELED;
 }
 
 /* Where new I/O goes. */
@@ -175,10 +187,27 @@ int store_commit(struct store *store, struct record *record,
 		 enum journal_spare spare);
 
 /* recover.c: marks blocks as lost if the data file has been cut short. */
-int store_check_data_size(struct store *store);
+void store_notice_losses(struct store *store);
+
+/* query.c */
+enum rpc_status store_query_file(struct store_op *op);
+void store_query_list(struct store_op *op);
+void store_query_tombstones(struct store_op *op);
+
+/* verify.c: as store_read_start() and store_read_check(). */
+bool store_verify_start(struct store_op *op);
+void store_verify_check(struct store_op *op);
+
+/* check.c */
+void store_check_start(struct store_op *op);
+void store_check_advance(struct store *store);
 
 /* read.c */
 bool store_read_start(struct store_op *op);
+
+/* For @op->blocks: finishes @op if they need no I/O, or else returns true. */
+bool store_read_begin(struct store_op *op,
+		      void (*done)(struct ring_call *call));
 
 /* Without the lock: before a read's I/O, and after it has finished well. */
 void store_read_fetch(struct store_op *op);

@@ -201,7 +201,8 @@ bool store_compact_step(struct store *store)
 		ret = catalog_restate(&store->catalog, &sync->cursor,
 				      &store->journal, step);
 	else if (sync->compaction == COMPACTION_IDLE &&
-		 journal_is_bloated(store))
+		 (journal_is_bloated(store) ||
+		  store->journal.files[0].start < sync->damaged_end))
 		ret = begin_compaction(store);
 	else
 		return false;

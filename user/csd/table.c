@@ -7,17 +7,12 @@
 
 #define TABLE_MIN_BUCKETS 16
 
-static u64 scramble(u64 value)
-{
-	value *= 0x9e3779b97f4a7c15ULL;
-	return value ^ value >> 32;
-}
-
 static struct table_node **bucket_of(const struct table *table, u64 key,
 				     u64 subkey)
 {
-	u64 hash = scramble(scramble(scramble(key ^ table->seed) + subkey));
+	u64 hash = table_scramble(key ^ table->seed);
 
+	hash = table_scramble(table_scramble(hash + subkey));
 	return &table->buckets[hash & (table->nr_buckets - 1)];
 }
 

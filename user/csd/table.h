@@ -22,6 +22,12 @@ struct table {
 	u64 seed;
 };
 
+static inline u64 table_scramble(u64 value)
+{
+	value *= 0x9e3779b97f4a7c15ULL;
+	return value ^ value >> 32;
+}
+
 int table_init(struct table *table);
 
 /* Calls free() on the nodes that are left. A zeroed table is fine. */

@@ -280,6 +280,24 @@ static void damage_is_an_error(const struct addr *addr)
 	cluster_close();
 }
 
+static void answers_without_progress_are_errors(const struct addr *addr)
+{
+	struct client_verification verification = {};
+	struct client_listing listing = {};
+	struct client_health health;
+	u64 found;
+
+	cluster_open_patient(addr);
+	CHECK_EQ(client_seek(client, &file, 0, true, &found, NULL), -EIO);
+	CHECK_EQ(client_store_list(client, 0, &listing, NULL), -EIO);
+	CHECK_EQ(client_store_verify(client, 0, 5, &verification, NULL), -EIO);
+	CHECK_EQ(client_store_check(client, 0, &health, NULL), -EIO);
+	mocks[0].ignore = 1;
+	CHECK_EQ(client_file_blocks(client, &file, 1, &found), -EIO);
+	CHECK_EQ(counter("reconnects"), 0);
+	cluster_close();
+}
+
 static void reconnects(const struct addr *addr)
 {
 	cluster_open_patient(addr);
@@ -402,6 +420,7 @@ int main(int argc, char **argv)
 		{ "statuses", statuses },
 		{ "lost-writes-fail-the-flush", lost_writes_fail_the_flush },
 		{ "damage-is-an-error", damage_is_an_error },
+		{ "no-progress", answers_without_progress_are_errors },
 		{ "reconnects", reconnects },
 		{ "cancel-and-shutdown", cancel_and_shutdown },
 		{ "requests-follow-the-table", requests_follow_the_table },

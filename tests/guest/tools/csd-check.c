@@ -369,8 +369,8 @@ static void fences(const struct addr *addr)
 	CHECK_EQ(call(&first, make_cut(RPC_TRUNCATE, 5000)), RPC_OK);
 	CHECK_EQ(call(&first, make_file(RPC_FILE_END, sizeof(struct rpc_file))),
 		 RPC_OK);
-	CHECK_EQ(le64_to_cpu(first.file_end.index), next.index);
-	CHECK_EQ(le32_to_cpu(first.file_end.offset), 5000);
+	CHECK_EQ(le64_to_cpu(first.file_end.end.index), next.index);
+	CHECK_EQ(le32_to_cpu(first.file_end.end.offset), 5000);
 	CHECK_EQ(call(&first, make_cut(RPC_DELETE, 0)), RPC_OK);
 	CHECK_EQ(call(&first, make_read(0, 1)), RPC_E_DELETED);
 	CHECK_EQ(call(&first, make_hello(1, 0)), RPC_OK);

@@ -192,11 +192,16 @@ static u32 mock_execute(struct mock_rpc *rpc, const u8 *data)
 		for (u32 i = 0; i < MOCK_CHUNKS; i++) {
 			if (!rpc->mock->ends[i])
 				continue;
-			rpc->out.end.index = cpu_to_le64(i);
-			rpc->out.end.offset = cpu_to_le32(rpc->mock->ends[i]);
+			rpc->out.end.end = (struct rpc_position){
+				.index = cpu_to_le64(i),
+				.offset = cpu_to_le32(rpc->mock->ends[i]),
+			};
 		}
 		rpc->msg.head_len = sizeof(rpc->out.end);
 		break;
+	default: /* all zeros, which never gets an asker any further */
+		rpc->msg.head_len =
+			rpc_response_size(le32_to_cpu(rpc->in.hdr.type));
 	}
 	return RPC_OK;
 }
