@@ -44,7 +44,7 @@ def height: ((.bars | length) + 2) * row_height;
 | [foreach $panels[] as $panel (84; . + ($panel | height))] as $bottoms
 | "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"\($width)\" height=\"\($bottoms[-1])\" font-family=\"sans-serif\" font-size=\"12\">",
 "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>",
-("I/Os per second: the median, and the range of the rounds"
+("I/Os or entries per second: the median, and the range of the rounds"
  | text(12; 24; " font-size=\"15\" font-weight=\"bold\"")),
 ([conditions] | to_entries[] | .key as $line | .value | text(12; 44 + 16 * $line; "")),
 ($panels | to_entries[] | .key as $i | .value | panel($left; $bottoms[$i] - height)),

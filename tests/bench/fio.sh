@@ -74,7 +74,7 @@ verify_target() {
 	for load in "${loads[@]}"; do
 		runs_load "$target" "$load" || continue
 		parse_load "$load"
-		if [[ $ACCESS == write ]] || ((BLOCK % 4096)); then
+		if [[ $ACCESS == write || $ACCESS == names ]] || ((BLOCK % 4096)); then
 			continue
 		fi
 		shape_load

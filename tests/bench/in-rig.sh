@@ -82,14 +82,25 @@ set_up_riofs() {
 	[[ -e $dir/data ]] || truncate -s "$FILE_BYTES" "$dir/data"
 	DIRS[$1]=$dir
 	use_file "$1" "$dir/data" riofs
+	NAME_DIRS[$1]=$(mktemp -dp "$dir")
+}
+
+# mount_nfs NAME EXPORT_OPTIONS
+mount_nfs() {
+	at_server serve_nfs "$@"
+	modprobe rpcrdma
+	mkdir "/mnt/$1"
+	mount -t nfs -o vers=3,proto=rdma,port=20049,mountproto=tcp,nolock \
+		"$SERVER_ADDR:$SCRATCH/$1" "/mnt/$1"
+	NAME_DIRS[$1]=/mnt/$1
+}
+
+set_up_nfs_sync() {
+	mount_nfs nfs-sync sync,fsid=2
 }
 
 set_up_nfs() {
-	at_server serve_nfs
-	modprobe rpcrdma
-	mkdir /mnt/nfs
-	mount -t nfs -o vers=3,proto=rdma,port=20049,mountproto=tcp,nolock \
-		"$SERVER_ADDR:$SCRATCH/export" /mnt/nfs
+	mount_nfs nfs async,fsid=1
 	echo "$READAHEAD_KIB" \
 		>"/sys/class/bdi/$(mountpoint -d /mnt/nfs)/read_ahead_kb"
 	truncate -s "$FILE_BYTES" /mnt/nfs/data
@@ -127,7 +138,7 @@ run_client() {
 	for target in "${targets[@]}"; do
 		case ${KINDS[$target]} in
 		riofs) set_up_riofs "$target" ;;
-		peer) "set_up_$target" ;;
+		peer) "set_up_${target//-/_}" ;;
 		esac
 	done
 	benchmark

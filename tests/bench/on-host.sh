@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # The targets on a real host: directories that are mounted already.  Each gets
-# one new file, which is removed at the end.
+# one new file and one new directory, which are removed at the end.
 
 # The servers are out of reach, and adapters have no common counter of packets.
 read_meters() {
@@ -31,6 +31,16 @@ check_room() {
 		refuse "$1: ${DIRS[$1]} has no room for $FILE_MIB MiB; lower FILE_MIB"
 }
 
+check_for_names() {
+	local remedy='or leave the loads on names out of LOADS'
+
+	PATH+=:$TOP/build/tools
+	command -v many-files >/dev/null ||
+		refuse "many-files is not built; run \"make tools\", $remedy"
+	[[ -w /proc/sys/vm/drop_caches ]] ||
+		refuse "cannot drop the kernel's inodes; run this as root, $remedy"
+}
+
 read_host_settings() {
 	local peer program target
 
@@ -55,6 +65,7 @@ read_host_settings() {
 	for target in "${targets[@]}"; do
 		check_room "$target"
 	done
+	! runs_any "${targets[0]}" names || check_for_names
 	make_output_directory
 }
 
@@ -68,6 +79,8 @@ run_on_host() {
 		defer rm -f "$file"
 		truncate -s "$FILE_BYTES" "$file"
 		use_file "$target" "$file"
+		NAME_DIRS[$target]=$(mktemp -dp "${DIRS[$target]}" riofs-bench.XXXXXXXX)
+		defer rm -rf "${NAME_DIRS[$target]}"
 	done
 	benchmark
 }

@@ -28,6 +28,7 @@ write_results() {
 		--argjson emulated $emulated --argjson cores "$(nproc)" \
 		--argjson guests "${GUESTS:-null}" --argjson rounds "$ROUNDS" \
 		--argjson runtime "$RUNTIME" --argjson file_mib "$FILE_MIB" \
+		--argjson files "$FILES" --arg name_loads "$NAME_LOADS" \
 		--argjson ticks_per_second "$(getconf CLK_TCK)" \
 		--args "${fields[@]}" >"$OUT/results.json"
 }

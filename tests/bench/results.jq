@@ -11,7 +11,12 @@ def goals: {
 	"1m:8": [[0.9, "best"], [0.98, "link"]],
 	"write:4k:32": [[1.0, "nfs"], [1.5, "nfs"]],
 	"write:1m:8": [[1.0, "nfs"], [1.5, "nfs"]],
-	"cold:1m": [[1.0, "nfs"], [1.2, "nfs"]]
+	"cold:1m": [[1.0, "nfs"], [1.2, "nfs"]],
+	"create": [[1.0, "nfs-sync"], [1.0, "nfs"]],
+	"stat": [[1.0, "nfs"], null],
+	"list": [[1.0, "nfs"], null],
+	"list-l": [[1.0, "nfs"], null],
+	"delete": [[1.0, "nfs-sync"], [1.0, "nfs"]]
 };
 
 def over($divisor): if . and $divisor and $divisor > 0 then . / $divisor else null end;
@@ -28,7 +33,7 @@ def sample:
 	| {
 		round: ($round | tonumber), target: $target, load: $load,
 		ios: $ios, bytes: $bytes, seconds: ($ms / 1000),
-		ios_per_second: ($ios * 1000 / ([$ms, 1] | max)),
+		ios_per_second: ($ios * 1000 / ([$ms, 0.001] | max)),
 		p99_us: $p99,
 		cpu_us_per_io: ($ticks | over($ticks_per_second / 1e6) | over($ios)),
 		packets_per_io: ($packets | over($ios)),
@@ -67,6 +72,17 @@ def comparison($subject; $load):
 		aim: (goals[$load][1] | judge)
 	};
 
+# An entry's cost in the fullest directory, against that in the emptiest.
+def growth:
+	.medians as $medians
+	| .targets[].name as $target
+	| [.settings.name_loads[] | (split(":") + ["0"]) as [$verb, $others]
+	   | { verb: $verb, others: ($others | tonumber),
+	       rate: ($medians[$target][.].ios_per_second | values) }]
+	| group_by(.verb)[] | select(length > 1) | sort_by(.others)
+	| { target: $target, load: .[0].verb, from: .[0].others, to: .[-1].others,
+	    ratio: (.[0].rate / .[-1].rate) };
+
 {
 	version: 1,
 	date: (now | todate),
@@ -76,7 +92,9 @@ def comparison($subject; $load):
 	},
 	settings: {
 		loads: ($loads | split(" ")), rounds: $rounds, runtime: $runtime,
-		file_mib: $file_mib, guests: $guests
+		name_loads: ($loads | split(" ")
+			     | map(select(split(":")[0] | IN($name_loads | split(" ")[])))),
+		file_mib: $file_mib, files: $files, guests: $guests
 	},
 	targets: [$ARGS.positional | range(0; length; 3) as $i | {
 		name: .[$i], kind: .[$i + 1],
@@ -87,4 +105,5 @@ def comparison($subject; $load):
 | .medians = (.samples | by(.target; by(.load; medians)))
 | [.targets[] | select(.kind == "riofs").name] as $ours
 | (if $ours | index(["fast"]) then "fast" else $ours[0] end) as $subject
+| .growth = [growth]
 | .comparisons = [.settings.loads[] as $load | comparison($subject; $load)]

@@ -79,6 +79,8 @@ measure() {
 	start_meters "$1"
 	if [[ ${KINDS[$1]} == link ]]; then
 		measure_link
+	elif [[ $ACCESS == names ]]; then
+		measure_names
 	elif [[ $ACCESS == write ]]; then
 		printf -v PATTERN 0x%04x%04x $((RANDOM | 0x8000)) $RANDOM
 		measure_fio "$1" --buffer_pattern="$PATTERN"
@@ -107,9 +109,17 @@ conclude() {
 
 # take_sample ROUND TARGET LOAD: prints its line.
 take_sample() {
-	measure "$2" "$3"
-	conclude "$2" "$3"
-	printf '%s\t' "$@" $((BYTES / BLOCK)) "$BYTES" "$MILLISECONDS" "$P99_US" \
-		"$TICKS" "$PACKETS"
+	parse_load "$3"
+	if [[ $ACCESS == names ]]; then
+		prepare_names "$2"
+		measure "$2" "$3"
+		conclude_names
+	else
+		measure "$2" "$3"
+		conclude "$2" "$3"
+		IOS=$((BYTES / BLOCK))
+	fi
+	printf '%s\t' "$@" "$IOS" "$BYTES" "$MILLISECONDS" "$P99_US" "$TICKS" \
+		"$PACKETS"
 	echo "$WORK_REQUESTS"
 }

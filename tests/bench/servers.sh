@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # The rig's servers.  Each keeps its data on /scratch, and acknowledges a write
-# from the page cache.
+# from the page cache.  Only nfs-sync, which gets no data, flushes every change.
 
 PERFTEST_PORT=18515
 
@@ -19,15 +19,21 @@ serve_riofs() {
 	wait_for 30 is_listening "$FIRST_PORT"
 }
 
-serve_nfs() {
-	mkdir -p "$SCRATCH/export" /run/rpcbind
+start_nfsd() {
+	mkdir -p /run/rpcbind
 	modprobe -a nfsd rpcrdma
 	mount -t nfsd nfsd /proc/fs/nfsd
 	rpcbind
-	exportfs -o rw,async,insecure,no_root_squash,no_subtree_check,fsid=1 \
-		"$CLIENT_ADDR:$SCRATCH/export"
 	rpc.mountd
 	rpc.nfsd --no-nfs-version 4 --rdma=20049 8
+}
+
+# serve_nfs NAME OPTIONS
+serve_nfs() {
+	mountpoint -q /proc/fs/nfsd || start_nfsd
+	mkdir "$SCRATCH/$1"
+	exportfs -o "rw,insecure,no_root_squash,no_subtree_check,$2" \
+		"$CLIENT_ADDR:$SCRATCH/$1"
 }
 
 serve_nvme() {

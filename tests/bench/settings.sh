@@ -3,10 +3,11 @@
 #
 # The settings: their defaults, their spelling and their limits.
 
-SETTINGS=(TARGETS LOADS ROUNDS RUNTIME FILE_MIB GUESTS PROFILE OUT)
+SETTINGS=(TARGETS LOADS ROUNDS RUNTIME FILE_MIB FILES GUESTS PROFILE OUT)
 
 READS='4k:1 4k:32 64k:8 1m:8'
 DEFAULT_LOADS="$READS 16k:8 4k:32x4 write:4k:32 write:1m:8 cold:1m"
+NAME_LOADS='create stat list list-l delete'
 
 # The default targets.  Unless LOADS is set, one with a list runs only those.
 DEFAULT_ROWS=(
@@ -14,6 +15,7 @@ DEFAULT_ROWS=(
 	"fast-crc $READS write:1m:8"
 	"slow $READS"
 	nfs
+	nfs-sync
 	nvme
 	link
 	"fast+wire=v1 $READS"
@@ -42,31 +44,44 @@ check_range() {
 	fi
 }
 
-# parse_load LOAD: sets ACCESS to read, write or cold, and BLOCK, DEPTH and JOBS.
+# parse_load LOAD: sets ACCESS to read, write or cold, and BLOCK, DEPTH and JOBS;
+# or to names, and VERB and OTHERS.
 parse_load() {
 	local size='([1-9][0-9]{0,8})([km]?)'
 	local -A unit=([b]=1 [kb]=$KiB [mb]=$MiB)
 
-	if [[ $1 =~ ^(write:)?$size:([0-9]+)(x([0-9]+))?$ ]]; then
+	if [[ $1 =~ ^(${NAME_LOADS// /|})(:([1-9][0-9]{0,8}))?$ ]]; then
+		ACCESS=names VERB=${BASH_REMATCH[1]} OTHERS=${BASH_REMATCH[3]:-0}
+		return
+	elif [[ $1 =~ ^(write:)?$size:([0-9]+)(x([0-9]+))?$ ]]; then
 		ACCESS=${BASH_REMATCH[1]:-read}
 		DEPTH=${BASH_REMATCH[4]} JOBS=${BASH_REMATCH[6]:-1}
 	elif [[ $1 =~ ^(cold:)$size$ ]]; then
 		ACCESS=cold DEPTH=1 JOBS=1
 	else
 		refuse "\"$1\" is no load; write one as 64k:8, 4k:32x4," \
-			"write:1m:8 or cold:1m"
+			"write:1m:8, cold:1m, create or stat:10000"
 	fi
 	ACCESS=${ACCESS%:}
 	BLOCK=$((BASH_REMATCH[2] * ${unit[${BASH_REMATCH[3]}b]}))
 }
 
-add_load() {
-	parse_load "$1"
+check_shape() {
 	check_range "the depth of $1" "$DEPTH" 1 1024
 	check_range "the number of jobs of $1" "$JOBS" 1 256
 	((BLOCK % 512 == 0 && BLOCK <= FILE_BYTES)) ||
 		refuse "the size of $1 must be a multiple of 512 bytes, and at" \
 			"most the file's $FILE_MIB MiB"
+}
+
+add_load() {
+	parse_load "$1"
+	if [[ $ACCESS == names ]]; then
+		((OTHERS == 0)) || check_range "the number in $1" "$OTHERS" 1 1000000
+		[[ -z $PROFILE ]] || refuse "PROFILE takes only fio's loads, not $1"
+	else
+		check_shape "$1"
+	fi
 	[[ " ${loads[*]} " != *" $1 "* ]] || refuse "LOADS has $1 twice"
 	loads+=("$1")
 }
@@ -80,12 +95,25 @@ add_target() {
 
 # runs_load TARGET LOAD
 runs_load() {
-	if [[ ${KINDS[$1]} == link ]]; then
-		parse_load "$2"
-		[[ $ACCESS == read && $JOBS == 1 ]]
-	else
-		[[ " ${ONLY_LOADS[$1]:-$2} " == *" $2 "* ]]
-	fi
+	parse_load "$2"
+	[[ " ${ONLY_LOADS[$1]:-$2} " == *" $2 "* ]] || return 1
+	case ${GUESTS:+$1} in
+	link) [[ $ACCESS == read && $JOBS == 1 ]] ;;
+	nvme) [[ $ACCESS != names ]] ;;
+	nfs-sync) [[ $ACCESS == names ]] ;;
+	esac
+}
+
+# runs_any TARGET ACCESS...
+runs_any() {
+	local load
+
+	for load in "${loads[@]}"; do
+		if runs_load "$1" "$load" && [[ " ${*:2} " == *" $ACCESS "* ]]; then
+			return 0
+		fi
+	done
+	return 1
 }
 
 # split_list ARRAY TEXT: at commas and white space.
@@ -95,7 +123,7 @@ split_list() {
 
 # read_common_settings MOST_FILE_MIB
 read_common_settings() {
-	local load words
+	local load verb words
 
 	: "${TARGETS=}" "${LOADS=}" "${PROFILE=}" "${ROUNDS:=5}" "${FILE_MIB:=128}"
 	if [[ -n $PROFILE ]]; then
@@ -108,10 +136,18 @@ read_common_settings() {
 	check_range RUNTIME "${RUNTIME:=2}" 1 3600
 	check_range FILE_MIB "$FILE_MIB" 1 "$1"
 	FILE_BYTES=$((FILE_MIB * MiB))
-	split_list words "${LOADS:-$DEFAULT_LOADS}"
+	check_range FILES "${FILES:=300}" 1 1000000
+	split_list words "${LOADS:-$DEFAULT_LOADS $NAME_LOADS}"
 	((${#words[@]})) || refuse "LOADS names no load"
 	for load in "${words[@]}"; do
-		add_load "${load,,}"
+		load=${load,,}
+		if [[ $load =~ ^names(:.*)?$ ]]; then
+			for verb in $NAME_LOADS; do
+				add_load "$verb${load#names}"
+			done
+		else
+			add_load "$load"
+		fi
 	done
 }
 
@@ -127,23 +163,21 @@ add_rig_target() {
 
 	if [[ $1 =~ ^(fast|fast-crc|slow)$options$ ]]; then
 		add_target "$1" riofs
-	elif [[ $1 == nfs || $1 == nvme ]]; then
+	elif [[ $1 =~ ^(nfs|nfs-sync|nvme)$ ]]; then
 		add_target "$1" peer
 	elif [[ $1 == link ]]; then
 		add_target link link
 	else
-		refuse "\"$1\" is no target; they are nfs, nvme, link, and fast," \
-			"fast-crc or slow with any +OPTION=VALUE"
+		refuse "\"$1\" is no target; they are nfs, nfs-sync, nvme, link, and" \
+			"fast, fast-crc or slow with any +OPTION=VALUE"
 	fi
 }
 
 has_work() {
-	local target load
+	local target
 
 	for target in "${targets[@]}"; do
-		for load in "${loads[@]}"; do
-			! runs_load "$target" "$load" || return 0
-		done
+		! runs_any "$target" read write cold names || return 0
 	done
 	return 1
 }
@@ -162,6 +196,7 @@ read_rig_settings() {
 	for row in "${DEFAULT_ROWS[@]}"; do
 		[[ -n $LOADS || $row != *' '* ]] || ONLY_LOADS[${row%% *}]=${row#* }
 	done
-	has_work || refuse "link runs only direct reads with one job"
+	has_work || refuse "none of the targets runs these loads: link runs only" \
+		"direct reads with one job, nfs-sync only names, and nvme no names"
 	make_output_directory
 }

@@ -46,15 +46,28 @@ def goals:
 	  (.comparisons[] | ["  " + .load, .best_peer // "-", (.ratio | times),
 			     (.at_least | verdict), (.aim | verdict)])] | aligned);
 
+def growth:
+	select(.growth != [])
+	| "", "The cost of an entry as the directory grows; the limit is 1.50x",
+	([["", "Load", "From", "To", "Ratio"],
+	  (.growth[] | ["  " + .target, .load, "\(.from)", "\(.to)", (.ratio | times)])]
+	 | aligned);
+
+def tables($loads; $unit; $units):
+	.settings.loads = $loads
+	| table("\($units) per second"; .ios_per_second | fixed(0)),
+	table("Best round less worst, of the median";
+		if .spread then (.spread * 100 | fixed(0)) + "%" else "-" end),
+	table("p99 latency, in microseconds"; .p99_us | fixed(0)),
+	table("CPU per \($unit), in microseconds"; .cpu_us_per_io | fixed(1)),
+	table("Packets per \($unit)"; .packets_per_io | fixed(2)),
+	table("The client's work requests per \($unit)"; .work_requests_per_io | fixed(2)),
+	(select([.targets[] | select(.kind == "riofs")] | length > 1)
+	 | ratios("Against \(.comparisons[0].target)"; .target)),
+	ratios("Against the best peer"; .best_peer);
+
 conditions,
-table("I/Os per second"; .ios_per_second | fixed(0)),
-table("Best round less worst, of the median";
-	if .spread then (.spread * 100 | fixed(0)) + "%" else "-" end),
-table("p99 latency, in microseconds"; .p99_us | fixed(0)),
-table("CPU per I/O, in microseconds"; .cpu_us_per_io | fixed(1)),
-table("Packets per I/O"; .packets_per_io | fixed(2)),
-table("The client's work requests per I/O"; .work_requests_per_io | fixed(2)),
-(select([.targets[] | select(.kind == "riofs")] | length > 1)
- | ratios("Against \(.comparisons[0].target)"; .target)),
-ratios("Against the best peer"; .best_peer),
+tables(.settings.loads - .settings.name_loads; "I/O"; "I/Os"),
+tables(.settings.name_loads; "entry"; "Entries"),
+growth,
 goals

@@ -21,4 +21,5 @@ def conditions:
 	+ (if .settings.guests == 2 then " each" else "" end)
 	+ ", Linux \(.machine.kernel).",
 	"Medians of \(.settings.rounds) round\(if .settings.rounds == 1 then "" else "s" end)"
-	+ " of \(.settings.runtime) s, on a file of \(.settings.file_mib) MiB.";
+	+ " of \(.settings.runtime) s, on a file of \(.settings.file_mib) MiB"
+	+ (if .settings.name_loads == [] then "." else ", or of \(.settings.files) empty files." end);

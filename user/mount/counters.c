@@ -24,6 +24,22 @@ static void add(void *arg, const char *name, u64 value)
 	counter[i].value += value;
 }
 
+/* Inodes without a name, of all mounts. An error ends the count early. */
+static u64 count_pending_deletes(struct meta *meta)
+{
+	u64 inos[META_INTENT_BATCH], after = 0, count = 0;
+	int nr;
+
+	do {
+		nr = meta_list_intents(meta, META_INTENT_DELETE, after, inos);
+		if (nr <= 0)
+			break;
+		after = inos[nr - 1];
+		count += nr;
+	} while (nr == META_INTENT_BATCH);
+	return count;
+}
+
 int counters_gather(struct fs *fs, struct mount_counters *counters)
 {
 	memset(counters, 0, sizeof(*counters));
@@ -34,6 +50,8 @@ int counters_gather(struct fs *fs, struct mount_counters *counters)
 	add(counters, "daemon_write_bytes", fs->daemon_write_bytes);
 	add(counters, "slowpath_opens", fs->slowpath_opens);
 	add(counters, "xattr_requests", fs->xattr_requests);
+	add(counters, "nodes", node_count(&fs->nodes));
+	add(counters, "deletes_pending", count_pending_deletes(fs->meta));
 	client_counters(fs->client, !fs->path->fast, add, counters);
 	if (!fs->path->ops->counters)
 		return 0;

@@ -57,6 +57,16 @@ int node_table_init(struct node_table *table)
 	return table->buckets ? 0 : -ENOMEM;
 }
 
+size_t node_count(struct node_table *table)
+{
+	size_t count;
+
+	pthread_mutex_lock(&table->lock);
+	count = table->count;
+	pthread_mutex_unlock(&table->lock);
+	return count;
+}
+
 void node_take_all(struct node_table *table,
 		   void (*take)(struct node *node, void *arg), void *arg)
 {

@@ -62,6 +62,8 @@ int node_table_init(struct node_table *table);
 /* No other thread may be left. */
 void node_table_destroy(struct node_table *table);
 
+size_t node_count(struct node_table *table);
+
 /* Gives @take a reference to each node. It runs under the table's lock. */
 void node_take_all(struct node_table *table,
 		   void (*take)(struct node *node, void *arg), void *arg);
