@@ -82,7 +82,7 @@ set_up_riofs() {
 	[[ -e $dir/data ]] || truncate -s "$FILE_BYTES" "$dir/data"
 	DIRS[$1]=$dir
 	use_file "$1" "$dir/data" riofs
-	NAME_DIRS[$1]=$(mktemp -dp "$dir")
+	use_directory "$1" "$dir"
 }
 
 # mount_nfs NAME EXPORT_OPTIONS
@@ -92,7 +92,7 @@ mount_nfs() {
 	mkdir "/mnt/$1"
 	mount -t nfs -o vers=3,proto=rdma,port=20049,mountproto=tcp,nolock \
 		"$SERVER_ADDR:$SCRATCH/$1" "/mnt/$1"
-	NAME_DIRS[$1]=/mnt/$1
+	use_directory "$1" "/mnt/$1"
 }
 
 set_up_nfs_sync() {

@@ -7,6 +7,11 @@
 # By target: the directory that holds those.  By directory: the batch is there.
 declare -A NAME_DIRS=() HAS_BATCH=()
 
+# use_directory TARGET PARENT
+use_directory() {
+	NAME_DIRS[$1]=$(mktemp -dp "$2" riofs-bench.XXXXXXXX)
+}
+
 # on_batch VERB: in $NAME_DIR.  Prints the figures of many-files.
 on_batch() {
 	many-files "$1" "$NAME_DIR" "$OTHERS" "$FILES" || fail "$1 in $NAME_DIR"

@@ -79,7 +79,7 @@ run_on_host() {
 		defer rm -f "$file"
 		truncate -s "$FILE_BYTES" "$file"
 		use_file "$target" "$file"
-		NAME_DIRS[$target]=$(mktemp -dp "${DIRS[$target]}" riofs-bench.XXXXXXXX)
+		use_directory "$target" "${DIRS[$target]}"
 		defer rm -rf "${NAME_DIRS[$target]}"
 	done
 	benchmark

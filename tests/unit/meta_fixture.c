@@ -58,6 +58,8 @@ int meta_fixture_teardown(void **state)
 	meta_fixture_close(fixture);
 	snprintf(lock, sizeof(lock), "%s-lock", fixture->config.meta);
 	unlink(lock);
+	snprintf(lock, sizeof(lock), "%s-holds", fixture->config.meta);
+	unlink(lock);
 	unlink(fixture->config.meta);
 	ret = rmdir(fixture->dir);
 	config_free(&fixture->config);

@@ -55,9 +55,11 @@ struct kv_engine {
 	/*
 	 * Applies all of @ops, or none: -EAGAIN if a comparison fails. The
 	 * comparisons see the state before the commit. A power cut may undo the
-	 * latest commits, whole, until sync() has returned.
+	 * latest commits, whole, until sync() has returned. On a full disk one
+	 * that adds much gives -ENOSPC, so that those that delete can go on.
 	 */
 	int (*commit)(struct kv *kv, const struct kv_op *ops, u32 nr);
+	/* Makes all commits so far stable, also those of other processes. */
 	int (*sync)(struct kv *kv);
 	/*
 	 * A hold marks a number below 2^63 as in use, for every user of the

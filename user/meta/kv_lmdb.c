@@ -5,20 +5,31 @@
  * With MDB_NOMETASYNC a commit costs one disk flush, not two: its pages are
  * stable before its root is written, and the root becomes stable with the next
  * commit or sync. MDB_NOSYNC would let a power cut corrupt the tree.
+ *
+ * Commits and syncs that wait at the same time share a transaction and a flush.
+ * So there is one flush at a time, and none can take another's error away.
  */
 #include <fcntl.h>
 #include <lmdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "user/meta/group.h"
 #include "user/meta/holds.h"
 #include "user/meta/kv.h"
+#include "user/meta/reserve.h"
 #include "user/util/crc32c.h"
 #include "user/util/log.h"
 
 #define ENVELOPE_VERSION 1
 #define READERS_MAX 4096
+
+#define FREE_LIST_DBI 0
+#define ROOT_PAGES 2
+#define NEARLY_FULL_BYTES (1 << 20)
 
 /* Goes before every value, since LMDB checks nothing itself. */
 struct envelope {
@@ -35,6 +46,21 @@ struct lmdb {
 	pthread_rwlock_t map_lock;
 	bool unmapped; /* a move failed */
 	struct holds holds;
+	struct group writers;
+
+	/* The leader of @writers changes the rest. These are transactions' ids. */
+	_Atomic u64 stable;
+	u64 doubted; /* a flush failed, so a second one would prove nothing */
+	struct reserve reserve;
+};
+
+/* A commit; or, without @ops, a sync of the transaction @id. */
+struct job {
+	struct group_job member;
+	const struct kv_op *ops;
+	const struct kv_op *end;
+	u64 id;
+	int result;
 };
 
 /* Returns 0, a negative errno or one of LMDB's codes. Commits if it writes. */
@@ -50,12 +76,27 @@ static bool is_lmdb_code(int code)
 	return code > 0 || (code >= MDB_KEYEXIST && code <= MDB_LAST_ERRCODE);
 }
 
+static bool is_no_space(int error)
+{
+	return error == ENOSPC || error == EDQUOT || error == EFBIG;
+}
+
+static int refuse_for_space(int error)
+{
+	log_error_ratelimited(
+		"metadata store: %s; delete files, or make room on its disk",
+		strerror(error));
+	return error == EDQUOT ? -EDQUOT : -ENOSPC;
+}
+
 static int to_errno(int code)
 {
 	if (!is_lmdb_code(code))
 		return code;
+	if (is_no_space(code))
+		return refuse_for_space(code);
 	log_error_ratelimited("metadata store: %s", mdb_strerror(code));
-	if (code == ENOSPC || code == EDQUOT || code == ENOMEM)
+	if (code == ENOMEM)
 		return -code;
 	if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND)
 		return -EUCLEAN;
@@ -125,6 +166,21 @@ static void move_map(struct lmdb *db, size_t old_size, size_t size)
 	pthread_rwlock_unlock(&db->map_lock);
 }
 
+static int commit_txn(struct lmdb *db, MDB_txn *txn)
+{
+	u64 id = mdb_txn_id(txn);
+	int ret = mdb_txn_commit(txn);
+	struct statvfs disk;
+
+	/* That is what LMDB makes of a short write. */
+	if (ret == EIO && !fstatvfs(db->reserve.fd, &disk) &&
+	    disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES)
+		ret = ENOSPC;
+	if (ret == EIO)
+		db->doubted = id - 1;
+	return ret;
+}
+
 static int run_once(struct lmdb *db, bool writes, lmdb_work_fn *work, void *arg)
 {
 	MDB_txn *txn;
@@ -134,7 +190,7 @@ static int run_once(struct lmdb *db, bool writes, lmdb_work_fn *work, void *arg)
 		return ret;
 	ret = work(db, txn, arg);
 	if (!ret && writes)
-		return mdb_txn_commit(txn);
+		return commit_txn(db, txn);
 	mdb_txn_abort(txn);
 	return ret;
 }
@@ -269,52 +325,217 @@ static int put(struct lmdb *db, MDB_txn *txn, const struct kv_op *op)
 	return 0;
 }
 
+/* MDB_NOTFOUND if that changes nothing. */
 static int erase(struct lmdb *db, MDB_txn *txn, const struct kv_op *op)
 {
 	MDB_val name = key_val(&op->key);
-	int ret = mdb_del(txn, db->dbi, &name, NULL);
 
-	return ret == MDB_NOTFOUND ? 0 : ret;
+	return mdb_del(txn, db->dbi, &name, NULL);
 }
 
-struct commit_args {
-	const struct kv_op *ops;
-	const struct kv_op *end;
-};
-
-static int commit_work(struct lmdb *db, MDB_txn *txn, void *arg)
+static int compare_all(struct lmdb *db, MDB_txn *txn, void *arg)
 {
-	struct commit_args *args = arg;
-	const struct kv_op *op;
+	const struct job *job = arg;
 	int ret = 0;
 
-	for (op = args->ops; !ret && op < args->end; op++)
+	for (const struct kv_op *op = job->ops; !ret && op < job->end; op++)
 		if (op->type == KV_COMPARE)
 			ret = compare(db, txn, op);
-	for (op = args->ops; !ret && op < args->end; op++) {
-		if (op->type == KV_PUT)
-			ret = put(db, txn, op);
-		else if (op->type == KV_DELETE)
-			ret = erase(db, txn, op);
-	}
 	return ret;
+}
+
+/* Free pages do not count. */
+static u64 bytes_in_use(struct lmdb *db, MDB_txn *txn)
+{
+	MDB_dbi trees[] = { FREE_LIST_DBI, db->dbi };
+	u64 pages = ROOT_PAGES;
+	MDB_stat tree;
+
+	for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
+		if (!mdb_stat(txn, trees[i], &tree))
+			pages += tree.ms_branch_pages + tree.ms_leaf_pages +
+				 tree.ms_overflow_pages;
+	return pages * db->reserve.page_size;
+}
+
+static struct growth growth_of(struct lmdb *db, MDB_txn *txn,
+			       const struct job *job)
+{
+	struct growth growth = {};
+
+	for (const struct kv_op *op = job->ops; op < job->end; op++) {
+		MDB_val name = key_val(&op->key), old;
+
+		if (op->type == KV_PUT)
+			growth.bytes += op->key.len + op->value.len;
+		if (op->type == KV_COMPARE ||
+		    mdb_get(txn, db->dbi, &name, &old))
+			continue;
+		growth.bytes -= op->key.len + old.mv_size;
+		growth.bytes += sizeof(struct envelope);
+		growth.deletes |= op->type == KV_DELETE;
+	}
+	return growth;
+}
+
+static int check_room(struct lmdb *db, MDB_txn *txn, const struct job *job)
+{
+	u64 used = bytes_in_use(db, txn), added = 0;
+	struct growth growth;
+	int ret;
+
+	for (const struct kv_op *op = job->ops; op < job->end; op++)
+		if (op->type == KV_PUT)
+			added += op->value.len;
+	ret = reserve_fill(&db->reserve, used + added);
+	if (!is_no_space(-ret))
+		return to_errno(-ret);
+	growth = growth_of(db, txn, job);
+	return reserve_admits(&db->reserve, used, &growth) ? 0 : to_errno(-ret);
+}
+
+/* Commits that share a transaction. */
+struct batch {
+	struct list_head *first;
+	struct list_head *end;
+	u64 id; /* of that, or 0 if it has no change */
+};
+
+static struct job *to_job(struct list_head *link)
+{
+	return list_entry(link, struct job, member.link);
+}
+
+/* A refusal concerns the job alone. An error spoils the transaction. */
+static int apply(struct lmdb *db, MDB_txn *txn, struct job *job, u64 *id)
+{
+	job->result = to_errno(compare_all(db, txn, job)) ?:
+			      check_room(db, txn, job);
+	if (job->result)
+		return 0;
+	for (const struct kv_op *op = job->ops; op < job->end; op++) {
+		int ret;
+
+		if (op->type == KV_COMPARE)
+			continue;
+		ret = op->type == KV_PUT ? put(db, txn, op) :
+					   erase(db, txn, op);
+		if (!ret)
+			*id = mdb_txn_id(txn);
+		else if (op->type == KV_PUT || ret != MDB_NOTFOUND)
+			return ret;
+	}
+	return 0;
+}
+
+static int batch_work(struct lmdb *db, MDB_txn *txn, void *arg)
+{
+	struct batch *batch = arg;
+	struct list_head *link;
+	int ret = 0;
+
+	batch->id = 0;
+	for (link = batch->first; !ret && link != batch->end; link = link->next)
+		if (to_job(link)->ops)
+			ret = apply(db, txn, to_job(link), &batch->id);
+	return ret;
+}
+
+static int commit_batch(struct lmdb *db, struct list_head *first,
+			struct list_head *end)
+{
+	struct batch batch = { first, end, 0 };
+	int ret = run(db, true, batch_work, &batch), dead = 0;
+
+	/* A killed reader may be what keeps the reserve from being used. */
+	if (ret == -ENOSPC && !mdb_reader_check(db->env, &dead) && dead)
+		ret = run(db, true, batch_work, &batch);
+	if (!ret && batch.id && batch.id - 1 != db->doubted)
+		db->stable = batch.id - 1;
+	return ret;
+}
+
+static void commit_jobs(struct lmdb *db, struct list_head *jobs)
+{
+	struct job *job;
+	u32 nr = 0;
+	int ret;
+
+	list_for_each_entry(job, jobs, member.link)
+		nr += !!job->ops;
+	ret = nr ? commit_batch(db, jobs->next, jobs) : 0;
+	if (!ret)
+		return;
+	/* One of them may be to blame. */
+	list_for_each_entry(job, jobs, member.link) {
+		struct list_head *link = &job->member.link;
+
+		if (job->ops && nr > 1)
+			ret = commit_batch(db, link, link->next);
+		if (job->ops && ret)
+			job->result = ret;
+	}
+}
+
+static int last_id_work(struct lmdb *db, MDB_txn *txn, void *id)
+{
+	*(u64 *)id = mdb_txn_id(txn);
+	return 0;
+}
+
+static int flush(struct lmdb *db)
+{
+	u64 id;
+	int ret = run(db, false, last_id_work, &id);
+
+	if (ret || id == db->doubted)
+		return ret ?: -EIO;
+	ret = to_errno(mdb_env_sync(db->env, 1));
+	if (!ret)
+		db->stable = id;
+	else
+		db->doubted = id;
+	return ret;
+}
+
+/* Commits come first, since their flush serves the syncs too. */
+static void do_jobs(struct group *writers, struct list_head *jobs)
+{
+	struct lmdb *db = container_of(writers, struct lmdb, writers);
+	struct job *job;
+
+	commit_jobs(db, jobs);
+	list_for_each_entry(job, jobs, member.link)
+		if (!job->ops && job->id > db->stable)
+			job->result = flush(db);
 }
 
 static int lmdb_commit(struct kv *kv, const struct kv_op *ops, u32 nr)
 {
-	struct commit_args args = { ops, ops + nr };
+	struct job job = { .ops = ops, .end = ops + nr };
+	struct lmdb *db = to_lmdb(kv);
 	bool writes = false;
 
 	if (nr > KV_TXN_OPS_MAX)
 		return -E2BIG;
 	for (u32 i = 0; i < nr; i++)
 		writes |= ops[i].type != KV_COMPARE;
-	return run(to_lmdb(kv), writes, commit_work, &args);
+	if (!writes)
+		return run(db, false, compare_all, &job);
+	group_run(&db->writers, &job.member);
+	return job.result;
 }
 
 static int lmdb_sync(struct kv *kv)
 {
-	return to_errno(mdb_env_sync(to_lmdb(kv)->env, 1));
+	struct lmdb *db = to_lmdb(kv);
+	struct job job = {};
+	int ret = run(db, false, last_id_work, &job.id);
+
+	if (ret || job.id <= db->stable)
+		return ret;
+	group_run(&db->writers, &job.member);
+	return job.result;
 }
 
 static int lmdb_hold(struct kv *kv, u64 id)
@@ -360,7 +581,25 @@ static const struct kv_engine lmdb_engine = {
 
 static int open_main_work(struct lmdb *db, MDB_txn *txn, void *arg)
 {
-	return mdb_dbi_open(txn, NULL, 0, &db->dbi);
+	MDB_stat tree;
+	int ret = mdb_dbi_open(txn, NULL, 0, &db->dbi) ?:
+			  mdb_stat(txn, db->dbi, &tree);
+
+	if (!ret)
+		db->reserve.page_size = tree.ms_psize;
+	return ret;
+}
+
+static int open_holds(struct lmdb *db, const char *path)
+{
+	char *name;
+	int ret;
+
+	if (asprintf(&name, "%s-holds", path) < 0)
+		return -ENOMEM;
+	ret = holds_open(&db->holds, name);
+	free(name);
+	return ret;
 }
 
 /* Returns one of LMDB's codes. */
@@ -377,8 +616,8 @@ static int open_env(struct lmdb *db, const char *path)
 	if (ret)
 		return ret;
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
-	return -(holds_open(&db->holds, path) ?:
-			 run(db, false, open_main_work, NULL));
+	db->reserve.fd = fd;
+	return -(open_holds(db, path) ?: run(db, false, open_main_work, NULL));
 }
 
 static int explain(const char *path, int code, struct error *err)
@@ -394,6 +633,10 @@ static int explain(const char *path, int code, struct error *err)
 			err, -ENOENT,
 			"%s: its directory does not exist; create that first",
 			path);
+	if (code == EPROTONOSUPPORT)
+		return error_set(
+			err, -code,
+			"%s: in use by a newer riofs; upgrade this one", path);
 	if (code == EACCES)
 		return error_set(
 			err, -EACCES,
@@ -438,6 +681,7 @@ int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 		.map_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.holds.fd = -1,
 	};
+	group_init(&db->writers, do_jobs);
 	ret = open_env(db, path);
 	if (!ret && create)
 		ret = sync_directory(path);

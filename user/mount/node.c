@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/node.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #define BITS_MIN 10
@@ -137,14 +138,20 @@ struct node *node_find_or_add(struct node_table *table, u64 ino)
 
 void node_put(struct node_table *table, struct node *node)
 {
+	bool shrinks = false;
+
 	pthread_mutex_lock(&table->lock);
 	if (!--node->refs && !node->lookups) {
 		*slot_of(table, node->ino) = node->next;
 		free(node);
 		table->count--;
-		if (table->bits > BITS_MIN &&
-		    table->count < nr_buckets(table) / 8)
-			rehash(table, table->bits - 1);
+		shrinks = table->bits > BITS_MIN &&
+			  table->count < nr_buckets(table) / 8;
 	}
+	if (shrinks)
+		rehash(table, table->bits - 1);
 	pthread_mutex_unlock(&table->lock);
+	/* free() keeps every page that lies below one in use. */
+	if (shrinks)
+		malloc_trim(0);
 }

@@ -108,6 +108,22 @@ int file_replace(const char *path, const void *data, size_t len)
 	return sync_dir(dirname(draft));
 }
 
+int file_write_zeros(int fd, off_t pos, size_t len)
+{
+	static const char zeros[16384];
+
+	while (len) {
+		size_t part = min_t(size_t, len, sizeof(zeros));
+		ssize_t done = TEMP_FAILURE_RETRY(pwrite(fd, zeros, part, pos));
+
+		if (done <= 0)
+			return done ? -errno : -EIO;
+		pos += done;
+		len -= done;
+	}
+	return 0;
+}
+
 int file_make_dirs(const char *path)
 {
 	char prefix[PATH_MAX];

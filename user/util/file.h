@@ -4,6 +4,7 @@
 #define USER_UTIL_FILE_H
 
 #include <stddef.h>
+#include <sys/types.h>
 
 /*
  * The caller frees *@data, which has a NUL behind its *@len bytes. More than
@@ -16,6 +17,9 @@ int file_read(const char *path, size_t max, char **data, size_t *len);
  * its mode. Callers must not replace one file from two processes at once.
  */
 int file_replace(const char *path, const void *data, size_t len);
+
+/* A failure may leave a part written. */
+int file_write_zeros(int fd, off_t pos, size_t len);
 
 /* Like "mkdir -p". */
 int file_make_dirs(const char *path);
