@@ -32,8 +32,8 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/csd/, catalog check dir index journal mutate query \
 	  queue read recover ring space store sync table tree trim verify write) \
-	$(addprefix user/meta/, acl allocate cluster dir group holds inode kv \
-	  kv_lmdb records reserve xattr) \
+	$(addprefix user/meta/, access acl allocate cluster dir group holds inode \
+	  kv kv_lmdb records reserve xattr) \
 	$(addprefix user/util/, crc32c error log)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)

@@ -21,7 +21,8 @@ test_help_and_version() {
 	local command
 
 	assert_match "$(riofs --version)" '^riofs [0-9]+\.[0-9]+\.[0-9]+$'
-	for command in 'local up' 'local down' format csd mount stats; do
+	for command in 'local up' 'local down' format csd mount stats fsck scrub \
+		dump load; do
 		assert_match "$(riofs --help)" "  $command "
 		# shellcheck disable=SC2086
 		assert_match "$(riofs $command --help)" "^Usage: riofs $command "

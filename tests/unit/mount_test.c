@@ -4,7 +4,7 @@
 
 #include "tests/unit/property.h"
 #include "user/mount/node.h"
-#include "user/mount/roster.h"
+#include "user/servers/roster.h"
 
 #define NR 3
 #define NODES 50000

@@ -9,6 +9,10 @@ extern const struct command format_command;
 extern const struct command csd_command;
 extern const struct command mount_command;
 extern const struct command stats_command;
+extern const struct command fsck_command;
+extern const struct command scrub_command;
+extern const struct command dump_command;
+extern const struct command load_command;
 extern const struct command local_up_command;
 extern const struct command local_down_command;
 

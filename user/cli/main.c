@@ -11,8 +11,9 @@
 #define EXIT_USAGE 2
 
 static const struct command *const commands[] = {
-	&local_up_command, &local_down_command, &format_command,
-	&csd_command,	   &mount_command,	&stats_command,
+	&local_up_command, &local_down_command, &format_command, &csd_command,
+	&mount_command,	   &stats_command,	&fsck_command,	 &scrub_command,
+	&dump_command,	   &load_command,
 };
 
 static void print_overview(FILE *out)

@@ -6,8 +6,8 @@
 #include <uuid/uuid.h>
 
 #include "user/config/config.h"
+#include "user/meta/access.h"
 #include "user/meta/format.h"
-#include "user/meta/records.h"
 
 struct store_record {
 	u8 uuid[META_UUID_SIZE];
@@ -24,7 +24,7 @@ static_assert(sizeof(struct store_record) == sizeof(struct meta_store));
 static_assert(sizeof(struct chain_record) * LAYOUT_CHAINS_MAX <= KV_VALUE_MAX);
 static_assert(LAYOUT_STORES_MAX * META_CHAINS_PER_STORE <= LAYOUT_CHAINS_MAX);
 
-static int explain(const char *path, int code, struct error *err)
+int cluster_explain(const char *path, int code, struct error *err)
 {
 	switch (code) {
 	case -ENOENT:
@@ -37,6 +37,21 @@ static int explain(const char *path, int code, struct error *err)
 			err, code,
 			"%s: already holds a cluster, which was left as it is; mount it, or name a new metadata file in the config",
 			path);
+	case -EINPROGRESS:
+		return error_set(
+			err, code,
+			"%s: holds only part of a dump; run riofs load again, or remove the file",
+			path);
+	case -EBUSY:
+		return error_set(
+			err, code,
+			"%s: riofs load or riofs fsck --repair is at work on it; wait until that has ended",
+			path);
+	case -EUSERS:
+		return error_set(
+			err, -EBUSY,
+			"%s: the cluster is mounted; unmount it everywhere, and leave the servers running",
+			path);
 	case -EPROTONOSUPPORT:
 		return error_set(
 			err, code,
@@ -45,7 +60,7 @@ static int explain(const char *path, int code, struct error *err)
 	case -EUCLEAN:
 		return error_set(
 			err, code,
-			"%s: damaged, or another program's database; restore it from a backup, or correct the key meta in the config file",
+			"%s: damaged, or another program's database; move it away and restore a dump with riofs load, or correct the key meta in the config file",
 			path);
 	default:
 		return error_sys(err, code, "%s", path);
@@ -96,12 +111,6 @@ static void put_root(struct kv_txn *txn)
 	kv_txn_put(txn, SOLE_KEY(RECORD_NEXT_INO), &next_ino, sizeof(next_ino));
 }
 
-static int refuse_key(void *arg, const struct kv_key *key,
-		      const struct kv_value *value)
-{
-	return -EUCLEAN;
-}
-
 struct format_args {
 	struct kv *kv;
 	u32 nr_stores;
@@ -121,8 +130,9 @@ static int format_body(struct kv_txn *txn, void *arg)
 
 	if (ret != -ENOENT)
 		return ret ?: -EEXIST;
-	ret = args->kv->engine->range(args->kv, SOLE_KEY(0), SOLE_KEY(0xff),
-				      refuse_key, NULL);
+	/* A load that begins from here on makes the commit fail. */
+	kv_txn_get(txn, SOLE_KEY(RECORD_LOCK), &old);
+	ret = access_check_vacant(args->kv);
 	if (ret)
 		return ret;
 	uuid_generate_random(record.uuid);
@@ -148,26 +158,21 @@ int meta_format(const struct config *config, struct error *err)
 	ret = kv_transact(args.kv, format_body, &args) ?:
 		      args.kv->engine->sync(args.kv);
 	args.kv->engine->close(args.kv);
-	return ret ? explain(config->meta, ret, err) : 0;
+	return ret ? cluster_explain(config->meta, ret, err) : 0;
 }
 
-static int open_body(struct kv_txn *txn, void *arg)
+int cluster_decode(const struct kv_value *value, struct meta_cluster *cluster)
 {
-	struct meta_cluster *cluster = arg;
 	struct cluster_record record = {};
-	struct kv_value value;
-	int ret = kv_txn_get(txn, SOLE_KEY(RECORD_CLUSTER), &value);
 
-	if (ret)
-		return ret;
-	memcpy(&record, value.data, min_t(size_t, value.len, sizeof(record)));
+	memcpy(&record, value->data, min_t(size_t, value->len, sizeof(record)));
 	if (le32_to_cpu(record.version) > META_FORMAT_VERSION)
 		return -EPROTONOSUPPORT;
 	memcpy(cluster->uuid, record.uuid, META_UUID_SIZE);
 	memcpy(cluster->meta_uuid, record.meta_uuid, META_UUID_SIZE);
 	cluster->nr_stores = le32_to_cpu(record.nr_stores);
 	cluster->nr_chains = le32_to_cpu(record.nr_chains);
-	if (value.len != sizeof(record) || !cluster->nr_stores ||
+	if (value->len != sizeof(record) || !cluster->nr_stores ||
 	    cluster->nr_stores > LAYOUT_STORES_MAX ||
 	    cluster->nr_chains < cluster->nr_stores ||
 	    cluster->nr_chains > LAYOUT_CHAINS_MAX)
@@ -175,27 +180,46 @@ static int open_body(struct kv_txn *txn, void *arg)
 	return 0;
 }
 
+int cluster_check_config(const struct meta_cluster *cluster,
+			 const struct config *config, struct error *err)
+{
+	if (config->nr_servers == cluster->nr_stores)
+		return 0;
+	return error_set(
+		err, -EINVAL,
+		"%s: the number of servers is %u, but the cluster was formatted with %u; list exactly its servers, since none can be added or removed",
+		config->path, config->nr_servers, cluster->nr_stores);
+}
+
+static int open_body(struct kv_txn *txn, void *cluster)
+{
+	struct kv_value value;
+
+	return kv_txn_get(txn, SOLE_KEY(RECORD_CLUSTER), &value) ?:
+		       cluster_decode(&value, cluster);
+}
+
 static int load_cluster(struct meta *meta, const struct config *config,
-			struct error *err)
+			enum meta_access access, struct error *err)
 {
 	int ret = kv_transact(meta->kv, open_body, &meta->cluster);
 	u32 nr_stores = meta->cluster.nr_stores;
 
+	if (ret == -ENOENT)
+		ret = access_check_vacant(meta->kv) ?: -ENOENT;
+	if (!ret && cluster_check_config(&meta->cluster, config, err))
+		return -EINVAL;
+	ret = ret ?: access_take(meta->kv, access);
 	if (ret)
-		return explain(config->meta, ret, err);
-	if (config->nr_servers != nr_stores)
-		return error_set(
-			err, -EINVAL,
-			"%s: the number of servers is %u, but the cluster was formatted with %u; list exactly its servers, since none can be added or removed",
-			config->path, config->nr_servers, nr_stores);
+		return cluster_explain(config->meta, ret, err);
 	meta->chunk_shift = config->chunk_shift;
 	meta->nr_stripes = min_t(u32, config->stripes, nr_stores);
 	meta->next_chain = arc4random_uniform(meta->cluster.nr_chains);
 	return 0;
 }
 
-int meta_open(const struct config *config, struct meta **result,
-	      struct error *err)
+int meta_open_as(const struct config *config, enum meta_access access,
+		 struct meta **result, struct error *err)
 {
 	struct meta *meta = calloc(1, sizeof(*meta));
 	int ret;
@@ -204,12 +228,18 @@ int meta_open(const struct config *config, struct meta **result,
 		return error_sys(err, -ENOMEM, "%s", config->meta);
 	pthread_mutex_init(&meta->lock, NULL);
 	ret = kv_lmdb_open(config->meta, false, &meta->kv, err) ?:
-		      load_cluster(meta, config, err);
+		      load_cluster(meta, config, access, err);
 	if (ret)
 		meta_close(meta);
 	else
 		*result = meta;
 	return ret;
+}
+
+int meta_open(const struct config *config, struct meta **meta,
+	      struct error *err)
+{
+	return meta_open_as(config, META_SHARED, meta, err);
 }
 
 void meta_close(struct meta *meta)

@@ -105,8 +105,8 @@ static struct timespec time_decode(struct time_record record)
 				  le32_to_cpu(record.nsec) % NSEC_PER_SEC };
 }
 
-static int inode_decode(const struct kv_value *value, u64 ino,
-			struct meta_inode *inode)
+int inode_decode(const struct kv_value *value, u64 ino,
+		 struct meta_inode *inode)
 {
 	struct inode_record record = {};
 

@@ -22,10 +22,12 @@
 enum record_kind {
 	RECORD_CLUSTER = 'C',
 	RECORD_CHAINS = 'H',
+	RECORD_LOCK = 'L', /* of a repair or a load */
 	RECORD_NEXT_INO = 'N',
 	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
 	RECORD_STORES = 'S',
 	RECORD_XATTRS = 'a', /* inode */
+	RECORD_UNSETTLED = 'U', /* loaded, and not yet fitted to the chunks */
 	RECORD_ENTRY = 'd', /* directory, name */
 	RECORD_INODE = 'i', /* inode */
 	RECORD_LISTING = 'l', /* directory, inverted cookie */
@@ -73,6 +75,8 @@ int entry_get(struct kv_txn *txn, u64 dir, const char *name,
 	      struct meta_entry *entry);
 void entry_put(struct kv_txn *txn, u64 dir, const struct meta_entry *entry);
 void entry_delete(struct kv_txn *txn, u64 dir, const struct meta_entry *entry);
+int inode_decode(const struct kv_value *value, u64 ino,
+		 struct meta_inode *inode);
 int entry_decode(const struct kv_value *value, struct meta_entry *entry);
 void listing_key(struct kv_key *key, u64 dir, u64 cookie);
 

@@ -3,69 +3,15 @@
 
 #include <stdlib.h>
 
+#include "user/check/check.h"
 #include "user/mount/announce.h"
-#include "user/mount/roster.h"
-
-#define GREETERS_MAX 32
-/* No cluster has made this many files, and there must be room above it. */
-#define HIGH_WATER_MAX (1ULL << 48)
+#include "user/servers/greet.h"
 
 struct round {
 	struct fs *fs;
 	struct contact *contacts;
-	atomic_uint next;
-	pthread_mutex_t lock;
 	u64 high_water;
 };
-
-static void greet_one(struct round *round, struct contact *contact)
-{
-	struct client_greeting greeting;
-
-	contact->error = client_greet(round->fs->client, &contact->addr, NULL,
-				      &greeting, &contact->why);
-	if (contact->error)
-		return;
-	memcpy(contact->uuid, greeting.store, sizeof(contact->uuid));
-	if (greeting.inode_high_water > HIGH_WATER_MAX) {
-		log_warn(
-			"%s: has seen inode %llu, which no mount gave out; ignoring it",
-			addr_str(&contact->addr), greeting.inode_high_water);
-		return;
-	}
-	pthread_mutex_lock(&round->lock);
-	round->high_water = max_t(u64, round->high_water,
-				  greeting.inode_high_water);
-	pthread_mutex_unlock(&round->lock);
-}
-
-static void *greeter(void *arg)
-{
-	struct round *round = arg;
-	const struct config *config = round->fs->config;
-
-	for (u32 i = round->next++; i < config->nr_servers; i = round->next++) {
-		round->contacts[i].addr = config->servers[i];
-		greet_one(round, &round->contacts[i]);
-	}
-	return NULL;
-}
-
-/* Side by side, so that the waits for dead servers do not add up. */
-static void greet_all(struct round *round)
-{
-	u32 wanted = min_t(u32, round->fs->config->nr_servers - 1,
-			   GREETERS_MAX);
-	pthread_t threads[GREETERS_MAX];
-	u32 nr = 0;
-
-	while (nr < wanted &&
-	       !pthread_create(&threads[nr], NULL, greeter, round))
-		nr++;
-	greeter(round);
-	while (nr)
-		pthread_join(threads[--nr], NULL);
-}
 
 static int record(struct round *round, struct meta_store *stores,
 		  struct error *err)
@@ -102,20 +48,20 @@ static void adopt(struct fs *fs, struct contact *contact,
 	announce(fs, &contact->why);
 }
 
-int servers_greet(struct fs *fs, struct error *err)
+static int greet(struct fs *fs, struct error *err)
 {
 	u32 nr = fs->config->nr_servers;
 	struct meta_store *stores = calloc(nr, sizeof(*stores));
 	struct round round = {
 		.fs = fs,
 		.contacts = calloc(nr, sizeof(*round.contacts)),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	int ret;
 
 	fs->stores = calloc(nr, sizeof(*fs->stores));
 	if (stores && round.contacts && fs->stores) {
-		greet_all(&round);
+		round.high_water = greet_all(fs->client, fs->config,
+					     round.contacts);
 		ret = record(&round, stores, err);
 		/* Another first mount has recorded them, in its own order. */
 		if (ret == -EEXIST)
@@ -128,6 +74,11 @@ int servers_greet(struct fs *fs, struct error *err)
 	free(round.contacts);
 	free(stores);
 	return ret;
+}
+
+int servers_greet(struct fs *fs, struct error *err)
+{
+	return check_settle(fs->config, fs->meta, NULL, err) ?: greet(fs, err);
 }
 
 static bool answers(struct fs *fs, const struct client_store *store)
@@ -163,29 +114,20 @@ bool *servers_dead_chains(struct fs *fs)
 int servers_publish(struct fs *fs)
 {
 	const struct meta_cluster *cluster = meta_cluster(fs->meta);
-	struct meta_chain *stored = calloc(cluster->nr_chains, sizeof(*stored));
-	struct client_chain *chains = calloc(cluster->nr_chains,
-					     sizeof(*chains));
 	struct client_table table = {
 		.nr_stores = cluster->nr_stores,
 		.nr_chains = cluster->nr_chains,
 		.stores = fs->stores,
-		.chains = chains,
 	};
-	int ret = stored && chains ? meta_get_chains(fs->meta, stored) :
-				     -ENOMEM;
+	struct client_chain *chains;
+	int ret = greet_get_chains(fs->meta, &chains);
 
-	for (u32 i = 0; !ret && i < table.nr_chains; i++) {
-		chains[i].version = stored[i].version;
-		chains[i].nr_members = stored[i].nr_members;
-		memcpy(chains[i].members, stored[i].members,
-		       sizeof(chains[i].members));
-	}
-	if (!ret)
-		ret = client_set_table(fs->client, &table);
+	if (ret)
+		return ret;
+	table.chains = chains;
+	ret = client_set_table(fs->client, &table);
 	if (!ret && fs->path->ops->set_table)
 		ret = fs->path->ops->set_table(fs->path, &table);
 	free(chains);
-	free(stored);
 	return ret;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Which of the cluster's stores is behind which address. Does no I/O. */
-#ifndef USER_MOUNT_ROSTER_H
-#define USER_MOUNT_ROSTER_H
+#ifndef USER_SERVERS_ROSTER_H
+#define USER_SERVERS_ROSTER_H
 
 #include "user/meta/meta.h"
 
@@ -15,9 +15,15 @@ struct contact {
 };
 
 /*
- * Gives each of the @nr contacts its own store, and updates @stores. One that
- * answered as the wrong store gets an error, and the store that belongs there.
- * Fails if an address is unknown and of no use, or if no contact is of use.
+ * Gives each of the @nr contacts its own store, and new uuids to @stores. One that
+ * answered as the wrong store gets -ENXIO, and the store that belongs there.
+ */
+int roster_place(struct contact *contacts, struct meta_store *stores, u32 nr,
+		 struct error *err);
+
+/*
+ * The same for a mount, which also updates the addresses. Fails if an address is
+ * unknown and of no use, or if no contact is of use.
  */
 int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
 		 struct error *err);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/mount/roster.h"
+#include "user/servers/roster.h"
 
 #include <uuid/uuid.h>
 
@@ -26,13 +26,13 @@ static u32 store_by_uuid(const struct roster *roster, const u8 *uuid)
 	return NO_STORE;
 }
 
-static u32 store_by_address(const struct roster *roster,
+static u32 store_by_address(const struct meta_store *stores, u32 nr,
 			    const struct addr *addr)
 {
 	const char *text = addr_str(addr);
 
-	for (u32 i = 0; i < roster->nr; i++)
-		if (!strcmp(roster->stores[i].address.text, text))
+	for (u32 i = 0; i < nr; i++)
+		if (!strcmp(stores[i].address.text, text))
 			return i;
 	return NO_STORE;
 }
@@ -75,7 +75,7 @@ static int place_answer(struct roster *roster, struct contact *contact,
 }
 
 /* A guess is safe: every connection insists on the store's uuid. */
-static int place_silent(struct roster *roster, struct error *err)
+static void place_silent(struct roster *roster)
 {
 	struct contact *end = roster->contacts + roster->nr;
 	u32 spare = 0;
@@ -85,13 +85,8 @@ static int place_silent(struct roster *roster, struct error *err)
 
 		if (!c->error)
 			continue;
-		store = store_by_address(roster, &c->addr);
-		if (store == NO_STORE)
-			return error_set(
-				err, c->error,
-				"%s (a server must answer the first time that its address is used)",
-				c->why.text);
-		if (!roster->taken[store])
+		store = store_by_address(roster->stores, roster->nr, &c->addr);
+		if (store != NO_STORE && !roster->taken[store])
 			assign(roster, c, store);
 	}
 	for (struct contact *c = roster->contacts; c < end; c++) {
@@ -101,31 +96,53 @@ static int place_silent(struct roster *roster, struct error *err)
 			spare++;
 		assign(roster, c, spare);
 	}
+}
+
+int roster_place(struct contact *contacts, struct meta_store *stores, u32 nr,
+		 struct error *err)
+{
+	struct roster roster = { contacts, stores, nr, {} };
+	int ret = 0;
+
+	for (u32 i = 0; i < nr; i++)
+		contacts[i].store = NO_STORE;
+	for (u32 i = 0; !ret && i < nr; i++)
+		if (!contacts[i].error)
+			ret = place_answer(&roster, &contacts[i], err);
+	if (!ret)
+		place_silent(&roster);
+	return ret;
+}
+
+static int check_mountable(const struct contact *contacts,
+			   const struct meta_store *stores, u32 nr,
+			   struct error *err)
+{
+	u32 usable = 0;
+
+	for (u32 i = 0; i < nr; i++)
+		usable += !contacts[i].error;
+	if (!usable)
+		return error_set(
+			err, contacts->error, "%s%s",
+			nr > 1 ? "no server can be used; the first is " : "",
+			contacts->why.text);
+	for (const struct contact *c = contacts; c < contacts + nr; c++)
+		if (c->error &&
+		    store_by_address(stores, nr, &c->addr) == NO_STORE)
+			return error_set(
+				err, c->error,
+				"%s (a server must answer the first time that its address is used)",
+				c->why.text);
 	return 0;
 }
 
 int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
 		 struct error *err)
 {
-	struct roster roster = { contacts, stores, nr, {} };
-	u32 usable = 0;
-	int ret = 0;
+	int ret = roster_place(contacts, stores, nr, err) ?:
+			  check_mountable(contacts, stores, nr, err);
 
-	for (u32 i = 0; i < nr; i++)
-		contacts[i].store = NO_STORE;
-	for (u32 i = 0; !ret && i < nr; i++) {
-		if (!contacts[i].error)
-			ret = place_answer(&roster, &contacts[i], err);
-		usable += !contacts[i].error;
-	}
-	if (ret)
-		return ret;
-	if (!usable)
-		return error_set(
-			err, contacts->error, "%s%s",
-			nr > 1 ? "no server can be used; the first is " : "",
-			contacts->why.text);
-	ret = place_silent(&roster, err);
 	for (u32 i = 0; !ret && i < nr; i++) {
 		struct addr_text *address = &stores[contacts[i].store].address;
 

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What fsck, scrub, dump and load share: config, progress, report and status. */
+#ifndef USER_CLI_TOOL_H
+#define USER_CLI_TOOL_H
+
+#include "user/check/check.h"
+#include "user/cli/commands.h"
+
+#define TOOL_OPTIONS (OPT(JSON) | OPT(PROGRESS) | OPT(VERBOSE))
+
+typedef int tool_fn(const struct args *args, const struct config *config,
+		    struct report *report, struct error *err);
+
+/* Fails also if @tool has left faults in the report, and then gives @advice. */
+int tool_run(const struct args *args, tool_fn *tool, const char *advice,
+	     struct error *err);
+
+#endif
