@@ -35,7 +35,6 @@ static bool rcore_link_prepare(struct rcore_link *link,
 			       struct rdma_conn_param *param)
 {
 	const char *unfit;
-	unsigned int noio;
 	int err;
 
 	link->device = link->id->device;
@@ -47,10 +46,7 @@ static bool rcore_link_prepare(struct rcore_link *link,
 		return false;
 	}
 
-	/* Writeback may be waiting for this connection. */
-	noio = memalloc_noio_save();
 	err = rcore_qp_create(link);
-	memalloc_noio_restore(noio);
 	if (err) {
 		rcore_link_fail(link, err, "cannot allocate a queue pair");
 		return false;
@@ -159,14 +155,17 @@ static void rcore_handle_event(struct rcore_link *link,
 	}
 }
 
+/* Writeback may be waiting for this connection, and each step allocates. */
 static int rcore_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rcore_link *link = id->context;
+	unsigned int noio = memalloc_noio_save();
 
 	mutex_lock(&link->cm_mutex);
 	if (!link->closing)
 		rcore_handle_event(link, event);
 	mutex_unlock(&link->cm_mutex);
+	memalloc_noio_restore(noio);
 	return 0;
 }
 

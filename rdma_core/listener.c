@@ -8,6 +8,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <net/net_namespace.h>
 #include <rdma/ib_cm.h>
@@ -59,13 +60,17 @@ static int rcore_listener_event(struct rdma_cm_id *id,
 		.id = id,
 		.param = &event->param.conn,
 	};
+	unsigned int noio;
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		/* The connector may be this host's own writeback. */
+		noio = memalloc_noio_save();
 		listener->handler(listener->owner, &request,
 				  (struct sockaddr *)&id->route.addr.dst_addr,
 				  request.param->private_data,
 				  request.param->private_data_len);
+		memalloc_noio_restore(noio);
 		/* An error makes the core destroy the new id. */
 		return request.adopted ? 0 : -ECONNREFUSED;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
