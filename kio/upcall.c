@@ -132,3 +132,11 @@ int kio_upcall_done(struct kio_upcalls *upcalls, u64 id, int err)
 	spin_unlock_bh(&upcalls->lock);
 	return ret;
 }
+
+void kio_upcall_resend(struct kio_upcalls *upcalls)
+{
+	spin_lock_bh(&upcalls->lock);
+	list_splice_init(&upcalls->unanswered, &upcalls->unread);
+	spin_unlock_bh(&upcalls->lock);
+	wake_up_interruptible(&upcalls->readable);
+}

@@ -33,5 +33,6 @@ int kio_upcall_commit(struct kio_upcalls *upcalls, u64 inode, long timeout);
 bool kio_upcall_waiting(struct kio_upcalls *upcalls);
 int kio_upcall_next(struct kio_upcalls *upcalls, struct kio_upcall *upcall);
 int kio_upcall_done(struct kio_upcalls *upcalls, u64 id, int err);
+void kio_upcall_resend(struct kio_upcalls *upcalls);
 
 #endif

@@ -33,7 +33,7 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	$(addprefix user/csd/, catalog check dir index journal mutate query \
 	  queue read recover ring space store sync table tree trim verify write) \
 	$(addprefix user/meta/, access acl allocate cluster dir group holds inode \
-	  kv kv_lmdb records reserve xattr) \
+	  kv kv_lmdb mounts records reserve xattr) \
 	$(addprefix user/util/, crc32c error log)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)

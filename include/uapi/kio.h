@@ -78,16 +78,16 @@ struct kio_table {
 
 /*
  * What the metadata says of a file now. The size never falls below this
- * mount's own writes in that generation, and an older generation is ignored.
- * So it may race with writes and with itself; only KIO_IOC_CUT shrinks a file
- * within a generation.
+ * mount's own writes since the last truncate, and an older generation is
+ * ignored. So it may race with writes and with itself; only KIO_IOC_CUT shrinks
+ * a file within a generation.
  */
 struct kio_refresh {
 	__u64 inode;
 	__u64 generation;
 	__u64 size;
 	__u32 flags;
-	__u32 reserved;
+	__u32 punches; /* the latest generations that no truncate has begun */
 };
 
 /*
@@ -111,6 +111,17 @@ struct kio_cut {
 	__u64 size;
 };
 
+/*
+ * The first half of punching a hole: drop the range's pages, and hold its I/O
+ * back until a refresh takes the file beyond @generation.
+ */
+struct kio_punch {
+	__u64 inode;
+	__u64 generation;
+	__u64 start;
+	__u64 end;
+};
+
 #define KIO_STAT_WRITEBACK 0x1 /* first send dirty pages, as close does */
 #define KIO_STAT_FLUSH 0x2 /* that, and make them stable, as fsync does */
 
@@ -122,9 +133,11 @@ struct kio_stat {
 	__s32 error; /* of the writeback or flush: 0 or a negative errno */
 	__u64 generation;
 	__u64 size; /* for stat(2): it includes dirty pages */
-	__u64 written_end; /* to commit: acknowledged, in this generation */
+	__u64 written_end; /* to commit: acknowledged, since a truncate */
 	__u64 writes; /* rises with every acknowledged write */
 	__s64 mtime_ns; /* of the last write through this mount, or 0 */
+	__u64 written_blocks; /* rises by the blocks that each of those touches */
+	__u64 dirty_blocks; /* no more than these have yet to be written */
 };
 
 enum kio_upcall_type {
@@ -166,5 +179,8 @@ struct kio_counters {
 #define KIO_IOC_UPCALL_NEXT _IOR(KIO_IOC_MAGIC, 0x46, struct kio_upcall)
 #define KIO_IOC_UPCALL_DONE _IOW(KIO_IOC_MAGIC, 0x47, struct kio_upcall)
 #define KIO_IOC_COUNTERS _IOWR(KIO_IOC_MAGIC, 0x48, struct kio_counters)
+#define KIO_IOC_PUNCH _IOW(KIO_IOC_MAGIC, 0x49, struct kio_punch)
+/* For a daemon that takes over: upcalls without an answer come again. */
+#define KIO_IOC_UPCALL_RESEND _IO(KIO_IOC_MAGIC, 0x4a)
 
 #endif

@@ -107,6 +107,19 @@ static int kio_ioctl_cut(struct vfsmount *mnt, union kio_args *args)
 	return err;
 }
 
+static int kio_ioctl_punch(struct vfsmount *mnt, union kio_args *args)
+{
+	struct inode *inode;
+	int err;
+
+	inode = ilookup(mnt->mnt_sb, args->punch.inode);
+	if (!inode)
+		return -ENOENT;
+	err = kio_inode_punch(inode, &args->punch);
+	iput(inode);
+	return err;
+}
+
 static int kio_ioctl_stat(struct vfsmount *mnt, union kio_args *args)
 {
 	struct inode *inode;
@@ -128,6 +141,12 @@ static int kio_ioctl_upcall_done(struct vfsmount *mnt, union kio_args *args)
 {
 	return kio_upcall_done(&kio_mount_cluster(mnt)->upcalls,
 			       args->upcall.id, args->upcall.error);
+}
+
+static int kio_ioctl_upcall_resend(struct vfsmount *mnt, union kio_args *args)
+{
+	kio_upcall_resend(&kio_mount_cluster(mnt)->upcalls);
+	return 0;
 }
 
 static int kio_ioctl_counters(struct vfsmount *mnt, union kio_args *args)
@@ -161,6 +180,8 @@ static const struct kio_ioctl {
 	{ KIO_IOC_UPCALL_NEXT, kio_ioctl_upcall_next },
 	{ KIO_IOC_UPCALL_DONE, kio_ioctl_upcall_done },
 	{ KIO_IOC_COUNTERS, kio_ioctl_counters },
+	{ KIO_IOC_PUNCH, kio_ioctl_punch },
+	{ KIO_IOC_UPCALL_RESEND, kio_ioctl_upcall_resend },
 };
 
 static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)

@@ -35,7 +35,8 @@ static struct workqueue_struct *kio_direct_wq;
 
 int __init kio_direct_init(void)
 {
-	kio_direct_wq = alloc_workqueue("kio_direct", WQ_UNBOUND, 0);
+	kio_direct_wq = alloc_workqueue("kio_direct",
+					WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	return kio_direct_wq ? 0 : -ENOMEM;
 }
 

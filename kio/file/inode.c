@@ -72,6 +72,22 @@ static int kio_inode_resize(struct inode *inode, bool invalidate)
 	return 0;
 }
 
+static void kio_inode_advance(struct kio_inode *ki,
+			      const struct kio_refresh *args)
+{
+	struct kio_object *object = &ki->object;
+
+	lockdep_assert_held(&object->lock);
+	object->size_generation = args->generation - args->punches;
+	if (object->size_generation > object->generation) {
+		object->written_end = 0;
+		ki->meta_size = 0;
+		ki->committed_end = 0;
+		ki->size_stale = true;
+	}
+	WRITE_ONCE(object->generation, args->generation);
+}
+
 int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
 {
 	bool invalidate = args->flags & KIO_REFRESH_INVALIDATE;
@@ -82,13 +98,8 @@ int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args)
 
 	/* No sleeping lock yet: its holder may be waiting for this generation. */
 	spin_lock_bh(&object->lock);
-	if (args->generation > object->generation) {
-		WRITE_ONCE(object->generation, args->generation);
-		object->written_end = 0;
-		ki->meta_size = 0;
-		ki->committed_end = 0;
-		ki->size_stale = true;
-	}
+	if (args->generation > object->generation)
+		kio_inode_advance(ki, args);
 	if (args->generation == object->generation)
 		ki->meta_size = max(ki->meta_size, args->size);
 	resize = invalidate || ki->size_stale;
@@ -127,6 +138,34 @@ int kio_inode_cut(struct inode *inode, u64 size)
 	return 0;
 }
 
+/*
+ * Until the servers have punched, a read would cache what is about to go, and a
+ * write would go with it. Those under way end first: we would wait for them.
+ */
+int kio_inode_punch(struct inode *inode, const struct kio_punch *punch)
+{
+	struct address_space *mapping = inode->i_mapping;
+	struct kio_object *object = &KIO_I(inode)->object;
+
+	if (down_write_killable(&inode->i_rwsem))
+		return -EINTR;
+	inode_dio_wait(inode);
+	filemap_invalidate_lock(mapping);
+	truncate_pagecache_range(inode, punch->start, punch->end - 1);
+	/* A large folio may reach into the range, and is zeroed there. */
+	filemap_write_and_wait_range(mapping, punch->start, punch->end - 1);
+
+	spin_lock_bh(&object->lock);
+	object->punch.start = punch->start;
+	object->punch.end = punch->end;
+	WRITE_ONCE(object->punch.generation, punch->generation);
+	spin_unlock_bh(&object->lock);
+
+	filemap_invalidate_unlock(mapping);
+	inode_unlock(inode);
+	return 0;
+}
+
 /* Lost writes become the mapping's error, so that every writer learns of them. */
 static int kio_inode_flush(struct inode *inode)
 {
@@ -155,14 +194,22 @@ void kio_inode_stat(struct inode *inode, struct kio_stat *stat)
 	if (stat->flags & KIO_STAT_FLUSH)
 		err = kio_inode_flush(inode);
 
+	stat->dirty_blocks = 0;
+	if (mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) ||
+	    mapping_tagged(mapping, PAGECACHE_TAG_WRITEBACK))
+		stat->dirty_blocks = (u64)READ_ONCE(mapping->nrpages) *
+				     (PAGE_SIZE / RPC_BLOCK_SIZE);
+
 	spin_lock_bh(&ki->object.lock);
-	if (stat->flags)
+	/* A killed daemon leaves the error to the one that takes over. */
+	if (stat->flags && !fatal_signal_pending(current))
 		err = errseq_check_and_advance(&mapping->wb_err, &ki->reported) ?:
 			      err;
 	stat->generation = ki->object.generation;
 	stat->size = ki->size_stale ? kio_generation_size(ki) : inode->i_size;
 	stat->written_end = ki->object.written_end;
 	stat->writes = ki->object.writes;
+	stat->written_blocks = ki->object.written_blocks;
 	spin_unlock_bh(&ki->object.lock);
 
 	mtime = inode_get_mtime(inode);
@@ -207,6 +254,7 @@ static void kio_inode_init(struct inode *inode, const struct kio_refresh *file,
 	ki->object.inode = file->inode;
 	ki->object.layout = *layout;
 	ki->object.generation = file->generation;
+	ki->object.size_generation = file->generation - file->punches;
 	ki->meta_size = file->size;
 
 	inode->i_mode = S_IFREG | 0600;

@@ -21,9 +21,9 @@ struct kio_super {
 struct kio_inode {
 	struct kio_object object;
 	/* Under object.lock. */
-	u64 meta_size; /* the most that the daemon told in this generation */
+	u64 meta_size; /* the most that the daemon told since a truncate */
 	u64 committed_end; /* what it has made stable for us */
-	bool size_stale; /* i_size still belongs to an earlier generation */
+	bool size_stale; /* i_size is still from before a truncate */
 	errseq_t reported; /* the last write error that the daemon got */
 
 	struct mutex flush_mutex; /* a second flush must not pass the first */
@@ -49,6 +49,7 @@ struct vfsmount *kio_mount_create(const struct kio_attach *attach);
 struct file *kio_inode_open(struct vfsmount *mnt, const struct kio_open *args);
 int kio_inode_refresh(struct inode *inode, const struct kio_refresh *args);
 int kio_inode_cut(struct inode *inode, u64 size);
+int kio_inode_punch(struct inode *inode, const struct kio_punch *punch);
 void kio_inode_stat(struct inode *inode, struct kio_stat *stat);
 int kio_inode_sync(struct inode *inode, bool datasync);
 /* These two work in softirq context. */

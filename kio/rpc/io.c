@@ -163,6 +163,22 @@ static void kio_io_encode_range(struct kio_io *io, u32 offset)
 		kio_checksum_compute(io, io->len, io->request.crcs);
 }
 
+static bool kio_io_meets_punch(struct kio_io *io)
+{
+	struct kio_object *object = io->object;
+	bool meets;
+
+	if (READ_ONCE(object->generation) > READ_ONCE(object->punch.generation))
+		return false;
+	spin_lock_bh(&object->lock);
+	meets = io->len && io->pos < object->punch.end &&
+		io->pos + io->len > object->punch.start;
+	spin_unlock_bh(&object->lock);
+	return meets;
+}
+
+static void kio_io_answered(struct kio_io *io, u32 status);
+
 static void kio_io_send(struct kio_io *io)
 {
 	struct kio_object *object = io->object;
@@ -172,6 +188,11 @@ static void kio_io_send(struct kio_io *io)
 
 	layout_map(&object->layout, io->pos, io->len, &extent);
 	route = kio_cluster_route(object->cluster, extent.chain);
+	if (kio_io_meets_punch(io)) {
+		call->peer = route.peer;
+		kio_io_answered(io, RPC_E_STALE_GENERATION);
+		return;
+	}
 	io->request.file.chunk = (struct rpc_chunk){
 		.inode = cpu_to_le64(object->inode),
 		.generation = cpu_to_le64(READ_ONCE(object->generation)),
@@ -251,10 +272,13 @@ static void kio_io_finish_write(struct kio_io *io)
 	u32 *unflushed = &object->unflushed[io->stripe];
 
 	spin_lock_bh(&object->lock);
-	if (generation == object->generation)
+	if (generation >= object->size_generation)
 		object->written_end = max(object->written_end,
 					  io->pos + io->len);
 	object->writes++;
+	object->written_blocks +=
+		DIV_ROUND_UP((u32)io->pos % RPC_BLOCK_SIZE + io->len,
+			     RPC_BLOCK_SIZE);
 	*unflushed = min_not_zero(*unflushed, loss_epoch);
 	spin_unlock_bh(&object->lock);
 

@@ -18,8 +18,16 @@ struct kio_object {
 
 	spinlock_t lock; /* bottom halves off */
 	u64 generation;
-	u64 written_end; /* acknowledged, in this generation */
+	u64 size_generation; /* the one that the last truncate began */
+	u64 written_end; /* acknowledged, since then */
 	u64 writes;
+	u64 written_blocks;
+	/* I/O in this range waits while the file has at most this generation. */
+	struct {
+		u64 generation;
+		u64 start;
+		u64 end;
+	} punch;
 	/* The server's loss epoch at the oldest unflushed write, or 0. */
 	u32 unflushed[LAYOUT_STRIPES_MAX];
 };

@@ -81,10 +81,15 @@ static int kio_size_check(u64 size)
 
 static int kio_refresh_check(const struct kio_refresh *refresh)
 {
-	if (!refresh->inode || refresh->reserved ||
+	if (!refresh->inode || refresh->punches > refresh->generation ||
 	    refresh->flags & ~(KIO_REFRESH_INVALIDATE | KIO_REFRESH_NOWAIT))
 		return -EINVAL;
 	return kio_size_check(refresh->size);
+}
+
+static int kio_punch_check(const struct kio_punch *punch)
+{
+	return punch->start < punch->end ? kio_size_check(punch->end) : -EINVAL;
 }
 
 static int kio_stat_check(const struct kio_stat *stat)
@@ -114,9 +119,12 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 		return kio_refresh_check(&args->refresh);
 	case KIO_IOC_CUT:
 		return kio_size_check(args->cut.size);
+	case KIO_IOC_PUNCH:
+		return kio_punch_check(&args->punch);
 	case KIO_IOC_STAT:
 		return kio_stat_check(&args->stat);
 	case KIO_IOC_UPCALL_NEXT:
+	case KIO_IOC_UPCALL_RESEND:
 		return 0;
 	case KIO_IOC_UPCALL_DONE:
 		return kio_answer_check(&args->upcall);

@@ -24,6 +24,7 @@ union kio_args {
 	struct kio_open open;
 	struct kio_refresh refresh;
 	struct kio_cut cut;
+	struct kio_punch punch;
 	struct kio_stat stat;
 	struct kio_upcall upcall;
 	struct kio_counters counters;

@@ -23,7 +23,11 @@
 /* The most that one operation moves. */
 #define IO_MAX (4 * CHUNK)
 
-enum exit_status { AGREED, DIFFERED, BROKEN };
+enum exit_status {
+	AGREED,
+	DIFFERED,
+	BROKEN
+};
 
 /* For a call that is not under test. */
 static inline void must(bool succeeded, const char *call)

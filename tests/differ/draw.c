@@ -122,8 +122,18 @@ const char *letters(size_t len)
 const char *draw_name(void)
 {
 	const char *names[] = {
-		"a", "b", "c", "d", "e", "A", "ab", "...", "- \n\t\"\\",
-		"\x01\xff\xc3", letters(NAME_MAX - 1), letters(NAME_MAX),
+		"a",
+		"b",
+		"c",
+		"d",
+		"e",
+		"A",
+		"ab",
+		"...",
+		"- \n\t\"\\",
+		"\x01\xff\xc3",
+		letters(NAME_MAX - 1),
+		letters(NAME_MAX),
 	};
 
 	return DRAW_FROM(names);

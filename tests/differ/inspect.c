@@ -119,7 +119,8 @@ void inspect_moves(const struct snapshot *before, const struct snapshot *after)
 		const struct stat *old = &before->of[i / WATCHED];
 		const struct stat *new = &after->of[i % WATCHED];
 
-		if (!old->st_mode || !new->st_mode || old->st_ino != new->st_ino)
+		if (!old->st_mode || !new->st_mode ||
+		    old->st_ino != new->st_ino)
 			continue;
 		observe("same inode, before and after", i);
 		observe_move("mtime moved", old->st_ino, old->st_mtim,
@@ -180,7 +181,8 @@ static void check_entry(int fd, const struct dirent64 *entry)
 	    fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW))
 		return;
 	require("an entry has the inode and type that stat gives",
-		entry->d_ino == st.st_ino && entry->d_type == IFTODT(st.st_mode));
+		entry->d_ino == st.st_ino &&
+			entry->d_type == IFTODT(st.st_mode));
 }
 
 /* Some batches have room for only one long name. */

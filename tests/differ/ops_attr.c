@@ -80,8 +80,9 @@ static void do_chown(const struct target *on)
 
 static struct timespec draw_time(void)
 {
-	static const time_t seconds[] = { 0, 1, -1, -2000000000, 1000000000,
-					  1L << 32, 15000000000 };
+	static const time_t seconds[] = { 0,	       1,	   -1,
+					  -2000000000, 1000000000, 1L << 32,
+					  15000000000 };
 	static const long special[] = { UTIME_NOW, UTIME_OMIT, 0, 999999999 };
 	struct timespec time = { .tv_sec = DRAW_FROM(seconds) };
 
@@ -112,10 +113,11 @@ static const char *long_xattr_name(size_t len)
 
 static const char *draw_xattr_name(void)
 {
-	static const char *const usual[] = { "user.a", "user.a", "user.\xff =",
-					     "trusted.a", "security.a" };
-	static const char *const odd[] = { "", "user.", "user", "trusted.",
-					   "other.a", "system.a" };
+	static const char *const usual[] = { "user.a", "user.a",
+					     "user.\xff =", "trusted.a",
+					     "security.a" };
+	static const char *const odd[] = { "",	       "user.",	  "user",
+					   "trusted.", "other.a", "system.a" };
 	const char *name = DRAW_FROM(usual);
 
 	if (one_in(10))
@@ -246,9 +248,9 @@ static const char *draw_acl_name(const struct target *on)
 /* Returns the size. Some come out invalid, for want of an entry. */
 static size_t draw_acl(struct acl *acl)
 {
-	static const int tags[ACL_ENTRIES_MAX] = { ACL_USER_OBJ, ACL_USER,
+	static const int tags[ACL_ENTRIES_MAX] = { ACL_USER_OBJ,  ACL_USER,
 						   ACL_GROUP_OBJ, ACL_GROUP,
-						   ACL_MASK, ACL_OTHER };
+						   ACL_MASK,	  ACL_OTHER };
 	struct posix_acl_xattr_entry *entry = acl->entries;
 	bool only_mode = one_in(5);
 

@@ -6,15 +6,15 @@
 
 static int draw_open_flags(void)
 {
-	static const int modes[] = { O_RDWR, O_RDWR, O_RDWR, O_RDWR, O_RDWR,
-				     O_RDWR, O_RDONLY, O_WRONLY };
+	static const int modes[] = { O_RDWR, O_RDWR, O_RDWR,   O_RDWR,
+				     O_RDWR, O_RDWR, O_RDONLY, O_WRONLY };
 	static const struct {
 		int flag;
 		int one_in;
 	} extras[] = {
-		{ O_APPEND, 8 }, { O_TRUNC, 10 },
-		{ O_SYNC, 30 }, { O_DSYNC, 30 }, { O_EXCL, 12 },
-		{ O_NOFOLLOW, 10 }, { O_NOATIME, 30 }, { O_DIRECTORY, 50 },
+		{ O_APPEND, 8 },   { O_TRUNC, 10 },	{ O_SYNC, 30 },
+		{ O_DSYNC, 30 },   { O_EXCL, 12 },	{ O_NOFOLLOW, 10 },
+		{ O_NOATIME, 30 }, { O_DIRECTORY, 50 },
 	};
 	/* A FIFO must not wait for its other end. */
 	int flags = DRAW_FROM(modes) | O_NONBLOCK;
@@ -29,7 +29,8 @@ static void describe_flags(int flags)
 {
 	describe(" flags %#o%s%s%s%s", flags, flags & O_DIRECT ? " direct" : "",
 		 flags & O_APPEND ? " append" : "",
-		 flags & O_TRUNC ? " trunc" : "", flags & O_DSYNC ? " sync" : "");
+		 flags & O_TRUNC ? " trunc" : "",
+		 flags & O_DSYNC ? " sync" : "");
 }
 
 static void relax_reference(int fd)
@@ -260,7 +261,8 @@ static void do_seek_hole(const struct target *on)
 		hole = seek_within(on, pos, SEEK_HOLE);
 	if (hole >= 0 && hole < size) {
 		data = seek_within(on, hole, SEEK_DATA);
-		require("a hole is not empty", whence == SEEK_DATA || data > hole);
+		require("a hole is not empty",
+			whence == SEEK_DATA || data > hole);
 		require("a hole has only zeros",
 			reference_has_zeros(on, hole, data));
 	}
@@ -299,7 +301,8 @@ static void do_lock(const struct target *on)
 static void do_advise(const struct target *on)
 {
 	static const int choices[] = { POSIX_FADV_DONTNEED, POSIX_FADV_WILLNEED,
-				       POSIX_FADV_RANDOM, POSIX_FADV_SEQUENTIAL };
+				       POSIX_FADV_RANDOM,
+				       POSIX_FADV_SEQUENTIAL };
 	int advice = DRAW_FROM(choices);
 	off_t pos = draw_offset(on->st.st_size);
 
@@ -317,13 +320,16 @@ static void do_drop_caches(const struct target *on)
 struct op file_ops[] = {
 	{ "open", "file", 20, do_open, .wants = { FILE_PATH } },
 	{ "create", "file", 20, do_create, .wants = { ANY_PATH } },
-	{ "open_directory", "file", 4, do_open_directory, .wants = { DIR_PATH } },
+	{ "open_directory", "file", 4, do_open_directory,
+	  .wants = { DIR_PATH } },
 	{ "tmpfile", "tmpfile", 4, do_tmpfile, .wants = { DIR_PATH } },
 	{ "reopen", "file", 10, do_reopen, .wants = { DESCRIPTOR } },
 	{ "close", "file", 8, do_close, .wants = { DESCRIPTOR } },
 	{ "set_append", "file", 4, do_set_append, .wants = { DESCRIPTOR } },
-	{ "create_direct", "direct", 10, do_create_direct, .wants = { ANY_PATH } },
-	{ "reopen_direct", "direct", 8, do_reopen_direct, .wants = { DESCRIPTOR } },
+	{ "create_direct", "direct", 10, do_create_direct,
+	  .wants = { ANY_PATH } },
+	{ "reopen_direct", "direct", 8, do_reopen_direct,
+	  .wants = { DESCRIPTOR } },
 	{ "set_direct", "direct", 4, do_set_direct, .wants = { DESCRIPTOR } },
 	{ "fsync", "file", 8, do_fsync, .wants = { DESCRIPTOR } },
 	{ "seek", "file", 15, do_seek, .wants = { DESCRIPTOR } },

@@ -126,7 +126,8 @@ static void do_readv(const struct target *on)
 
 static void do_writev(const struct target *on)
 {
-	static const int choices[] = { 0, 0, 0, 0, RWF_APPEND, RWF_APPEND,
+	static const int choices[] = { 0,	  0,	      0,
+				       0,	  RWF_APPEND, RWF_APPEND,
 				       RWF_DSYNC, RWF_SYNC };
 	struct iovec pieces[PIECES_MAX];
 	struct range range = draw_range(on);
@@ -281,6 +282,7 @@ struct op io_ops[] = {
 	{ "splice_read", "splice", 20, do_splice_read, .wants = { READER } },
 	{ "splice_write", "splice", 15, do_splice_write, .wants = { WRITER } },
 	{ "sendfile", "splice", 15, do_sendfile, .wants = { READER, WRITER } },
-	{ "copy_range", "splice", 15, do_copy_range, .wants = { READER, WRITER } },
+	{ "copy_range", "splice", 15, do_copy_range,
+	  .wants = { READER, WRITER } },
 	{}
 };

@@ -93,8 +93,9 @@ static bool map(struct mapping *mapping, const struct target *file,
 	mapping->writable = writable;
 	describe(" %s at %ld+%zu", writable ? "rw" : "r", mapping->offset,
 		 mapping->len);
-	start = mmap(NULL, mapping->len, PROT_READ | (writable ? PROT_WRITE : 0),
-		     flags, fd_of(file), mapping->offset);
+	start = mmap(NULL, mapping->len,
+		     PROT_READ | (writable ? PROT_WRITE : 0), flags,
+		     fd_of(file), mapping->offset);
 	if (!observe_call("mmap", start == MAP_FAILED ? -1 : 0))
 		return false;
 	mapping->start = start;

@@ -27,8 +27,14 @@ static void do_mknod(const struct target *on)
 
 static void do_symlink(const struct target *on)
 {
-	const char *odd[] = { "", ".", "..", "../a", "a/", letters(NAME_MAX + 1),
-			      letters(PATH_MAX - 1), letters(PATH_MAX) };
+	const char *odd[] = { "",
+			      ".",
+			      "..",
+			      "../a",
+			      "a/",
+			      letters(NAME_MAX + 1),
+			      letters(PATH_MAX - 1),
+			      letters(PATH_MAX) };
 	const char *text = on[1].path;
 
 	if (one_in(2))
@@ -123,9 +129,12 @@ struct op name_ops[] = {
 	{ "unlink", "names", 20, do_unlink, .wants = { OLD_PATH } },
 	{ "rmdir", "names", 8, do_rmdir, .wants = { DIR_PATH } },
 	{ "rename", "names", 20, do_rename, .wants = { OLD_PATH, ANY_PATH } },
-	{ "rename_directory", "names", 6, do_rename, .wants = { DIR_PATH, DIR_PATH } },
-	{ "exchange", "rename_flags", 8, do_exchange, .wants = { OLD_PATH, OLD_PATH } },
-	{ "whiteout", "rename_flags", 2, do_whiteout, .wants = { OLD_PATH, ANY_PATH } },
+	{ "rename_directory", "names", 6, do_rename,
+	  .wants = { DIR_PATH, DIR_PATH } },
+	{ "exchange", "rename_flags", 8, do_exchange,
+	  .wants = { OLD_PATH, OLD_PATH } },
+	{ "whiteout", "rename_flags", 2, do_whiteout,
+	  .wants = { OLD_PATH, ANY_PATH } },
 	{ "list", "names", 10, do_list, .wants = { DIR_PATH } },
 	{ "list_again", "names", 10, do_list_again, .wants = { OPEN_DIR } },
 	{}

@@ -12,7 +12,12 @@
 #define BYTES_SHOWN 12
 #define NAME_SHOWN 8
 
-enum form { NUMBER, CALL, BYTES, ANYTHING };
+enum form {
+	NUMBER,
+	CALL,
+	BYTES,
+	ANYTHING
+};
 
 struct observation {
 	const char *what;
@@ -45,7 +50,8 @@ void record_begin_step(long number, ino_t inode, ino_t other_inode)
 	if (nr_steps == STEPS_MAX)
 		errx(BROKEN, "a round has over %d steps", STEPS_MAX);
 	step = &history[nr_steps++];
-	*step = (struct step){ .number = number, .inodes = { inode, other_inode } };
+	*step = (struct step){ .number = number,
+			       .inodes = { inode, other_inode } };
 	nr_expected = 0;
 	nr_seen = 0;
 	nr_kept_bytes = 0;
@@ -127,8 +133,8 @@ static void print_observation(const struct side *whose,
 		printf(" %ld (%#lo)", seen->value, seen->value);
 	else
 		printf(" %ld bytes, with", seen->value);
-	for (long i = from; seen->form == BYTES &&
-			    i < least(seen->value, from + BYTES_SHOWN);
+	for (long i = from;
+	     seen->form == BYTES && i < least(seen->value, from + BYTES_SHOWN);
 	     i++)
 		printf(" %02x", seen->bytes[i]);
 	printf("\n");
@@ -142,7 +148,8 @@ static void report(const struct observation *wanted,
 	differs = true;
 	printf("Operation %ld differs: %s\n", step->number, step->text);
 	if (wanted->form == BYTES && seen->form == BYTES) {
-		while (first < end && wanted->bytes[first] == seen->bytes[first])
+		while (first < end &&
+		       wanted->bytes[first] == seen->bytes[first])
 			first++;
 		while (end > first &&
 		       wanted->bytes[end - 1] == seen->bytes[end - 1])
@@ -161,7 +168,8 @@ static void keep(struct observation seen)
 	if (nr_expected == OBSERVATIONS_MAX || nr_kept_bytes + len > BYTES_MAX)
 		errx(BROKEN, "%s: too much to keep", step->text);
 	if (len)
-		seen.bytes = memcpy(kept_bytes + nr_kept_bytes, seen.bytes, len);
+		seen.bytes = memcpy(kept_bytes + nr_kept_bytes, seen.bytes,
+				    len);
 	nr_kept_bytes += len;
 	expected[nr_expected++] = seen;
 }
@@ -170,8 +178,9 @@ static const struct observation the_end = { .what = "nothing more" };
 
 static void compare(const struct observation *seen, off_t position)
 {
-	const struct observation *wanted =
-		nr_seen < nr_expected ? &expected[nr_seen++] : &the_end;
+	const struct observation *wanted = nr_seen < nr_expected ?
+						   &expected[nr_seen++] :
+						   &the_end;
 	size_t len = seen->form == BYTES ? seen->value : 0;
 
 	if (differs || wanted->form == ANYTHING)
@@ -215,7 +224,8 @@ bool observe_call(const char *what, long result)
 	if (result < 0)
 		describe(" [%s: %s]", what, strerrorname_np(error));
 	refused |= result < 0 && on_reference();
-	note((struct observation){ what, CALL, result < 0 ? -error : result, NULL },
+	note((struct observation){ what, CALL, result < 0 ? -error : result,
+				   NULL },
 	     0);
 	return result >= 0;
 }

@@ -7,7 +7,11 @@
 #include "tests/differ/ops.h"
 
 /* stat refreshes what the kernel has cached, so most operations go without. */
-enum watching { UNWATCHED, AFTERWARDS, THROUGHOUT };
+enum watching {
+	UNWATCHED,
+	AFTERWARDS,
+	THROUGHOUT
+};
 
 struct plan {
 	struct op *op;
@@ -88,8 +92,9 @@ static const struct user *draw_user(uid_t owner)
 static void make_plan(struct plan *plan)
 {
 	static const mode_t umasks[] = { 0, 0, 0, 0, 002, 022, 077 };
-	static const enum watching choices[] = { UNWATCHED, UNWATCHED, UNWATCHED,
-						 AFTERWARDS, THROUGHOUT };
+	static const enum watching choices[] = { UNWATCHED, UNWATCHED,
+						 UNWATCHED, AFTERWARDS,
+						 THROUGHOUT };
 	int tries = 0;
 
 	do {
@@ -175,7 +180,8 @@ static bool visit(const char *path, ino_t inode, long number,
 }
 
 /* Goes by the reference's tree, and visits a directory after its entries. */
-static bool walk(const char *path, long number, void (*action)(const char *path))
+static bool walk(const char *path, long number,
+		 void (*action)(const char *path))
 {
 	struct dirent **entries = NULL;
 	bool agreed = true;

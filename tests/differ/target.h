@@ -22,14 +22,20 @@ enum want {
 	INODE, /* a DESCRIPTOR or an OLD_PATH */
 };
 
-enum target_form { NO_TARGET, BY_DESCRIPTOR, BY_MAPPING, BY_PATH };
+enum target_form {
+	NO_TARGET,
+	BY_DESCRIPTOR,
+	BY_MAPPING,
+	BY_PATH
+};
 
 struct target {
 	enum target_form form;
 	int slot;
 	char path[PATH_MAX];
 	char parent[PATH_MAX];
-	struct stat st; /* on the reference, beforehand; zeros if there is none */
+	struct stat
+		st; /* on the reference, beforehand; zeros if there is none */
 };
 
 /* Fails if it needs a descriptor or a mapping and finds none. */

@@ -47,6 +47,8 @@ static const struct {
 	{ KIO_IOC_UPCALL_NEXT, {} },
 	{ KIO_IOC_UPCALL_DONE, { .upcall = { .error = -EIO } } },
 	{ KIO_IOC_COUNTERS, {} },
+	{ KIO_IOC_PUNCH, { .punch = { .end = LAYOUT_FILE_SIZE_MAX } } },
+	{ KIO_IOC_UPCALL_RESEND, {} },
 	{ _IO(KIO_IOC_MAGIC, 0), {} },
 };
 
@@ -91,7 +93,7 @@ static void check_refresh(const struct kio_refresh *file)
 {
 	require(file->inode && file->size <= LAYOUT_FILE_SIZE_MAX);
 	require(file->flags <= (KIO_REFRESH_INVALIDATE | KIO_REFRESH_NOWAIT));
-	require(!file->reserved);
+	require(file->punches <= file->generation);
 }
 
 /* Any range of the file maps into one of its chunks, on a known chain. */
@@ -137,6 +139,10 @@ static void check_args(unsigned int cmd, const union kio_args *args,
 	case KIO_IOC_CUT:
 		require(args->cut.size <= LAYOUT_FILE_SIZE_MAX);
 		break;
+	case KIO_IOC_PUNCH:
+		require(args->punch.start < args->punch.end);
+		require(args->punch.end <= LAYOUT_FILE_SIZE_MAX);
+		break;
 	case KIO_IOC_STAT:
 		require(args->stat.flags <=
 			(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH));
@@ -148,7 +154,8 @@ static void check_args(unsigned int cmd, const union kio_args *args,
 		require(!args->counters.reserved);
 		break;
 	default:
-		require(cmd == KIO_IOC_UPCALL_NEXT);
+		require(cmd == KIO_IOC_UPCALL_NEXT ||
+			cmd == KIO_IOC_UPCALL_RESEND);
 	}
 }
 

@@ -111,8 +111,6 @@ test_bad_mount_points() {
 	assert_fails 'not a directory' riofs mount "$CLUSTER/cluster" file
 	assert_fails 'already mounted' riofs mount "$CLUSTER/cluster" "$MNT"
 	assert_fails 'not a riofs mount' riofs stats --json .
-	kill_process "$(daemon_pid)"
-	assert_fails 'daemon has died' riofs mount "$CLUSTER/cluster" "$MNT"
 }
 
 test_read_only() {

@@ -251,6 +251,7 @@ acks_are_even() {
 	riofs stats --json "$MNT" | jq -e --argjson lost "${1:-0}" '
 		(.loans_sent - .replies_received - .returns_received -
 		 .busy_received) as $out |
+		.read_reqs_received != null and
 		.read_acks_sent == .read_reqs_received and
 		$out >= 0 and $out <= $lost' >/dev/null
 }

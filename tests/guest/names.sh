@@ -160,7 +160,7 @@ both_xattr_requests_and_tmpfile() {
 }
 
 has_no_holds() {
-	! grep -Eq ":$(stat -c %i "$CLUSTER"/meta) [0-9]{1,9} " /proc/locks
+	(($(counter deletes_pending) == 0))
 }
 
 # A removed file is held until the kernel has returned every reference to it.
@@ -245,12 +245,12 @@ both_orphan_of_a_dead_mount() {
 
 	empty=$(stored_bytes)
 	fileops "$MNT/file" open write:0:$len:1 fsync
-	exec 3<"$MNT/file"
+	paused "$MNT/file" open stop
 	rm "$MNT/file"
 	kill_process "$(daemon_pid)"
-	exec 3<&-
+	kill_process "$PAUSED"
 	assert_ge "$(stored_bytes)" $len
-	path_up
+	remount
 	wait_for 30 stores_at_most $((empty + len / 3))
 }
 

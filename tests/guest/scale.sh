@@ -15,9 +15,10 @@ forget_all() {
 	wait_for 60 has_nodes_at_most 2
 }
 
-# The daemon's, in KiB.
+# The daemon's, in KiB.  Its ledger counts as shared.
 anonymous_memory() {
-	awk '$1 == "Anonymous:" { print $2 }' "/proc/$(daemon_pid)/smaps_rollup"
+	awk '/^Rss(Anon|Shmem):/ { sum += $2 } END { print sum }' \
+		"/proc/$(daemon_pid)/status"
 }
 
 takes_at_most() {

@@ -47,7 +47,7 @@ both_fallocate() {
 	fallocate -l $LEN "$file"
 	fallocate -l 5 "$file"
 	fallocate --keep-size -l $((2 * LEN)) "$file"
-	assert_fails 'unsupported|not supported' fallocate --punch-hole -l 5 "$file"
+	assert_fails 'unsupported|not supported' fallocate -c -l 4096 "$file"
 	assert_fails 'No space left' fallocate -l 1T "$file"
 	fileops "$file" open size:$LEN read:0:10:1 read:10:$((LEN - 10)):0
 	assert_fails 'File too large' truncate -s 2E "$file"
@@ -91,7 +91,7 @@ both_synced_writes_survive() {
 		kill -KILL "$writer"
 		wait "$writer" || true
 	done
-	path_up
+	remount
 	fileops "$MNT/fsync" open size:$LEN read:0:$LEN:1
 	fileops "$MNT/sync" open size:$LEN read:0:$LEN:2
 	fileops "$MNT/direct" open size:$MiB read:0:$MiB:3

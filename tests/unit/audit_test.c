@@ -294,8 +294,7 @@ static void stray_records(void **state)
 	assert_restored("stray-record /twin;");
 	put(INODE_KEY(RECORD_TARGET, dir), "target");
 	assert_restored("stray-record /dir;");
-	put(named_key('a', ABSENT, "user.a"), "value");
-	put(named_key('a', ABSENT, "user.b"), "value");
+	put(INODE_KEY(RECORD_XATTRS, ABSENT), "");
 	assert_restored("stray-record -;");
 	put(named_key('?', dir, "unknown"), "");
 	assert_restored("damaged-record /dir;");

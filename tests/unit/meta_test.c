@@ -158,7 +158,9 @@ static u64 commit(struct meta *meta, u64 ino, u64 generation, u64 end)
 {
 	struct meta_inode inode;
 
-	assert_ok(meta_commit_writes(meta, ino, generation, end, meta_now(),
+	assert_ok(meta_commit_writes(meta, ino,
+				     &(struct meta_writes){ generation, end, 1,
+							    meta_now() },
 				     &inode));
 	return inode.size;
 }
@@ -192,6 +194,28 @@ static void a_cut_outranks_earlier_writes(void **state)
 	assert_ok(meta_change(meta, ino, &cut, &inode));
 	assert_ok(meta_finish_cut(meta, ino, 1, &inode));
 	assert_true(inode.cutting);
+}
+
+static void a_punch_spares_earlier_sizes(void **state)
+{
+	struct meta_change punch = { META_PUNCH, .start = 4096, .size = 8192 };
+	struct meta_change cut = { .what = META_CUT, .size = 10 };
+	struct meta *meta = meta_of(state);
+	struct meta_inode inode = make(meta, META_ROOT, "a", S_IFREG);
+	u64 ino = inode.ino;
+
+	assert_ok(meta_change(meta, ino, &punch, &inode));
+	assert_int_equal(commit(meta, ino, 1, 10000), 10000);
+	assert_ok(meta_finish_cut(meta, ino, 1, &inode));
+	assert_int_equal(inode.generation, 2);
+	assert_int_equal(commit(meta, ino, 1, 20000), 20000);
+
+	assert_ok(meta_change(meta, ino, &cut, &inode));
+	assert_ok(meta_finish_cut(meta, ino, 2, &inode));
+	assert_ok(meta_change(meta, ino, &punch, &inode));
+	assert_ok(meta_finish_cut(meta, ino, 3, &inode));
+	assert_int_equal(commit(meta, ino, 2, 30000), 10);
+	assert_int_equal(commit(meta, ino, 3, 30000), 30000);
 }
 
 static void orphans_are_held_and_listed(void **state)
@@ -408,6 +432,7 @@ int main(void)
 		meta_test(layouts_rotate_over_distinct_stores),
 		meta_test(numbers_are_never_reused),
 		meta_test(a_cut_outranks_earlier_writes),
+		meta_test(a_punch_spares_earlier_sizes),
 		meta_test(orphans_are_held_and_listed),
 		meta_test(a_temporary_file_can_be_named_once),
 		meta_test(a_loop_is_refused_at_any_depth),

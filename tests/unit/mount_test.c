@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tests/unit/property.h"
+#include "user/mount/ledger.h"
 #include "user/mount/node.h"
 #include "user/servers/roster.h"
 
@@ -85,11 +86,12 @@ static void a_store_counts_once(void **state)
 
 static void nodes_live_while_the_kernel_knows_them(void **state)
 {
+	struct ledger *ledger = ledger_create();
 	struct node_table table;
 	struct node *node;
 	u32 bits;
 
-	assert_int_equal(node_table_init(&table), 0);
+	assert_int_equal(node_table_init(&table, ledger), 0);
 	bits = table.bits;
 	for (u64 ino = 1; ino <= NODES; ino++) {
 		node = node_find_or_add(&table, ino);
@@ -106,6 +108,56 @@ static void nodes_live_while_the_kernel_knows_them(void **state)
 	}
 	assert_int_equal(table.bits, bits);
 	node_table_destroy(&table);
+	ledger_destroy(ledger);
+}
+
+static int add_up(void *sum, const void *entry)
+{
+	*(u64 *)sum += *(const u64 *)entry;
+	return 0;
+}
+
+static u64 sum_of(struct ledger *ledger, enum ledger_kind kind)
+{
+	u64 sum = 0;
+
+	assert_int_equal(ledger_read(ledger_fd(ledger), kind, sizeof(sum),
+				     add_up, &sum),
+			 0);
+	return sum;
+}
+
+static u64 bytes_of(struct ledger *ledger)
+{
+	struct stat st;
+
+	assert_int_equal(fstat(ledger_fd(ledger), &st), 0);
+	return st.st_blocks * 512;
+}
+
+static void a_ledger_shows_its_live_entries(void **state)
+{
+	struct ledger *ledger = ledger_create();
+	static u64 *entries[NODES];
+	u64 sum = 0, full;
+
+	*(u64 *)ledger_alloc(ledger, LEDGER_SLOW_FILE, 64) = 7;
+	for (u64 i = 0; i < NODES; i++) {
+		entries[i] = ledger_alloc(ledger, LEDGER_NODE, 200);
+		*entries[i] = i + 1;
+		sum += i + 1;
+	}
+	full = bytes_of(ledger);
+	for (u64 i = 0; i < NODES; i++) {
+		if (i % 5000 == 1)
+			assert_int_equal(sum_of(ledger, LEDGER_NODE), sum);
+		sum -= *entries[i];
+		ledger_free(ledger, entries[i]);
+	}
+	assert_int_equal(sum_of(ledger, LEDGER_NODE), 0);
+	assert_int_equal(sum_of(ledger, LEDGER_SLOW_FILE), 7);
+	assert_true(bytes_of(ledger) < full / 20);
+	ledger_destroy(ledger);
 }
 
 int main(void)
@@ -119,6 +171,7 @@ int main(void)
 				       first_contact),
 		cmocka_unit_test_setup(a_store_counts_once, first_contact),
 		cmocka_unit_test(nodes_live_while_the_kernel_knows_them),
+		cmocka_unit_test(a_ledger_shows_its_live_entries),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -313,6 +313,7 @@ int chunks_recover(struct fleet *fleet, struct meta_inode *inode)
 			continue;
 		if (infer_first_store(layout, nr, store, &file, &first))
 			return -ECANCELED;
+		inode->blocks += file.nr_blocks;
 		inode->size =
 			max_t(u64, inode->size,
 			      position_in_file(&file.end, layout->chunk_shift));

@@ -4,18 +4,17 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/mount/mount.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
+#include "user/util/unmount.h"
 
 #define MOUNT_TYPE "fuse.riofs"
 
@@ -88,6 +87,7 @@ int local_find_mount(struct local *local, struct error *err)
 	int ret;
 
 	process_release(&local->daemon);
+	process_release(&local->keeper);
 	ret = process_find(&local->daemon, pid_file, "--pid-file", pid_file,
 			   err);
 	if (ret >= 0)
@@ -95,10 +95,14 @@ int local_find_mount(struct local *local, struct error *err)
 	if (ret < 0)
 		return ret;
 	local->mount = ret ? LOCAL_MOUNTED : LOCAL_UNMOUNTED;
+	if (!ret || local->daemon.pid)
+		return 0;
 	/* A mount made by hand has a daemon that is not in the pid file. */
-	if (ret && !local->daemon.pid &&
-	    statfs(local->mountpoint.text, &usage) &&
-	    (errno == ENOTCONN || errno == ECONNABORTED))
+	if (!process_adopt(&local->keeper,
+			   mount_waiting_keeper(local->mountpoint.text)))
+		local->mount = LOCAL_KEPT;
+	else if (statfs(local->mountpoint.text, &usage) &&
+		 (errno == ENOTCONN || errno == ECONNABORTED))
 		local->mount = LOCAL_STALE;
 	return 0;
 }
@@ -135,33 +139,16 @@ void local_close(struct local *local)
 	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
 		process_release(&local->servers[i]);
 	process_release(&local->daemon);
+	process_release(&local->keeper);
 	if (local->lock_fd >= 0)
 		close(local->lock_fd);
 	free(local->dir);
 }
 
-/* An ordinary user needs libfuse's helper, which explains its own failures. */
-static int fusermount(const char *path, bool lazy)
-{
-	const char *const argv[] = { "fusermount3", lazy ? "-uz" : "-u", path,
-				     NULL };
-	int status;
-	pid_t pid;
-
-	if (posix_spawnp(&pid, argv[0], NULL, NULL, (char *const *)argv,
-			 environ) ||
-	    waitpid(pid, &status, 0) < 0 || status)
-		return -EPERM;
-	return 0;
-}
-
 static int detach(const char *path, bool lazy, struct error *err)
 {
-	int flags = UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0);
-	int ret = umount2(path, flags) ? -errno : 0;
+	int ret = unmount_fuse(path, lazy);
 
-	if (ret == -EPERM)
-		ret = fusermount(path, lazy);
 	if (ret == -EBUSY)
 		return error_set(
 			err, ret,
@@ -204,11 +191,14 @@ int local_unmount(struct local *local, struct error *err)
 
 	process_signal(&local->daemon, SIGCONT);
 	if (local->mount != LOCAL_UNMOUNTED) {
-		ret = detach(path, local->mount == LOCAL_STALE, err);
+		ret = detach(path, local->mount != LOCAL_MOUNTED, err);
 		if (ret)
 			return ret;
 		local->mount = LOCAL_UNMOUNTED;
 	}
+	/* No daemon can find the mount any more, so its files wait in vain. */
+	process_signal(&local->keeper, SIGKILL);
+	process_wait(&local->keeper, DAEMON_EXIT_TIMEOUT_S * MSEC_PER_SEC);
 	if (!process_wait(&local->daemon, DAEMON_EXIT_TIMEOUT_S * MSEC_PER_SEC))
 		return error_set(
 			err, -ETIMEDOUT,

@@ -16,7 +16,8 @@ struct local_path {
 enum local_mount_state {
 	LOCAL_UNMOUNTED,
 	LOCAL_MOUNTED,
-	LOCAL_STALE, /* still in the mount table, with no daemon behind it */
+	LOCAL_KEPT, /* its daemon has died, and another can take over */
+	LOCAL_STALE, /* still in the mount table, with nothing behind it */
 };
 
 struct local {
@@ -26,6 +27,7 @@ struct local {
 	/* Those that run. */
 	struct process servers[LOCAL_SERVERS_MAX];
 	struct process daemon;
+	struct process keeper; /* only for LOCAL_KEPT */
 	struct error daemon_error; /* that it ended with, or empty */
 	enum local_mount_state mount;
 };
@@ -45,7 +47,7 @@ const char *local_format_server_path(const struct local *local, u32 index,
 				     const char *suffix,
 				     struct local_path *out);
 
-/* Updates @local->daemon and @local->mount. */
+/* Updates @local->daemon, @local->keeper and @local->mount. */
 int local_find_mount(struct local *local, struct error *err);
 
 /* Unmounts, and waits for the daemon to exit. */

@@ -398,7 +398,8 @@ static int mount_cluster(struct up *up, struct error *err)
 		return ret;
 	ret = run_step(argv, err);
 	/* A step that was killed may have left its daemon behind. */
-	if (ret && !local_find_mount(local, NULL)) {
+	if (ret && !local_find_mount(local, NULL) &&
+	    local->mount != LOCAL_KEPT) {
 		process_signal(&local->daemon, SIGTERM);
 		local_unmount(local, NULL);
 	}
@@ -429,6 +430,8 @@ static int bring_up(struct up *up, struct error *err)
 		warn_of_unused_options(up);
 		return 0;
 	}
+	if (local->mount == LOCAL_KEPT)
+		return mount_cluster(up, err);
 	/* This clears a stale mount, and waits for a daemon on its way out. */
 	ret = local_unmount(local, err);
 	ret = ret ?: format_cluster(up, err);

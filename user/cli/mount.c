@@ -37,6 +37,8 @@ const struct command mount_command = {
 	.summary = "mount a cluster",
 	.details =
 		"Mounts the cluster that CONFIG describes, and returns once it is mounted.\n"
-		"\"umount MOUNTPOINT\" ends it. -o overrides the mount options in CONFIG.\n",
+		"\"umount MOUNTPOINT\" ends it. -o overrides the mount options in CONFIG.\n"
+		"If the daemon of a mount at MOUNTPOINT has died, this takes that mount over,\n"
+		"with its open files.\n",
 	.run = run_mount,
 };

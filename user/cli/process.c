@@ -14,12 +14,10 @@
 #include <unistd.h>
 
 #include "user/util/file.h"
+#include "user/util/task.h"
 
 #define PROC_FILE_MAX 65536
 #define DYING_TIMEOUT_MS 30000
-
-/* In the flags of /proc/PID/stat. */
-#define PF_EXITING 0x4
 
 static int arrange_descriptors(posix_spawn_file_actions_t *actions, int out_fd,
 			       int extra_fd)
@@ -101,33 +99,6 @@ static char *read_proc(pid_t pid, const char *name, size_t *len)
 	return file_read(path, PROC_FILE_MAX, &data, len) ? NULL : data;
 }
 
-static bool has_kill_pending(pid_t pid)
-{
-	static const char label[] = "\nShdPnd:";
-	size_t len;
-	char *status = read_proc(pid, "status", &len);
-	const char *field = status ? strstr(status, label) : NULL;
-	u64 pending = field ? strtoull(field + strlen(label), NULL, 16) : 0;
-
-	free(status);
-	return pending & 1ULL << (SIGKILL - 1);
-}
-
-static bool is_exiting(pid_t pid)
-{
-	size_t len;
-	char *stat = read_proc(pid, "stat", &len);
-	const char *fields = stat ? strrchr(stat, ')') : NULL;
-	unsigned int flags;
-	bool exiting;
-
-	exiting = fields &&
-		  sscanf(fields, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-		  flags & PF_EXITING;
-	free(stat);
-	return exiting;
-}
-
 /* A relative @arg is relative to the directory of process @pid. */
 static bool names_file(pid_t pid, const char *arg, const char *path)
 {
@@ -199,7 +170,7 @@ int process_find(struct process *process, const char *pid_file,
 
 	/* A dying process loses its arguments before its port and its locks. */
 	ret = process_has_option(&found, option, path);
-	if (has_kill_pending(found.pid) || is_exiting(found.pid)) {
+	if (task_is_dying(found.pid)) {
 		if (!process_wait(&found, DYING_TIMEOUT_MS) && ret)
 			ret = error_set(
 				err, -ETIMEDOUT,
@@ -213,6 +184,16 @@ int process_find(struct process *process, const char *pid_file,
 	else
 		process_release(&found);
 	return ret;
+}
+
+int process_adopt(struct process *process, pid_t pid)
+{
+	int pidfd = pidfd_open(pid, 0);
+
+	if (pidfd < 0)
+		return -errno;
+	*process = (struct process){ pid, pidfd };
+	return 0;
 }
 
 int process_signal(const struct process *process, int sig)

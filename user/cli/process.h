@@ -34,6 +34,9 @@ int process_start(struct process *process, const char *const *argv, int out_fd,
 int process_find(struct process *process, const char *pid_file,
 		 const char *option, const char *path, struct error *err);
 
+/* Holds the process @pid, which the caller has just heard from; 0 is none. */
+int process_adopt(struct process *process, pid_t pid);
+
 /* Whether its arguments include @option, then @value or a name of that file. */
 bool process_has_option(const struct process *process, const char *option,
 			const char *value);

@@ -100,7 +100,7 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	struct rpc_chunk *chunk = &wire->file.chunk;
 	u32 size = rpc_request_size(request->type);
 	struct rpc_mutation mutation = {
-		.epoch = cpu_to_le32(client->epoch),
+		.epoch = cpu_to_le32(client->id->epoch),
 		.slot = cpu_to_le32(request->slot),
 		.sequence = cpu_to_le64(request->sequence),
 	};
@@ -167,7 +167,7 @@ static void attempt_send(struct attempt *attempt, const u8 *body)
 	if (request->type == RPC_READ)
 		attempt_offer_sink(attempt);
 	rpc_hdr_encode(&attempt->out.wire.hdr, request->type,
-		       msg->head_len + msg->body_len, client->origin,
+		       msg->head_len + msg->body_len, client->id->origin,
 		       ++client->last_xid);
 	attempt->sending = !rio_send(attempt->conn, msg);
 }

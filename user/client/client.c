@@ -169,8 +169,9 @@ static int client_start_thread(struct client *client)
 
 static int client_start(struct client *client)
 {
-	while (!client->origin)
-		if (getrandom(&client->origin, sizeof(client->origin), 0) < 0 &&
+	while (!client->id->origin)
+		if (getrandom(&client->id->origin, sizeof(client->id->origin),
+			      0) < 0 &&
 		    errno != EINTR)
 			return -errno;
 
@@ -212,7 +213,8 @@ int client_create(const struct client_config *config, struct client **out,
 	client->config = *config;
 	if (!config->peer_timeout_ms)
 		client->config.peer_timeout_ms = RPC_PEER_TIMEOUT_DEFAULT_MS;
-	client->epoch = 1;
+	client->id = config->identity ?: &client->own_id;
+	client->id->epoch++;
 	client->wakeup.fd = -1;
 	pthread_mutex_init(&client->lock, NULL);
 	INIT_LIST_HEAD(&client->submitted);

@@ -28,7 +28,18 @@
 
 struct client;
 
+/*
+ * What names a client's mutations. One that goes on where a dead client stopped
+ * starts in the next epoch, which fences that one's writes.
+ */
+struct client_identity {
+	u64 origin; /* 0: the client draws one */
+	u64 last_sequence;
+	u32 epoch;
+};
+
 struct client_config {
+	struct client_identity *identity; /* kept up to date; or NULL */
 	u8 cluster[RPC_UUID_SIZE];
 	u8 meta[RPC_UUID_SIZE];
 	u32 rpc_timeout_ms; /* until one attempt is given up and repeated */
@@ -188,7 +199,8 @@ struct client_stored_file {
 	u64 generation;
 	u64 nr_blocks; /* the lost ones included */
 	u64 nr_lost;
-	struct client_position end; /* behind its last byte; zeros without one */
+	struct client_position
+		end; /* behind its last byte; zeros without one */
 };
 
 struct client_listing {

@@ -48,7 +48,8 @@ struct client_route {
 
 struct client {
 	struct client_config config;
-	u64 origin;
+	struct client_identity *id; /* the caller's, or the next */
+	struct client_identity own_id;
 	pthread_t thread;
 	struct rio_loop *loop;
 	struct rio_watch wakeup;
@@ -66,8 +67,6 @@ struct client {
 	struct client_route *routes; /* by chain id */
 	u32 nr_chains;
 
-	u32 epoch;
-	u64 last_sequence;
 	u64 last_xid;
 	u64 count[CLIENT_NR_COUNTS];
 };

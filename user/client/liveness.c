@@ -14,7 +14,7 @@ static void liveness_ping(struct peer *peer)
 	if (peer->ping_queued)
 		return;
 	rpc_hdr_encode(&peer->ping, RPC_PING, sizeof(peer->ping),
-		       client->origin, RPC_XID_ALIVE);
+		       client->id->origin, RPC_XID_ALIVE);
 	peer->ping_msg = (struct rio_msg){
 		.head = &peer->ping,
 		.head_len = sizeof(peer->ping),

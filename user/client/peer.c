@@ -141,8 +141,8 @@ static void peer_established(struct rio_conn *conn)
 	struct client *client = peer->client;
 	struct rpc_hello *hello = &peer->hello;
 
-	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello), client->origin,
-		       ++client->last_xid);
+	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello),
+		       client->id->origin, ++client->last_xid);
 	hello->version = cpu_to_le32(RPC_VERSION);
 	memcpy(hello->cluster, client->config.cluster, RPC_UUID_SIZE);
 	memcpy(hello->meta, client->config.meta, RPC_UUID_SIZE);
@@ -210,7 +210,7 @@ static void peer_admit(struct peer *peer)
 			break;
 		request->admitted = true;
 		request->slot = __builtin_ctzll(~peer->used_slots);
-		request->sequence = ++peer->client->last_sequence;
+		request->sequence = ++peer->client->id->last_sequence;
 		peer->used_slots |= 1ULL << request->slot;
 		peer->write_bytes += len;
 		list_move_tail(&request->peer_link, &peer->admitted);

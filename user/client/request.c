@@ -147,7 +147,7 @@ void request_stop(struct request *request, int error)
 	rio_timer_stop(&request->timer);
 	/* A mutation that was given up must not land after a later one. */
 	if (error && request->unanswered && request_is_mutation(request))
-		request->call->client->epoch++;
+		request->call->client->id->epoch++;
 	peer_remove(request);
 }
 

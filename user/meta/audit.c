@@ -179,6 +179,7 @@ static int rebuild(struct audit *audit, struct item *item)
 		.atime = now,
 		.mtime = now,
 		.ctime = now,
+		.has_xattrs = item->flags & ITEM_XATTRS,
 	};
 	u32 type = likely_type(audit, item);
 	struct meta_inode file = inode;
@@ -369,7 +370,8 @@ static void check_stray(struct audit *audit, const struct item *item, u16 flags,
 {
 	if (item->flags & flags & flag)
 		audit_fault(audit, AT_ITEM("stray-record", item),
-			    mend_drop_records(audit->meta, kind, item->ino),
+			    mend_drop_key(audit->meta,
+					  INODE_KEY(kind, item->ino)),
 			    "%s should not be there", what);
 }
 
@@ -398,7 +400,7 @@ static void check_attachments(struct audit *audit)
 			    "an intent to cut it");
 		check_stray(audit, item, flags, ITEM_TARGET, RECORD_TARGET,
 			    "a symbolic link's target");
-		check_stray(audit, item, flags, ITEM_XATTRS, 'a',
+		check_stray(audit, item, flags, ITEM_XATTRS, RECORD_XATTRS,
 			    "its extended attributes");
 		if (item->flags & ITEM_CUTTING && !(item->flags & ITEM_CUT))
 			audit_fault(

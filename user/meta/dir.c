@@ -170,6 +170,8 @@ static int put_new_inode(struct dir_op *op, struct kv_txn *txn)
 			   op->spec->target, inode->size);
 	else
 		ret = xattrs_inherit(txn, inode, &op->at.dir, op->spec->umask);
+	if (op->spec->claimed)
+		claim_put(op->meta, txn, inode->ino);
 	inode_put(txn, inode);
 	return ret;
 }
@@ -198,14 +200,16 @@ int meta_create(struct meta *meta, u64 dir, const char *name,
 		.inode = inode,
 		.spec = spec,
 	};
+	int ret;
 
 	if (S_ISLNK(spec->mode) != !!spec->target)
 		return -EINVAL;
 	if (spec->target && strlen(spec->target) > META_TARGET_MAX)
 		return -ENAMETOOLONG;
 	*inode = (struct meta_inode){ .mode = spec->mode };
-	return inode_allocate(meta, inode) ?:
-		       kv_transact(meta->kv, create_body, &op);
+	ret = inode_allocate(meta, inode) ?:
+					    transact_once(meta, create_body, &op);
+	return ret == -EALREADY ? meta_lookup(meta, dir, name, inode) : ret;
 }
 
 static int tmpfile_body(struct kv_txn *txn, void *arg)
@@ -281,8 +285,9 @@ int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
 		.inode = inode,
 		.link_ino = ino,
 	};
+	int ret = transact_once(meta, link_body, &op);
 
-	return kv_transact(meta->kv, link_body, &op);
+	return ret == -EALREADY ? meta_get(meta, ino, inode) : ret;
 }
 
 static void release_orphan(struct dir_op *op)
@@ -317,12 +322,12 @@ static int drop_link(struct dir_op *op, struct kv_txn *txn,
 static int run_removal(struct dir_op *op, int (*body)(struct kv_txn *, void *),
 		       u64 *orphan)
 {
-	int ret = kv_transact(op->meta->kv, body, op);
+	int ret = transact_once(op->meta, body, op);
 
 	if (ret)
 		release_orphan(op);
 	*orphan = op->orphan;
-	return ret;
+	return ret == -EALREADY ? 0 : ret;
 }
 
 static int remove_body(struct kv_txn *txn, void *arg)

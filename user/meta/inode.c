@@ -18,8 +18,8 @@ struct inode_args {
 	/* What only some calls have */
 	const struct meta_change *change;
 	u64 generation;
-	u64 end;
-	struct timespec mtime;
+	const struct meta_writes *writes;
+	u64 blocks;
 	char *target;
 };
 
@@ -75,6 +75,12 @@ int meta_readlink(struct meta *meta, u64 ino, char target[META_TARGET_MAX + 1])
 	return kv_transact(meta->kv, readlink_body, &args);
 }
 
+void meta_add_blocks(struct meta_inode *inode, u64 blocks)
+{
+	inode->blocks = min_t(u64, inode->blocks + blocks,
+			      DIV_ROUND_UP(inode->size, META_BLOCK));
+}
+
 static int resize(struct kv_txn *txn, struct meta_inode *inode,
 		  const struct meta_change *change)
 {
@@ -84,13 +90,18 @@ static int resize(struct kv_txn *txn, struct meta_inode *inode,
 		return -EFBIG;
 	if (inode->cutting)
 		return -EINPROGRESS;
-	if (change->what & META_CUT) {
+	if (change->what & META_PUNCH) {
+		if (change->start >= change->size)
+			return -EINVAL;
+		inode->hole_start = change->start;
+		inode->hole_end = change->size;
+	} else if (change->what & META_CUT || change->size > inode->size) {
 		inode->size = change->size;
-		inode->cutting = true;
-		kv_txn_put(txn, INODE_KEY(RECORD_CUT, inode->ino), NULL, 0);
-	} else {
-		inode->size = max_t(u64, inode->size, change->size);
+		meta_add_blocks(inode, 0);
 	}
+	inode->cutting = !(change->what & META_GROW);
+	if (inode->cutting)
+		kv_txn_put(txn, INODE_KEY(RECORD_CUT, inode->ino), NULL, 0);
 	inode->data_version++;
 	inode->mtime = inode->ctime;
 	return 0;
@@ -113,7 +124,7 @@ static int change_body(struct kv_txn *txn, void *arg)
 	if (ret)
 		return ret;
 	inode->ctime = meta_now();
-	if (change->what & (META_GROW | META_CUT)) {
+	if (change->what & (META_GROW | META_CUT | META_PUNCH)) {
 		ret = resize(txn, inode, change);
 		if (ret)
 			return ret;
@@ -163,10 +174,11 @@ static int commit_body(struct kv_txn *txn, void *arg)
 		return ret;
 	if (!S_ISREG(inode->mode))
 		return -EINVAL;
-	if (args->generation == inode->generation && !inode->cutting)
-		inode->size = max_t(u64, inode->size, args->end);
+	if (meta_size_follows(inode, args->writes->generation))
+		inode->size = max_t(u64, inode->size, args->writes->end);
+	meta_add_blocks(inode, args->writes->blocks);
 	inode->data_version++;
-	meta_stamp_write(inode, args->mtime);
+	meta_stamp_write(inode, args->writes->mtime);
 	inode_put(txn, inode);
 	return 0;
 }
@@ -180,21 +192,49 @@ void meta_stamp_write(struct meta_inode *inode, struct timespec mtime)
 		inode->ctime = mtime;
 }
 
-int meta_commit_writes(struct meta *meta, u64 ino, u64 generation, u64 end,
-		       struct timespec mtime, struct meta_inode *inode)
+int meta_commit_writes(struct meta *meta, u64 ino,
+		       const struct meta_writes *writes,
+		       struct meta_inode *inode)
 {
 	struct inode_args args = {
 		.meta = meta,
 		.ino = ino,
 		.inode = inode,
-		.generation = generation,
-		.end = end,
-		.mtime = mtime,
+		.writes = writes,
 	};
 
-	if (end > LAYOUT_FILE_SIZE_MAX)
+	if (writes->end > LAYOUT_FILE_SIZE_MAX)
 		return -EFBIG;
 	return kv_transact(meta->kv, commit_body, &args);
+}
+
+static int set_blocks_body(struct kv_txn *txn, void *arg)
+{
+	const struct inode_args *args = arg;
+	struct meta_inode inode;
+	int ret = inode_get(args->meta, txn, args->ino, &inode);
+
+	if (ret || inode.data_version != args->inode->data_version)
+		return ret;
+	inode.blocks = 0;
+	meta_add_blocks(&inode, args->blocks);
+	inode_put(txn, &inode);
+	return 0;
+}
+
+int meta_set_blocks(struct meta *meta, const struct meta_inode *seen,
+		    u64 blocks)
+{
+	struct inode_args args = {
+		.meta = meta,
+		.ino = seen->ino,
+		.inode = (struct meta_inode *)seen,
+		.blocks = blocks,
+	};
+
+	if (blocks == seen->blocks)
+		return 0;
+	return kv_transact(meta->kv, set_blocks_body, &args);
 }
 
 static int finish_cut_body(struct kv_txn *txn, void *arg)
@@ -207,6 +247,9 @@ static int finish_cut_body(struct kv_txn *txn, void *arg)
 		return ret;
 	inode->cutting = false;
 	inode->generation++;
+	inode->punches = inode->hole_end ? inode->punches + 1 ?: ~0U : 0;
+	inode->hole_start = 0;
+	inode->hole_end = 0;
 	inode_put(txn, inode);
 	kv_txn_delete(txn, INODE_KEY(RECORD_CUT, inode->ino));
 	return 0;
@@ -290,4 +333,9 @@ void meta_release(struct meta *meta, u64 ino)
 bool meta_held(struct meta *meta, u64 ino)
 {
 	return meta->kv->engine->held(meta->kv, ino);
+}
+
+int meta_holds_fd(struct meta *meta)
+{
+	return meta->kv->engine->holds_fd(meta->kv);
 }

@@ -7,6 +7,7 @@
 
 #include "user/meta/access.h"
 #include "user/meta/salvage.h"
+#include "user/meta/xattr.h"
 #include "user/util/progress.h"
 
 /* What a record says of an inode, which may come later or never. */
@@ -220,8 +221,10 @@ static int scan_intact(struct scan *scan, const struct kv_key *key,
 	case RECORD_ENTRY:
 	case RECORD_LISTING:
 		return scan_entry(scan->inventory, key, value);
-	case 'a':
-		return add_mark(scan, key_number(key, 0), ITEM_XATTRS, 0);
+	case RECORD_XATTRS:
+		return key_to_inode(key, &ino)	   ?:
+			       xattrs_check(value) ?:
+			       add_mark(scan, ino, ITEM_XATTRS, 0);
 	case RECORD_ORPHAN:
 		return key_to_inode(key, &ino) ?:
 			       add_mark(scan, ino, ITEM_ORPHAN, 0);
@@ -234,11 +237,11 @@ static int scan_intact(struct scan *scan, const struct kv_key *key,
 			return -EUCLEAN;
 		return key_to_inode(key, &ino) ?:
 			       add_mark(scan, ino, ITEM_TARGET, value->len);
-	case 'w':
+	case RECORD_CLAIM:
 		return pair ? add_mark(scan, key_number(key, 1), ITEM_CLAIM,
 				       0) :
 			      -EUCLEAN;
-	case 'q':
+	case RECORD_RECEIPT:
 		return pair && value->len == sizeof(u64) ? 0 : -EUCLEAN;
 	default:
 		return -EUCLEAN;

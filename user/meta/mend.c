@@ -32,35 +32,6 @@ int mend_drop_key(struct meta *meta, const struct kv_key *key)
 	return meta->kv->engine->commit(meta->kv, &op, 1);
 }
 
-struct deletions {
-	u32 nr;
-	struct kv_op ops[KV_TXN_OPS_MAX];
-};
-
-static int add_deletion(void *arg, const struct kv_key *key,
-			const struct kv_value *value)
-{
-	struct deletions *batch = arg;
-
-	batch->ops[batch->nr++] = (struct kv_op){ .type = KV_DELETE,
-						  .key = *key };
-	return batch->nr == KV_TXN_OPS_MAX;
-}
-
-int mend_drop_records(struct meta *meta, enum record_kind kind, u64 ino)
-{
-	struct kv *kv = meta->kv;
-	struct deletions batch;
-	int ret;
-
-	do {
-		batch.nr = 0;
-		ret = kv->engine->range(kv, INODE_KEY(kind, ino), INODE_KEY(kind, ino + 1), add_deletion, &batch) ?:
-			      kv->engine->commit(kv, batch.ops, batch.nr);
-	} while (!ret && batch.nr == KV_TXN_OPS_MAX);
-	return ret;
-}
-
 static int put_inode_body(struct kv_txn *txn, void *arg)
 {
 	const struct mend *mend = arg;

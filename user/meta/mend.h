@@ -10,9 +10,6 @@ int mend_put_key(struct meta *meta, const struct kv_key *key, const void *data,
 		 size_t len);
 int mend_drop_key(struct meta *meta, const struct kv_key *key);
 
-/* Drops the records of @kind whose keys begin with @ino. */
-int mend_drop_records(struct meta *meta, enum record_kind kind, u64 ino);
-
 int mend_put_inode(struct meta *meta, const struct meta_inode *inode);
 
 /* Writes the link count, size, parent and next cookie that @item has now. */

@@ -25,6 +25,7 @@
 #define META_XATTRS_MAX 256
 #define META_XATTR_SPACE_MAX (128U << 10)
 #define META_CHAINS_PER_STORE 16U
+#define META_BLOCK 4096U
 
 struct config;
 struct meta;
@@ -91,10 +92,26 @@ struct meta_inode {
 
 	/* Regular files */
 	u64 generation; /* from 1; rises when a cut is finished */
+	u32 punches; /* the latest generations that no truncate has begun */
 	u64 data_version; /* rises with every change of content or size */
-	bool cutting; /* the servers may still have data behind @size */
+	u64 blocks; /* of META_BLOCK bytes: the servers have no more */
+	/* The servers may still have data in the hole, or else behind @size. */
+	bool cutting;
+	u64 hole_start;
+	u64 hole_end; /* 0 unless a punch is under way */
 	struct layout layout;
 };
+
+/* Whether writes in @generation count for the size: no truncate came after. */
+static inline bool meta_size_follows(const struct meta_inode *inode,
+				     u64 generation)
+{
+	return generation >= inode->generation - inode->punches &&
+	       (!inode->cutting || inode->hole_end);
+}
+
+/* Adds to @inode's blocks, in memory, as far as its size allows. */
+void meta_add_blocks(struct meta_inode *inode, u64 blocks);
 
 /* The clock of file times: the one that the kernel stamps writes with. */
 struct timespec meta_now(void);
@@ -112,10 +129,11 @@ enum {
 	META_SET_ATIME = 1 << 3,
 	META_SET_MTIME = 1 << 4,
 	META_DROP_SUID = 1 << 5,
-	META_DROP_SGID = 1 << 9,
-	/* These two give -EINPROGRESS while an earlier cut is unfinished. */
-	META_GROW = 1 << 6, /* to @size, unless the file is larger */
-	META_CUT = 1 << 7, /* set @size, and record the intent to cut there */
+	META_DROP_SGID = 1 << 6,
+	/* These three give -EINPROGRESS while an earlier cut is unfinished. */
+	META_GROW = 1 << 7, /* to @size, unless the file is larger */
+	META_CUT = 1 << 8, /* set @size, and record the intent to cut there */
+	META_PUNCH = 1 << 9, /* record the intent to cut from @start to @size */
 };
 
 struct meta_change {
@@ -123,6 +141,7 @@ struct meta_change {
 	u32 mode;
 	u32 uid;
 	u32 gid;
+	u64 start;
 	u64 size;
 	struct timespec atime;
 	struct timespec mtime;
@@ -132,12 +151,24 @@ struct meta_change {
 int meta_change(struct meta *meta, u64 ino, const struct meta_change *change,
 		struct meta_inode *inode);
 
+struct meta_writes {
+	u64 generation;
+	u64 end;
+	u64 blocks; /* that they touched */
+	struct timespec mtime;
+};
+
 /*
- * Records writes that reached @end. The size merges by maximum, unless a cut
- * has overtaken @generation. Raises the data version by one.
+ * The size merges by maximum, unless a truncate has overtaken the writes. Raises
+ * the data version by one.
  */
-int meta_commit_writes(struct meta *meta, u64 ino, u64 generation, u64 end,
-		       struct timespec mtime, struct meta_inode *inode);
+int meta_commit_writes(struct meta *meta, u64 ino,
+		       const struct meta_writes *writes,
+		       struct meta_inode *inode);
+
+/* The servers' own count. Dropped if the file has changed since @seen. */
+int meta_set_blocks(struct meta *meta, const struct meta_inode *seen,
+		    u64 blocks);
 
 /* Extended attributes. ACLs are among them, and kept in step with the mode. */
 
@@ -195,11 +226,52 @@ int meta_hold(struct meta *meta, u64 ino);
 void meta_release(struct meta *meta, u64 ino);
 bool meta_held(struct meta *meta, u64 ino);
 
+/* Our holds last while any process has a copy of this descriptor. */
+int meta_holds_fd(struct meta *meta);
+
 /* A hold on this number says that a mount is at work on the cut of @ino. */
 static inline u64 meta_cutter(u64 ino)
 {
 	return ino | 1ULL << 62;
 }
+
+/* Mounts: what one leaves behind if it dies */
+
+#define META_CLAIM_BATCH 96
+
+/* A hold on this number says that the mount @id lives. */
+static inline u64 meta_mount(u64 id)
+{
+	return id | 3ULL << 61;
+}
+
+/*
+ * Makes this process the mount *@id, or a new one if that is 0, until
+ * meta_close().
+ */
+int meta_become_mount(struct meta *meta, u64 *id);
+
+/* The lowest id above @after that has left a record; -ENOENT if none has. */
+int meta_next_mount(struct meta *meta, u64 after, u64 *id);
+
+/*
+ * A claim says that the servers may have data of a file that no commit covers.
+ * This mount makes it stable before it writes, so a crash cannot hide them.
+ */
+int meta_claim(struct meta *meta, u64 ino);
+
+/* Lists a mount's claims above @after, in order. Returns how many, or an error. */
+int meta_list_claims(struct meta *meta, u64 mount, u64 after,
+		     u64 inos[META_CLAIM_BATCH]);
+int meta_drop_claims(struct meta *meta, u64 mount, const u64 *inos, u32 nr);
+
+/*
+ * A change that must not be made twice leaves a receipt with the id that this
+ * thread has set, or none for 0. If an earlier process of the same mount has
+ * left that receipt, the change succeeds and does nothing.
+ */
+void meta_set_operation(u64 id);
+int meta_drop_receipts(struct meta *meta, u64 mount);
 
 /* Directories */
 
@@ -210,6 +282,7 @@ struct meta_new {
 	u32 rdev;
 	u32 umask; /* unless the directory has a default ACL */
 	const char *target; /* of a symbolic link */
+	bool claimed; /* as by meta_claim() */
 };
 
 int meta_lookup(struct meta *meta, u64 dir, const char *name,

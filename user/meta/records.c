@@ -31,6 +31,11 @@ struct inode_record {
 	__le64 next_cookie;
 	__le64 generation;
 	__le64 data_version;
+	__le64 blocks;
+	__le64 hole_start;
+	__le64 hole_end;
+	__le32 punches;
+	__le32 reserved;
 	__le32 chunk_shift;
 	__le32 nr_stripes;
 	__le32 chains[LAYOUT_STRIPES_MAX]; /* @nr_stripes are stored */
@@ -47,7 +52,7 @@ struct entry_record {
 #define ENTRY_FIXED_SIZE offsetof(struct entry_record, name)
 
 static_assert(sizeof(struct cluster_record) == 48);
-static_assert(INODE_FIXED_SIZE == 120);
+static_assert(INODE_FIXED_SIZE == 152);
 static_assert(ENTRY_FIXED_SIZE == 20);
 static_assert(1 + sizeof(u64) + META_NAME_MAX <= KV_KEY_MAX);
 
@@ -83,6 +88,25 @@ int key_to_inode(const struct kv_key *key, u64 *ino)
 	return 0;
 }
 
+struct kv_key *key_of_pair(struct kv_key *key, enum record_kind kind, u64 first,
+			   u64 second)
+{
+	key_add_number(key_of_inode(key, kind, first), second);
+	return key;
+}
+
+int key_to_pair(const struct kv_key *key, u64 *first, u64 *second)
+{
+	__be64 sortable[2];
+
+	if (key->len != 1 + sizeof(sortable))
+		return -EUCLEAN;
+	memcpy(sortable, key->bytes + 1, sizeof(sortable));
+	*first = be64toh(sortable[0]);
+	*second = be64toh(sortable[1]);
+	return 0;
+}
+
 static void name_key(struct kv_key *key, u64 dir, const char *name)
 {
 	key_add(key_of_inode(key, RECORD_ENTRY, dir), name, strlen(name));
@@ -90,7 +114,7 @@ static void name_key(struct kv_key *key, u64 dir, const char *name)
 
 void listing_key(struct kv_key *key, u64 dir, u64 cookie)
 {
-	key_add_number(key_of_inode(key, RECORD_LISTING, dir), ~cookie);
+	key_of_pair(key, RECORD_LISTING, dir, ~cookie);
 }
 
 static struct time_record time_encode(struct timespec time)
@@ -130,6 +154,10 @@ int inode_decode(const struct kv_value *value, u64 ino,
 		.next_cookie = le64_to_cpu(record.next_cookie),
 		.generation = le64_to_cpu(record.generation),
 		.data_version = le64_to_cpu(record.data_version),
+		.blocks = le64_to_cpu(record.blocks),
+		.hole_start = le64_to_cpu(record.hole_start),
+		.hole_end = le64_to_cpu(record.hole_end),
+		.punches = le32_to_cpu(record.punches),
 		.cutting = le32_to_cpu(record.flags) & INODE_CUTTING,
 		.layout.chunk_shift = le32_to_cpu(record.chunk_shift),
 		.layout.nr_stripes = le32_to_cpu(record.nr_stripes),
@@ -140,6 +168,10 @@ int inode_decode(const struct kv_value *value, u64 ino,
 	for (u32 i = 0; i < inode->layout.nr_stripes; i++)
 		inode->layout.chains[i] = le32_to_cpu(record.chains[i]);
 	if (S_ISDIR(inode->mode) && inode->next_cookie < META_FIRST_COOKIE)
+		return -EUCLEAN;
+	if (inode->punches > inode->generation ||
+	    inode->hole_start > inode->hole_end ||
+	    inode->hole_end > LAYOUT_FILE_SIZE_MAX)
 		return -EUCLEAN;
 	return inode->size > LAYOUT_FILE_SIZE_MAX ? -EUCLEAN : 0;
 }
@@ -184,6 +216,10 @@ void inode_put(struct kv_txn *txn, const struct meta_inode *inode)
 		.next_cookie = cpu_to_le64(inode->next_cookie),
 		.generation = cpu_to_le64(inode->generation),
 		.data_version = cpu_to_le64(inode->data_version),
+		.blocks = cpu_to_le64(inode->blocks),
+		.hole_start = cpu_to_le64(inode->hole_start),
+		.hole_end = cpu_to_le64(inode->hole_end),
+		.punches = cpu_to_le32(inode->punches),
 		.chunk_shift = cpu_to_le32(inode->layout.chunk_shift),
 		.nr_stripes = cpu_to_le32(nr_stripes),
 	};

@@ -8,15 +8,20 @@
 #define USER_META_RECORDS_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "user/meta/kv.h"
 #include "user/meta/meta.h"
 
 #define META_FORMAT_VERSION 1
-#define META_INO_MAX (1ULL << 62)
+/* The bits above tell the kinds of hold apart. */
+#define META_INO_MAX (1ULL << 61)
 
 /* The entries "." and ".." have the cookies 1 and 2. */
 #define META_FIRST_COOKIE 3
+
+/* Threads of one mount that can leave receipts. */
+#define RECEIPT_SLOTS 256
 
 /* A key's first byte. */
 enum record_kind {
@@ -26,13 +31,15 @@ enum record_kind {
 	RECORD_NEXT_INO = 'N',
 	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
 	RECORD_STORES = 'S',
-	RECORD_XATTRS = 'a', /* inode */
 	RECORD_UNSETTLED = 'U', /* loaded, and not yet fitted to the chunks */
+	RECORD_XATTRS = 'a', /* inode */
 	RECORD_ENTRY = 'd', /* directory, name */
 	RECORD_INODE = 'i', /* inode */
 	RECORD_LISTING = 'l', /* directory, inverted cookie */
 	RECORD_ORPHAN = 'o', /* inode */
+	RECORD_RECEIPT = 'q', /* mount, slot */
 	RECORD_TARGET = 't', /* inode */
+	RECORD_CLAIM = 'w', /* mount, inode */
 	RECORD_CUT = 'x', /* inode */
 };
 
@@ -50,6 +57,9 @@ struct meta {
 	struct meta_cluster cluster;
 	u32 chunk_shift;
 	u32 nr_stripes;
+	u64 mount; /* or 0 */
+	u64 inherited[RECEIPT_SLOTS]; /* an earlier process's receipts */
+	atomic_uint nr_slots; /* that threads have taken */
 
 	pthread_mutex_t lock; /* for the rest */
 	u64 next_ino; /* numbers up to @end_ino are reserved for us */
@@ -66,6 +76,14 @@ struct kv_key *key_of_inode(struct kv_key *key, enum record_kind kind, u64 ino);
 
 int key_to_inode(const struct kv_key *key, u64 *ino);
 
+/* The same for keys of two numbers. */
+struct kv_key *key_of_pair(struct kv_key *key, enum record_kind kind, u64 first,
+			   u64 second);
+#define PAIR_KEY(kind, first, second) \
+	key_of_pair(&(struct kv_key){}, kind, first, second)
+
+int key_to_pair(const struct kv_key *key, u64 *first, u64 *second);
+
 int inode_get(struct meta *meta, struct kv_txn *txn, u64 ino,
 	      struct meta_inode *inode);
 void inode_put(struct kv_txn *txn, const struct meta_inode *inode);
@@ -79,6 +97,12 @@ int inode_decode(const struct kv_value *value, u64 ino,
 		 struct meta_inode *inode);
 int entry_decode(const struct kv_value *value, struct meta_entry *entry);
 void listing_key(struct kv_key *key, u64 dir, u64 cookie);
+
+void claim_put(struct meta *meta, struct kv_txn *txn, u64 ino);
+
+/* kv_transact() with a receipt; -EALREADY if that is there already. */
+int transact_once(struct meta *meta, int (*body)(struct kv_txn *txn, void *arg),
+		  void *arg);
 
 /* Gives a new inode its number and, if @inode->mode asks for one, a layout. */
 int inode_allocate(struct meta *meta, struct meta_inode *inode);

@@ -40,7 +40,12 @@ static int follow_body(struct kv_txn *txn, void *arg)
 		return -ECANCELED;
 	inode.generation = follow->chunks->generation;
 	inode.size = follow->chunks->size;
+	inode.blocks = 0;
+	meta_add_blocks(&inode, follow->chunks->nr_blocks);
+	inode.punches = 0;
 	inode.cutting = false;
+	inode.hole_start = 0;
+	inode.hole_end = 0;
 	inode.data_version++;
 	meta_stamp_write(&inode, meta_now());
 	inode_put(txn, &inode);
@@ -54,9 +59,4 @@ int meta_follow_chunks(struct meta *meta, const struct meta_inode *seen,
 	struct follow follow = { meta, seen, chunks };
 
 	return kv_transact(meta->kv, follow_body, &follow);
-}
-
-int meta_is_claimed(struct meta *meta, u64 ino)
-{
-	return meta_held(meta, ino);
 }

@@ -272,11 +272,14 @@ int meta_set_xattr(struct meta *meta, u64 ino, const struct meta_xattr *xattr,
 		   u32 flags)
 {
 	struct xattr_op op = { meta, ino, xattr, flags };
+	int ret = check_name(xattr->name);
 
 	if (xattr->size > META_XATTR_SIZE_MAX)
 		return -E2BIG;
-	return check_name(xattr->name) ?:
-					 kv_transact(meta->kv, change_body, &op);
+	if (!(flags & (META_XATTR_CREATE | META_XATTR_REPLACE)))
+		return ret ?: kv_transact(meta->kv, change_body, &op);
+	ret = ret ?: transact_once(meta, change_body, &op);
+	return ret == -EALREADY ? 0 : ret;
 }
 
 int meta_remove_xattr(struct meta *meta, u64 ino, const char *name)

@@ -93,8 +93,13 @@ static int ask(const char *path, struct mount_counters *counters)
 int mount_counters_fetch(const char *path, struct mount_counters *counters,
 			 struct error *err)
 {
-	int ret = ask(path, counters);
+	int ret = mount_waiting_keeper(path) ? -EHOSTDOWN : ask(path, counters);
 
+	if (ret == -EHOSTDOWN)
+		return error_set(
+			err, ret,
+			"%s: the mount's daemon has died; \"riofs mount\" on the same mount point takes it over",
+			path);
 	if (ret == -ENOTTY)
 		return error_set(
 			err, ret,

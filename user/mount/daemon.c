@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,6 +26,7 @@ struct daemon {
 	const struct mount_args *args;
 	char *mountpoint;
 	char *pid_file; /* absolute, once it is written */
+	bool take_over;
 	bool reported;
 };
 
@@ -106,22 +108,63 @@ static int open_log(const struct mount_args *args, struct error *err)
 	return 0;
 }
 
+/* Moves @fd to REPORT_FD, and closes all above: they may carry locks. */
+static void keep_only(int fd)
+{
+	log_to_stderr();
+	if (fd != REPORT_FD)
+		dup3(fd, REPORT_FD, O_CLOEXEC);
+	closefrom(REPORT_FD + 1);
+}
+
+/* First of all, while there is one thread and nothing to inherit. */
+static int fork_keeper(struct daemon *daemon, struct keeper *keeper,
+		       struct error *err)
+{
+	int ends[2], ret;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_sys(err, -errno, "starting the keeper");
+	ret = fork();
+	if (!ret) {
+		close(ends[0]);
+		keep_only(ends[1]);
+		open_log(daemon->args, err);
+		log_detach();
+		if (!leave_terminal(err))
+			keeper_run(REPORT_FD, daemon->mountpoint);
+		_exit(EXIT_SUCCESS);
+	}
+	if (ret < 0) {
+		ret = error_sys(err, -errno, "starting the keeper");
+		close(ends[0]);
+	} else {
+		*keeper = (struct keeper){ ret, ends[0] };
+	}
+	close(ends[1]);
+	return min_t(int, ret, 0);
+}
+
 static int run(struct daemon *daemon, struct error *err)
 {
 	const struct mount_args *args = daemon->args;
+	struct keeper keeper = {};
 	struct session_args session = {
 		.mountpoint = daemon->mountpoint,
+		.take_over = daemon->take_over,
+		.keeper = &keeper,
 		.warn_on_stderr = args->log_file || !args->foreground,
 		.ready = on_ready,
 		.arg = daemon,
 	};
-	int ret = open_log(args, err);
+	int ret = open_log(args, err) ?: fork_keeper(daemon, &keeper, err);
 
 	/* Before mounting: a path through our own mount would wait for us. */
 	if (!ret && args->pid_file)
 		ret = write_pid_file(daemon, err);
 	if (!ret)
 		ret = session_run(daemon->config, &session, err);
+	keeper_dismiss(&keeper);
 	if (ret && session.warn_on_stderr)
 		log_error("%s", err->text);
 	if (daemon->pid_file)
@@ -130,16 +173,12 @@ static int run(struct daemon *daemon, struct error *err)
 	return ret;
 }
 
-/* Keeps none of the caller's descriptors: they may carry locks. */
 static void run_child(struct daemon *daemon, int report_fd)
 {
 	struct error err;
 	int ret;
 
-	log_to_stderr();
-	if (report_fd != REPORT_FD)
-		dup3(report_fd, REPORT_FD, O_CLOEXEC);
-	closefrom(REPORT_FD + 1);
+	keep_only(report_fd);
 	ret = run(daemon, &err);
 	if (!daemon->reported)
 		send_report(daemon, ret, &err);
@@ -194,13 +233,25 @@ static void fill_standard_descriptors(void)
 		close(fd);
 }
 
-static int check_mountpoint(const char *path, struct error *err)
+static bool is_mount_root(const char *path)
+{
+	struct statx st;
+
+	return !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &st) &&
+	       st.stx_ino == META_ROOT;
+}
+
+static int check_mountpoint(const char *path, bool *take_over,
+			    struct error *err)
 {
 	struct mount_counters counters;
 	struct stat st;
 	int ret = mount_counters_fetch(path, &counters, err);
 
-	if (ret == -ENOTCONN)
+	*take_over = ret == -EHOSTDOWN && is_mount_root(path);
+	if (*take_over)
+		return 0;
+	if (ret == -ENOTCONN || ret == -EHOSTDOWN)
 		return ret;
 	if (ret == -ENOENT)
 		return error_set(
@@ -225,7 +276,7 @@ int mount_run(const struct config *config, const struct mount_args *args,
 	      struct error *err)
 {
 	struct daemon daemon = { .config = config, .args = args };
-	int ret = check_mountpoint(args->mountpoint, err);
+	int ret = check_mountpoint(args->mountpoint, &daemon.take_over, err);
 
 	if (ret)
 		return ret;

@@ -26,8 +26,10 @@ enum data_refresh {
 struct data_state {
 	u64 generation;
 	u64 size; /* including what is not yet written back */
-	u64 written_end; /* of acknowledged writes in this generation */
-	u64 writes; /* rises with each of those */
+	u64 written_end; /* of acknowledged writes since the last truncate */
+	u64 writes; /* rises with each acknowledged write */
+	u64 written_blocks; /* and by the blocks that it touches */
+	u64 dirty_blocks; /* no more than these have yet to be written */
 	s64 mtime_ns; /* of the last write, or 0 */
 };
 
@@ -40,11 +42,17 @@ struct datapath_ops {
 	int (*attach)(struct datapath *path, struct node *node,
 		      const struct meta_inode *inode);
 	void (*detach)(struct datapath *path, struct node *node);
-	/* An older generation is ignored; within one the size only rises. */
+	/* An older generation is ignored; only a truncate lowers the size. */
 	int (*refresh)(struct datapath *path, struct node *node,
 		       const struct meta_inode *inode, enum data_refresh how);
 	/* Sets the size; no earlier write lands behind it afterwards. */
 	int (*cut)(struct datapath *path, struct node *node, u64 size);
+	/* No page of @inode's hole is cached until the next generation. */
+	int (*punch)(struct datapath *path, struct node *node,
+		     const struct meta_inode *inode);
+	/* Writes zeros, within one block of the file. May give CLIENT_STALE. */
+	int (*zero)(struct datapath *path, struct node *node,
+		    const struct meta_inode *inode, u64 pos, u32 len);
 	/* Reports a failed write once. */
 	int (*sync)(struct datapath *path, struct node *node,
 		    enum data_sync how);

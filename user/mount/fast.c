@@ -53,23 +53,33 @@ static struct kio_refresh describe(const struct meta_inode *inode,
 		.generation = inode->generation,
 		.size = inode->size,
 		.flags = flags[how],
+		.punches = inode->punches,
 	};
+}
+
+/* Returns a descriptor of the backing file. */
+static int open_file(struct datapath *path, const struct meta_inode *inode,
+		     enum data_refresh how)
+{
+	struct kio_open request = {
+		.file = describe(inode, how),
+		.chunk_shift = inode->layout.chunk_shift,
+		.nr_stripes = inode->layout.nr_stripes,
+	};
+
+	memcpy(request.chains, inode->layout.chains,
+	       request.nr_stripes * sizeof(*request.chains));
+	return kio_call(path, KIO_IOC_OPEN, &request);
 }
 
 /* Returns the backing id. libfuse's wrapper would hide the errno. */
 static int open_backing(struct datapath *path, const struct meta_inode *inode)
 {
-	struct fuse_backing_map map = {};
-	struct kio_open request = {
-		.file = describe(inode, DATA_DROP_PAGES),
-		.chunk_shift = inode->layout.chunk_shift,
-		.nr_stripes = inode->layout.nr_stripes,
+	struct fuse_backing_map map = {
+		.fd = open_file(path, inode, DATA_DROP_PAGES),
 	};
 	int id;
 
-	memcpy(request.chains, inode->layout.chains,
-	       request.nr_stripes * sizeof(*request.chains));
-	map.fd = kio_call(path, KIO_IOC_OPEN, &request);
 	if (map.fd < 0)
 		return map.fd;
 	id = call(to_fast(path)->fuse, FUSE_DEV_IOC_BACKING_OPEN, &map);
@@ -115,6 +125,36 @@ static int fast_cut(struct datapath *path, struct node *node, u64 size)
 	return kio_call(path, KIO_IOC_CUT, &request);
 }
 
+static int fast_punch(struct datapath *path, struct node *node,
+		      const struct meta_inode *inode)
+{
+	struct kio_punch request = {
+		.inode = node->ino,
+		.generation = inode->generation,
+		.start = inode->hole_start,
+		.end = inode->hole_end,
+	};
+
+	return kio_call(path, KIO_IOC_PUNCH, &request);
+}
+
+/* Through the page cache, where a mapping may be storing to the same page. */
+static int fast_zero(struct datapath *path, struct node *node,
+		     const struct meta_inode *inode, u64 pos, u32 len)
+{
+	static const u8 zeros[META_BLOCK];
+	int fd = open_file(path, inode, DATA_KEEP_PAGES);
+	ssize_t done;
+
+	if (fd < 0)
+		return fd;
+	done = lseek(fd, pos, SEEK_SET) < 0 ? -1 : write(fd, zeros, len);
+	if (done < 0)
+		done = -errno;
+	close(fd);
+	return done < 0 ? done : done == len ? 0 : -EIO;
+}
+
 static int fast_sync(struct datapath *path, struct node *node,
 		     enum data_sync how)
 {
@@ -138,6 +178,8 @@ static int fast_state(struct datapath *path, struct node *node,
 		.size = request.size,
 		.written_end = request.written_end,
 		.writes = request.writes,
+		.written_blocks = request.written_blocks,
+		.dirty_blocks = request.dirty_blocks,
 		.mtime_ns = request.mtime_ns,
 	};
 	return ret;
@@ -217,6 +259,8 @@ static const struct datapath_ops fast_ops = {
 	.detach = fast_detach,
 	.refresh = fast_refresh,
 	.cut = fast_cut,
+	.punch = fast_punch,
+	.zero = fast_zero,
 	.sync = fast_sync,
 	.state = fast_state,
 	.destroy = fast_destroy,
@@ -289,28 +333,37 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 	return ret ? error_sys(err, ret, "%s: attaching", KIO_DEVICE) : 0;
 }
 
-int fast_create(const struct meta_cluster *cluster,
-		const struct mount_options *options, struct datapath **path,
-		struct error *err)
+int fast_inherit(int fd, struct datapath **path, struct error *err)
 {
-	int fd = open_device(err);
-	struct fast *fast;
-	int ret;
+	struct fast *fast = malloc(sizeof(*fast));
 
-	if (fd < 0)
-		return fd;
-	fast = malloc(sizeof(*fast));
 	if (!fast) {
 		close(fd);
 		return error_sys(err, -ENOMEM, "%s", KIO_DEVICE);
 	}
 	*fast = (struct fast){ { &fast_ops, true }, fd, -1 };
+	*path = &fast->path;
+	return 0;
+}
+
+int fast_create(const struct meta_cluster *cluster,
+		const struct mount_options *options, struct datapath **path,
+		struct error *err)
+{
+	int fd = open_device(err), ret;
+
+	if (fd < 0)
+		return fd;
 	ret = attach_device(fd, cluster, options, err);
-	if (ret)
-		fast_destroy(&fast->path);
-	else
-		*path = &fast->path;
+	if (!ret)
+		return fast_inherit(fd, path, err);
+	close(fd);
 	return ret;
+}
+
+void fast_resend_upcalls(struct datapath *path)
+{
+	kio_call(path, KIO_IOC_UPCALL_RESEND, NULL);
 }
 
 void fast_bind(struct datapath *path, int fuse_fd)

@@ -17,4 +17,8 @@ void fast_bind(struct datapath *path, int fuse_fd);
 /* The descriptor of /dev/kio, for its upcalls. */
 int fast_device(struct datapath *path);
 
+/* The path of a dead daemon, whose /dev/kio was @fd. It takes that over. */
+int fast_inherit(int fd, struct datapath **path, struct error *err);
+void fast_resend_upcalls(struct datapath *path);
+
 #endif

@@ -7,11 +7,13 @@
 
 #include <unistd.h>
 
+#include "user/mount/file_parts.h"
 #include "user/mount/intents.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
 
 #define CUT_POLL_US 2000
+#define RECOUNT_INTERVAL_MS 1000
 
 static bool read_flag(struct node *node, const bool *flag)
 {
@@ -30,7 +32,7 @@ static void write_flag(struct node *node, bool *flag, bool value)
 	pthread_mutex_unlock(&node->lock);
 }
 
-static void defer_error(struct node *node, int error)
+void file_defer_error(struct node *node, int error)
 {
 	pthread_mutex_lock(&node->lock);
 	if (error) {
@@ -65,8 +67,10 @@ static int merge_state(struct fs *fs, struct node *node,
 
 	if (ret)
 		return ret;
-	if (state.generation == inode->generation && !inode->cutting)
+	if (meta_size_follows(inode, state.generation))
 		inode->size = max_t(u64, inode->size, state.size);
+	meta_add_blocks(inode, state.written_blocks - node->committed_blocks +
+				       state.dirty_blocks);
 	if (has_uncommitted(node, &state))
 		meta_stamp_write(inode, write_time(node, &state));
 	return 0;
@@ -86,52 +90,68 @@ int file_getattr(struct fs *fs, struct node *node, struct meta_inode *inode)
 	return ret;
 }
 
-/* The data path has seen our own change, but not one made just before it. */
-static void note_own_change(struct node *node, const struct meta_inode *inode)
+void file_note_own_change(struct node *node, const struct meta_inode *inode)
 {
 	if (node->path_version + 1 == inode->data_version)
 		node->path_version++;
 }
 
+static void note_committed(struct node *node, const struct data_state *state)
+{
+	node->committed_writes = state->writes;
+	node->committed_blocks = state->written_blocks;
+	node->committed_mtime_ns = state->mtime_ns;
+}
+
 static int commit_locked(struct fs *fs, struct node *node)
 {
+	struct meta_writes writes;
 	struct meta_inode inode;
 	struct data_state state;
 	int ret = fs->path->ops->state(fs->path, node, &state);
 
 	if (ret || !has_uncommitted(node, &state))
 		return ret;
+	writes = (struct meta_writes){
+		.generation = state.generation,
+		.end = state.written_end,
+		.blocks = state.written_blocks - node->committed_blocks,
+		.mtime = write_time(node, &state),
+	};
 	node->unflushed = true;
-	ret = meta_commit_writes(fs->meta, node->ino, state.generation,
-				 state.written_end, write_time(node, &state),
-				 &inode);
+	ret = meta_commit_writes(fs->meta, node->ino, &writes, &inode);
 	if (ret)
 		return ret;
-	node->committed_writes = state.writes;
-	node->committed_mtime_ns = state.mtime_ns;
-	note_own_change(node, &inode);
+	/* A block that was written twice, or again, was counted twice. */
+	node->blocks_guessed |= writes.blocks && inode.blocks > 1;
+	note_committed(node, &state);
+	file_note_own_change(node, &inode);
 	return 0;
 }
 
-/* A cut that its mount gave up must not swallow later writes in silence. */
+/*
+ * A cut that its mount gave up must not swallow later writes in silence. One that
+ * our last daemon died in has had none: its caller is still waiting.
+ */
 static void check_doomed(struct fs *fs, struct node *node,
 			 const struct meta_inode *cut)
 {
+	u64 start = cut->hole_end ? cut->hole_start : cut->size;
 	struct data_state state;
 	bool doomed;
 
 	pthread_mutex_lock(&node->lock);
-	doomed = node->attached &&
+	doomed = node->attached && node->own_cut != cut->generation &&
 		 !fs->path->ops->state(fs->path, node, &state) &&
 		 state.generation == cut->generation &&
-		 state.written_end > cut->size && has_uncommitted(node, &state);
+		 state.written_end > start && has_uncommitted(node, &state);
 	pthread_mutex_unlock(&node->lock);
 	if (!doomed)
 		return;
 	log_error_ratelimited(
-		"inode %llu: writes behind byte %llu are lost to an unfinished truncate; write them again",
-		node->ino, cut->size);
-	defer_error(node, -EIO);
+		"inode %llu: writes behind byte %llu are lost to an unfinished %s; write them again",
+		node->ino, start, cut->hole_end ? "punch" : "truncate");
+	file_defer_error(node, -EIO);
 }
 
 static int finish_abandoned_cut(struct fs *fs, struct node *node,
@@ -149,11 +169,8 @@ static int finish_abandoned_cut(struct fs *fs, struct node *node,
 	return ret;
 }
 
-/*
- * Reads the inode once no other mount's cut is pending. A mount that is at work
- * on one is waited for: its writes behind the cut may not have ended yet.
- */
-static int load(struct fs *fs, struct node *node, struct meta_inode *inode)
+/* A mount that is at work on a cut may have writes behind it under way. */
+int file_load(struct fs *fs, struct node *node, struct meta_inode *inode)
 {
 	u64 deadline = clock_now_ms() + fs->config->mount.timeout_ms;
 	int ret = meta_get(fs->meta, node->ino, inode);
@@ -192,7 +209,7 @@ static int commit(struct fs *fs, struct node *node)
 
 	if (!needs_commit(fs, node))
 		return 0;
-	ret = load(fs, node, &inode);
+	ret = file_load(fs, node, &inode);
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&node->lock);
@@ -201,8 +218,8 @@ static int commit(struct fs *fs, struct node *node)
 	return ret;
 }
 
-static int refresh(struct fs *fs, struct node *node,
-		   const struct meta_inode *inode)
+int file_refresh_to(struct fs *fs, struct node *node,
+		    const struct meta_inode *inode)
 {
 	bool attached, changed;
 	int ret;
@@ -230,7 +247,7 @@ int file_refresh(struct fs *fs, struct node *node)
 {
 	struct meta_inode inode;
 
-	return load(fs, node, &inode) ?: refresh(fs, node, &inode);
+	return file_load(fs, node, &inode) ?: file_refresh_to(fs, node, &inode);
 }
 
 int file_unblock_writes(struct fs *fs, struct node *node)
@@ -254,8 +271,7 @@ void file_follow(struct fs *fs, struct node *node,
 		file_refresh(fs, node);
 }
 
-/* What was acknowledged is committed, also if the rest has failed. */
-static int write_back(struct fs *fs, struct node *node, enum data_sync how)
+int file_write_back(struct fs *fs, struct node *node, enum data_sync how)
 {
 	int error, ret;
 
@@ -270,9 +286,9 @@ static int write_back(struct fs *fs, struct node *node, enum data_sync how)
 static int report(struct fs *fs, struct node *node, enum data_sync how,
 		  int error)
 {
-	defer_error(node, error);
+	file_defer_error(node, error);
 	if (how == DATA_STABLE)
-		defer_error(node, meta_sync(fs->meta));
+		file_defer_error(node, meta_sync(fs->meta));
 	pthread_mutex_lock(&node->lock);
 	error = node->error;
 	node->error_seen = true;
@@ -284,9 +300,44 @@ static int report(struct fs *fs, struct node *node, enum data_sync how,
 	return error;
 }
 
+/* Unless it is @last, not so often that it slows a run of fsyncs down. */
+static void settle_blocks(struct fs *fs, struct node *node, bool last)
+{
+	u64 now = clock_now_ms();
+	struct meta_inode inode;
+	bool due;
+
+	pthread_mutex_lock(&node->lock);
+	due = node->blocks_guessed &&
+	      (last || now >= node->blocks_counted_ms + RECOUNT_INTERVAL_MS);
+	if (due) {
+		node->blocks_guessed = false;
+		node->blocks_counted_ms = now;
+	}
+	pthread_mutex_unlock(&node->lock);
+	if (due && !meta_get(fs->meta, node->ino, &inode))
+		recount_blocks(fs, &inode);
+}
+
 int file_sync(struct fs *fs, struct node *node, enum data_sync how)
 {
-	return report(fs, node, how, write_back(fs, node, how));
+	int error = file_write_back(fs, node, how);
+
+	if (!error && how == DATA_STABLE)
+		settle_blocks(fs, node, false);
+	return report(fs, node, how, error);
+}
+
+int file_outlast_cut(struct fs *fs, struct node *node, u64 *deadline_ms)
+{
+	/* At a second refusal, a cut of our own is still at work. */
+	if (!*deadline_ms)
+		*deadline_ms = clock_now_ms() + fs->config->mount.timeout_ms;
+	else if (clock_ms_until(*deadline_ms))
+		usleep(CUT_POLL_US);
+	else
+		return -EIO;
+	return file_refresh(fs, node);
 }
 
 int file_commit_flushed(struct fs *fs, struct node *node)
@@ -302,107 +353,11 @@ int file_setattr(struct fs *fs, struct node *node,
 	/* Or the commit of earlier writes would undo the new time. */
 	if (change->what & META_SET_MTIME) {
 		pthread_mutex_lock(&node->io_lock);
-		defer_error(node, write_back(fs, node, DATA_WRITEBACK));
+		file_defer_error(node,
+				 file_write_back(fs, node, DATA_WRITEBACK));
 		pthread_mutex_unlock(&node->io_lock);
 	}
 	return meta_change(fs->meta, node->ino, change, &inode);
-}
-
-/* @how is META_GROW or META_CUT. A recorded cut comes with the cutter's hold. */
-static int record_size(struct fs *fs, struct node *node, u32 how, u64 size,
-		       struct meta_inode *inode)
-{
-	struct meta_change change = { .what = how, .size = size };
-	int ret;
-
-	do {
-		ret = load(fs, node, inode) ?:
-			      meta_hold(fs->meta, meta_cutter(node->ino));
-		if (ret)
-			return ret;
-		pthread_mutex_lock(&node->lock);
-		ret = meta_change(fs->meta, node->ino, &change, inode);
-		if (!ret) {
-			node->cutting = inode->cutting;
-			node->resized_ns = inode->mtime.tv_sec * NSEC_PER_SEC +
-					   inode->mtime.tv_nsec;
-			note_own_change(node, inode);
-		}
-		pthread_mutex_unlock(&node->lock);
-		if (ret || how != META_CUT)
-			meta_release(fs->meta, meta_cutter(node->ino));
-	} while (ret == -EINPROGRESS);
-	return ret;
-}
-
-static int grow(struct fs *fs, struct node *node, u64 size)
-{
-	struct meta_inode inode;
-
-	return record_size(fs, node, META_GROW, size, &inode) ?:
-		       refresh(fs, node, &inode);
-}
-
-static int cut(struct fs *fs, struct node *node, u64 size)
-{
-	struct meta_inode inode;
-	int ret = record_size(fs, node, META_CUT, size, &inode);
-
-	if (ret)
-		return ret;
-	if (node->attached)
-		ret = fs->path->ops->cut(fs->path, node, size);
-	if (!ret)
-		ret = intent_finish_cut(fs, &inode, NULL);
-	if (!ret)
-		ret = refresh(fs, node, &inode);
-	write_flag(node, &node->cutting, false);
-	meta_release(fs->meta, meta_cutter(node->ino));
-	return ret;
-}
-
-int file_truncate(struct fs *fs, struct node *node, u64 size)
-{
-	struct meta_inode inode;
-	int ret = meta_hold(fs->meta, node->ino);
-
-	if (ret)
-		return ret;
-	pthread_mutex_lock(&node->io_lock);
-	ret = file_getattr(fs, node, &inode);
-	/* The same size is cut too: a dead writer may have left more. */
-	if (!ret)
-		ret = size > inode.size ? grow(fs, node, size) :
-					  cut(fs, node, size);
-	pthread_mutex_unlock(&node->io_lock);
-	meta_release(fs->meta, node->ino);
-	return ret;
-}
-
-static bool lacks_space(struct fs *fs, u64 bytes)
-{
-	struct client_usage usage;
-
-	return !client_usage(fs->client, &usage) &&
-	       usage.nr_answered == usage.nr_stores && bytes > usage.free_bytes;
-}
-
-int file_allocate(struct fs *fs, struct node *node, u64 pos, u64 len)
-{
-	struct meta_inode inode;
-	u64 end = pos + len;
-	int ret;
-
-	if (end > LAYOUT_FILE_SIZE_MAX)
-		return -EFBIG;
-	pthread_mutex_lock(&node->io_lock);
-	ret = file_getattr(fs, node, &inode);
-	if (!ret && end > inode.size)
-		ret = lacks_space(fs, min_t(u64, len, end - inode.size)) ?
-			      -ENOSPC :
-			      grow(fs, node, end);
-	pthread_mutex_unlock(&node->io_lock);
-	return ret;
 }
 
 static int attach(struct fs *fs, struct node *node,
@@ -422,8 +377,7 @@ static int attach(struct fs *fs, struct node *node,
 	pthread_mutex_lock(&node->lock);
 	node->attached = true;
 	node->path_version = inode->data_version;
-	node->committed_writes = state.writes;
-	node->committed_mtime_ns = state.mtime_ns;
+	note_committed(node, &state);
 	pthread_mutex_unlock(&node->lock);
 	return 0;
 }
@@ -443,11 +397,11 @@ static int open_held(struct fs *fs, struct node *node, bool writable,
 		     struct file_staleness *stale)
 {
 	struct meta_inode inode;
-	int ret = load(fs, node, &inode);
+	int ret = file_load(fs, node, &inode);
 
 	if (ret || is_gone(node, &inode))
 		return ret ?: -ESTALE;
-	ret = node->attached ? refresh(fs, node, &inode) :
+	ret = node->attached ? file_refresh_to(fs, node, &inode) :
 			       attach(fs, node, &inode);
 	if (ret)
 		return ret;
@@ -462,16 +416,22 @@ static int open_held(struct fs *fs, struct node *node, bool writable,
 	return 0;
 }
 
-int file_open(struct fs *fs, struct node *node, bool writable,
+int file_open(struct fs *fs, struct node *node, enum file_access access,
 	      struct file_staleness *stale)
 {
+	bool writable = access != FILE_READ;
 	int ret = meta_hold(fs->meta, node->ino);
 
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&node->io_lock);
-	ret = open_held(fs, node, writable, stale);
+	if (writable)
+		ret = claim_take(fs, node, access == FILE_WRITE_NEW);
+	if (!ret)
+		ret = open_held(fs, node, writable, stale);
 	pthread_mutex_unlock(&node->io_lock);
+	if (ret && writable)
+		claim_release(fs, node, true);
 	if (ret)
 		meta_release(fs->meta, node->ino);
 	return ret;
@@ -487,17 +447,24 @@ bool file_has_writers(struct node *node)
 	return any;
 }
 
+/* A mapping or an asynchronous write may have outlived the close. */
+void file_end_writes(struct fs *fs, struct node *node)
+{
+	int error = file_write_back(fs, node, DATA_WRITEBACK);
+
+	file_defer_error(node, error);
+	if (!error)
+		settle_blocks(fs, node, true);
+}
+
 void file_release(struct fs *fs, struct node *node, bool writable)
 {
+	if (writable)
+		claim_release(fs, node, !needs_commit(fs, node));
 	pthread_mutex_lock(&node->lock);
 	node->writers -= writable;
 	if (!node->writers && node->error_seen)
 		node->error = 0;
-	pthread_mutex_unlock(&node->lock);
-	/* A mapping or an asynchronous write may have outlived the close. */
-	if (writable)
-		defer_error(node, write_back(fs, node, DATA_WRITEBACK));
-	pthread_mutex_lock(&node->lock);
 	if (!--node->opens)
 		node->pages_dropping = false;
 	pthread_mutex_unlock(&node->lock);
@@ -545,7 +512,7 @@ void file_disown_orphan(struct fs *fs, u64 ino)
 /* Nobody is left to be told of a failure, except the log. */
 static int save(struct fs *fs, struct node *node, bool flush)
 {
-	int ret = write_back(fs, node, DATA_WRITEBACK);
+	int ret = file_write_back(fs, node, DATA_WRITEBACK);
 
 	if (!ret && flush && read_flag(node, &node->unflushed))
 		ret = fs->path->ops->sync(fs->path, node, DATA_STABLE);

@@ -15,22 +15,25 @@ int file_getattr(struct fs *fs, struct node *node, struct meta_inode *inode);
 int file_setattr(struct fs *fs, struct node *node,
 		 const struct meta_change *change);
 
-int file_truncate(struct fs *fs, struct node *node, u64 size);
-
-/* Never shrinks. -ENOSPC if the servers could not hold @len more bytes. */
-int file_allocate(struct fs *fs, struct node *node, u64 pos, u64 len);
-
 /* What the kernel has cached from before another mount's changes. */
 struct file_staleness {
 	bool attributes;
 	bool pages;
 };
 
-int file_open(struct fs *fs, struct node *node, bool writable,
+enum file_access {
+	FILE_READ,
+	FILE_WRITE,
+	FILE_WRITE_NEW, /* it was just created, with its claim */
+};
+
+int file_open(struct fs *fs, struct node *node, enum file_access access,
 	      struct file_staleness *stale);
 
 bool file_has_writers(struct node *node);
 
+/* A writer's end: the first can be repeated, and the second is quick. */
+void file_end_writes(struct fs *fs, struct node *node);
 void file_release(struct fs *fs, struct node *node, bool writable);
 
 /*
@@ -44,6 +47,9 @@ int file_commit_flushed(struct fs *fs, struct node *node);
 
 /* Tells the data path what the metadata says now. */
 int file_refresh(struct fs *fs, struct node *node);
+
+/* After CLIENT_STALE: 0 if the write is to be sent again. *@deadline_ms starts at 0. */
+int file_outlast_cut(struct fs *fs, struct node *node, u64 *deadline_ms);
 
 /* Only the generation, and without waiting. */
 int file_unblock_writes(struct fs *fs, struct node *node);

@@ -1,20 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One mount: what the parts of the daemon share. session.c owns it. */
+/* One mount: what the parts of the daemon share. fs.c opens it. */
 #ifndef USER_MOUNT_FS_H
 #define USER_MOUNT_FS_H
 
 #include "user/client/client.h"
 #include "user/config/config.h"
 #include "user/meta/meta.h"
+#include "user/mount/claims.h"
 #include "user/mount/datapath.h"
 #include "user/mount/node.h"
 
 struct collector;
 struct fuse_session;
 struct reaper;
+struct takeover;
 
 struct fs {
 	const struct config *config;
+	struct ledger *ledger;
 	struct meta *meta;
 	struct client *client;
 	struct client_store *stores; /* by index in the cluster */
@@ -23,6 +26,8 @@ struct fs {
 	struct reaper *reaper;
 	struct fuse_session *session;
 	struct node_table nodes;
+	struct claims claims;
+	u64 mount_id;
 	bool passthrough; /* the kernel agreed to it */
 	bool warn_on_stderr; /* since the log goes elsewhere */
 
@@ -31,5 +36,16 @@ struct fs {
 	_Atomic u64 slowpath_opens;
 	_Atomic u64 xattr_requests;
 };
+
+/*
+ * With @takeover, this goes on from the dead daemon of @mountpoint. fs_close()
+ * undoes any part of it.
+ */
+int fs_open(struct fs *fs, struct takeover *takeover, const char *mountpoint,
+	    struct error *err);
+void fs_close(struct fs *fs);
+
+/* Changes to the slow path, if that is allowed. @err has the reason for @code. */
+int fs_fall_back(struct fs *fs, int code, struct error *err);
 
 #endif

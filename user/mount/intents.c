@@ -31,6 +31,21 @@ struct collector {
 	bool *dead_chains;
 };
 
+void recount_blocks(struct fs *fs, const struct meta_inode *inode)
+{
+	struct client_file file = {
+		.inode = inode->ino,
+		.generation = inode->generation,
+		.layout = &inode->layout,
+	};
+	u64 blocks;
+
+	static_assert(META_BLOCK == RPC_BLOCK_SIZE);
+	if (inode->size &&
+	    !client_file_blocks(fs->client, &file, inode->size, &blocks))
+		meta_set_blocks(fs->meta, inode, blocks);
+}
+
 int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 		      struct client_cancel *cancel)
 {
@@ -39,13 +54,19 @@ int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 		.generation = inode->generation + 1,
 		.layout = &inode->layout,
 	};
-	int ret = meta_sync(fs->meta) ?:
-			  client_truncate(fs->client, &file, inode->size,
-					  cancel);
+	int ret = meta_sync(fs->meta);
 
-	if (ret)
-		return ret;
-	return meta_finish_cut(fs->meta, inode->ino, inode->generation, inode);
+	if (!ret && inode->hole_end)
+		ret = client_punch(fs->client, &file, inode->hole_start,
+				   inode->hole_end, cancel);
+	else if (!ret)
+		ret = client_truncate(fs->client, &file, inode->size, cancel);
+	if (!ret)
+		ret = meta_finish_cut(fs->meta, inode->ino, inode->generation,
+				      inode);
+	if (!ret)
+		recount_blocks(fs, inode);
+	return ret;
 }
 
 /* Drops the stripes that would only time out. Returns whether there were any. */
@@ -152,6 +173,73 @@ static void sweep(struct fs *fs, enum meta_intent intent,
 	} while (nr == META_INTENT_BATCH);
 }
 
+/* Takes the size from the chunks, if the dead mount has written behind it. */
+static int recover_size(struct fs *fs, u64 ino)
+{
+	struct meta_inode inode;
+	struct client_file file = { .inode = ino, .layout = &inode.layout };
+	struct meta_writes writes = { .mtime = meta_now() };
+	int ret = meta_get(fs->meta, ino, &inode);
+
+	if (ret || !S_ISREG(inode.mode) ||
+	    !meta_size_follows(&inode, inode.generation))
+		return ret;
+	if (drop_dead_stripes(fs, &inode.layout))
+		return -EHOSTDOWN;
+	file.generation = inode.generation;
+	writes.generation = inode.generation;
+	ret = client_file_end(fs->client, &file, &writes.end,
+			      &fs->collector->cancel);
+	if (!ret && writes.end > inode.size)
+		ret = meta_commit_writes(fs->meta, ino, &writes, &inode);
+	if (!ret)
+		recount_blocks(fs, &inode);
+	return ret;
+}
+
+static int recover_mount(struct fs *fs, u64 mount)
+{
+	u64 inos[META_CLAIM_BATCH], after = 0;
+	int error = meta_drop_receipts(fs->meta, mount), nr;
+
+	while ((nr = meta_list_claims(fs->meta, mount, after, inos)) > 0) {
+		u32 done = 0;
+
+		after = inos[nr - 1];
+		for (int i = 0; i < nr; i++) {
+			int ret = recover_size(fs, inos[i]);
+
+			if (ret && ret != -ESTALE)
+				error = ret;
+			else
+				inos[done++] = inos[i];
+		}
+		error = meta_drop_claims(fs->meta, mount, inos, done) ?: error;
+	}
+	return nr ?: error;
+}
+
+static void recover_dead_mounts(struct fs *fs)
+{
+	for (u64 mount = 0; !meta_next_mount(fs->meta, mount, &mount);) {
+		int ret = meta_held(fs->meta, meta_mount(mount)) ?
+				  0 :
+				  recover_mount(fs, mount);
+
+		if (ret && !fs->collector->cancel.requested)
+			log_warn_ratelimited(
+				"finding the sizes of the files that a dead mount was writing: %s; it will be tried again",
+				strerror(-ret));
+	}
+}
+
+static void end_round(struct collector *collector)
+{
+	free(collector->dead_chains);
+	collector->dead_chains = NULL;
+	collector->probed = false;
+}
+
 /* Returns false before the last round. */
 static bool await_round(struct collector *collector)
 {
@@ -177,12 +265,13 @@ static void *collect(void *arg)
 
 	do {
 		more = await_round(fs->collector);
+		claims_drop_idle(fs);
+		recover_dead_mounts(fs);
 		sweep(fs, META_INTENT_DELETE, finish_deletes);
 		sweep(fs, META_INTENT_CUT, finish_cuts);
-		free(fs->collector->dead_chains);
-		fs->collector->dead_chains = NULL;
-		fs->collector->probed = false;
+		end_round(fs->collector);
 	} while (more);
+	meta_drop_receipts(fs->meta, fs->mount_id);
 
 	pthread_mutex_lock(&fs->collector->lock);
 	fs->collector->finished = true;
@@ -201,6 +290,8 @@ int collector_start(struct fs *fs)
 	pthread_mutex_init(&collector->lock, NULL);
 	pthread_cond_init(&collector->changed, NULL);
 	fs->collector = collector;
+	recover_dead_mounts(fs);
+	end_round(collector);
 	ret = -pthread_create(&collector->thread, NULL, collect, fs);
 	if (ret) {
 		fs->collector = NULL;

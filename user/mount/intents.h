@@ -2,16 +2,21 @@
 /*
  * Carrying out the metadata's intents on the servers. The collector is a thread
  * that finishes those on inodes that no mount holds, whoever recorded them.
+ * It also settles the claims of dead mounts.
  */
 #ifndef USER_MOUNT_INTENTS_H
 #define USER_MOUNT_INTENTS_H
 
 #include "user/mount/fs.h"
 
+/* Replaces the guess at @inode's blocks, unless a server is slow to answer. */
+void recount_blocks(struct fs *fs, const struct meta_inode *inode);
+
 /* @inode is cutting, and is read again afterwards. @cancel may be NULL. */
 int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 		      struct client_cancel *cancel);
 
+/* Returns when the claims of dead mounts have had their first round. */
 int collector_start(struct fs *fs);
 void collector_wake(struct fs *fs);
 

@@ -3,6 +3,8 @@
 #ifndef USER_MOUNT_MOUNT_H
 #define USER_MOUNT_MOUNT_H
 
+#include <sys/types.h>
+
 #include "proto/base.h"
 
 struct config;
@@ -21,12 +23,16 @@ struct mount_args {
  * Forks the daemon and returns once it has mounted, or with its error. Its
  * warnings up to then go to stderr too. The caller must have no other thread.
  * In the foreground there is no fork, and it returns when the mount has ended.
+ * A mount whose daemon has died is taken over.
  *
  * The daemon ends after an unmount, or unmounts on SIGTERM, SIGINT or SIGHUP.
  * When it has exited, all data is flushed and /dev/kio is closed.
  */
 int mount_run(const struct config *config, const struct mount_args *args,
 	      struct error *err);
+
+/* The keeper of the mount at @path, if that is waiting for a daemon; or 0. */
+pid_t mount_waiting_keeper(const char *path);
 
 #define MOUNT_COUNTERS_MAX 128
 
@@ -41,7 +47,10 @@ struct mount_counters {
 	struct mount_counter counter[MOUNT_COUNTERS_MAX];
 };
 
-/* Asks the daemon of the mount at @path. -ENOTTY: that is no riofs mount. */
+/*
+ * Asks the daemon of the mount at @path. -ENOTTY: that is no riofs mount.
+ * -EHOSTDOWN: it waits to be taken over. -ENOTCONN: it has died for good.
+ */
 int mount_counters_fetch(const char *path, struct mount_counters *counters,
 			 struct error *err);
 

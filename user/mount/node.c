@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "user/mount/ledger.h"
+
 #define BITS_MIN 10
 
 static size_t nr_buckets(const struct node_table *table)
@@ -48,9 +50,10 @@ static void rehash(struct node_table *table, u32 bits)
 	table->bits = bits;
 }
 
-int node_table_init(struct node_table *table)
+int node_table_init(struct node_table *table, struct ledger *ledger)
 {
 	*table = (struct node_table){
+		.ledger = ledger,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.bits = BITS_MIN,
 	};
@@ -83,25 +86,19 @@ void node_take_all(struct node_table *table,
 
 void node_table_destroy(struct node_table *table)
 {
-	for (size_t i = 0; table->buckets && i < nr_buckets(table); i++) {
-		while (table->buckets[i]) {
-			struct node *node = table->buckets[i];
-
-			table->buckets[i] = node->next;
-			free(node);
-		}
-	}
 	free(table->buckets);
 }
 
-static struct node *new_node(u64 ino)
+static struct node *new_node(struct node_table *table, u64 ino)
 {
-	struct node *node = calloc(1, sizeof(*node));
+	struct node *node = ledger_alloc(table->ledger, LEDGER_NODE,
+					 sizeof(*node));
 
 	if (!node)
 		return NULL;
 	node->ino = ino;
 	INIT_LIST_HEAD(&node->reap_link);
+	INIT_LIST_HEAD(&node->claim_link);
 	pthread_mutex_init(&node->io_lock, NULL);
 	pthread_mutex_init(&node->lock, NULL);
 	return node;
@@ -114,7 +111,7 @@ static struct node *get(struct node_table *table, u64 ino, bool add)
 	pthread_mutex_lock(&table->lock);
 	slot = slot_of(table, ino);
 	if (!*slot && add) {
-		*slot = new_node(ino);
+		*slot = new_node(table, ino);
 		table->count += !!*slot;
 	}
 	node = *slot;
@@ -143,7 +140,7 @@ void node_put(struct node_table *table, struct node *node)
 	pthread_mutex_lock(&table->lock);
 	if (!--node->refs && !node->lookups) {
 		*slot_of(table, node->ino) = node->next;
-		free(node);
+		ledger_free(table->ledger, node);
 		table->count--;
 		shrinks = table->bits > BITS_MIN &&
 			  table->count < nr_buckets(table) / 8;

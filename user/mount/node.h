@@ -7,12 +7,38 @@
 
 #include "proto/base.h"
 
+struct ledger;
 struct slow_file;
 
+/*
+ * It lives in the ledger. A daemon that takes over inherits all before @next, so
+ * a change there needs a new LEDGER_VERSION.
+ */
 struct node {
 	u64 ino;
 	/* The kernel's references. Changed only with one of ours in hand. */
 	_Atomic u64 lookups;
+
+	/* Under @lock */
+	u64 path_version; /* the data version that the data path has seen */
+	u64 attr_version; /* and the one in the kernel's attributes */
+	u64 committed_writes; /* the data path's state at the last commit */
+	u64 committed_blocks;
+	s64 committed_mtime_ns;
+	s64 resized_ns;
+	u64 own_cut; /* the generation that our truncate or punch is ending */
+	u32 opens;
+	u32 writers;
+	int error; /* of a lost write; see file_sync() */
+	bool error_seen; /* by a close */
+	bool attached; /* to the data path; changes under both locks */
+	bool orphan; /* we removed its last name, and hold it */
+	bool unflushed; /* committed writes that may not be stable */
+	bool pages_stale; /* FUSE's page cache is older than the file */
+	bool pages_dropping; /* an open that drops them may be under way */
+	bool blocks_guessed; /* by a commit, since the servers last counted */
+
+	int backing_id; /* the fast path's, while attached */
 
 	/* Under the table's lock */
 	struct node *next;
@@ -21,45 +47,39 @@ struct node {
 	/* Under the reaper's lock */
 	struct list_head reap_link;
 
+	/* Under the claims' lock */
+	struct list_head claim_link;
+	u32 claim_users;
+	bool claimed;
+
 	/*
 	 * Orders opens, resizes and the FORGET. It is held while waiting for
 	 * writes, so nothing that a write waits for may take it.
 	 */
 	pthread_mutex_t io_lock;
 
-	/* For the rest. Inside @io_lock; never held while waiting for a server. */
+	/* Inside @io_lock; never held while waiting for a server. */
 	pthread_mutex_t lock;
-	u32 opens;
-	u32 writers;
-	int error; /* of a lost write; see file_sync() */
-	bool error_seen; /* by a close */
-	bool attached; /* to the data path; changes under both locks */
-	bool orphan; /* we removed its last name, and hold it */
-	bool unflushed; /* committed writes that may not be stable */
-	bool cutting; /* a truncate of ours is under way */
-	bool pages_stale; /* FUSE's page cache is older than the file */
-	bool pages_dropping; /* an open that drops them may be under way */
-	u64 path_version; /* the data version that the data path has seen */
-	u64 attr_version; /* and the one in the kernel's attributes */
-	u64 committed_writes; /* the data path's state at the last commit */
-	s64 committed_mtime_ns;
-	s64 resized_ns;
+	bool cutting; /* a thread of ours is at work on @own_cut */
+	u64 blocks_counted_ms;
 
-	/* The data path's, while attached */
-	int backing_id;
-	struct slow_file *slow;
+	struct slow_file *slow; /* the slow path's, while attached */
 };
 
+#define NODE_KEPT_SIZE offsetof(struct node, next)
+static_assert(NODE_KEPT_SIZE == 96);
+
 struct node_table {
+	struct ledger *ledger;
 	pthread_mutex_t lock;
 	struct node **buckets;
 	u32 bits;
 	size_t count;
 };
 
-int node_table_init(struct node_table *table);
+int node_table_init(struct node_table *table, struct ledger *ledger);
 
-/* No other thread may be left. */
+/* No other thread may be left. The nodes go with the ledger. */
 void node_table_destroy(struct node_table *table);
 
 size_t node_count(struct node_table *table);

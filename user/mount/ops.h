@@ -3,7 +3,7 @@
  * The FUSE requests. A node id is the inode number, and a file handle is a set
  * of flags. The kernel has checked permissions. A request that has no handler
  * gets ENOSYS, after which the kernel stops asking: that is the right answer
- * for copy_file_range, poll, lseek and locks.
+ * for copy_file_range, poll and locks.
  */
 #ifndef USER_MOUNT_OPS_H
 #define USER_MOUNT_OPS_H
@@ -34,6 +34,9 @@ int entry_prepare_new(struct fs *fs, const struct meta_inode *inode,
 
 /* Takes references back: on FORGET, or when a reply did not arrive. */
 void entry_forget(struct fs *fs, u64 ino, u64 count);
+
+/* A RELEASE that the keeper has answered. */
+void handle_release(struct fs *fs, u64 ino, u64 handle);
 
 /*
  * Makes an inode that the caller of @req owns, and prepares its entry. Without a

@@ -1,27 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Requests about open files. */
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "user/mount/extent.h"
 #include "user/mount/file.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
 #include "user/mount/setid.h"
-#include "user/util/clock.h"
+#include "user/util/task.h"
 
 #define HANDLE_WRITABLE 1U
 #define HANDLE_DIRECT 2U /* FUSE leaves O_SYNC and set-id bits to us */
 
-#define STALE_PAUSE_US 2000
-
 static int open_handle(struct fs *fs, struct node *node,
-		       struct fuse_file_info *fi)
+		       struct fuse_file_info *fi, enum file_access access)
 {
 	bool writable = (fi->flags & O_ACCMODE) != O_RDONLY;
 	struct file_staleness stale;
-	int ret = file_open(fs, node, writable, &stale);
+	int ret = file_open(fs, node, writable ? access : FILE_READ, &stale);
 
 	if (ret)
 		return ret;
@@ -48,7 +45,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 {
 	struct fs *fs = fuse_req_userdata(req);
 	struct node *node = node_find(&fs->nodes, ino);
-	int ret = node ? open_handle(fs, node, fi) : -ESTALE;
+	int ret = node ? open_handle(fs, node, fi, FILE_WRITE) : -ESTALE;
 
 	if (ret)
 		fuse_reply_err(req, -ret);
@@ -61,7 +58,10 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
 		      mode_t mode, struct fuse_file_info *fi)
 {
-	struct meta_new spec = { .mode = S_IFREG | (mode & 07777) };
+	struct meta_new spec = {
+		.mode = S_IFREG | (mode & 07777),
+		.claimed = (fi->flags & O_ACCMODE) != O_RDONLY,
+	};
 	struct fs *fs = fuse_req_userdata(req);
 	struct fuse_entry_param entry;
 	struct node *node;
@@ -75,7 +75,7 @@ static void op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
 		return;
 	}
 	node = node_find(&fs->nodes, entry.ino);
-	ret = open_handle(fs, node, fi);
+	ret = open_handle(fs, node, fi, FILE_WRITE_NEW);
 	if (ret) {
 		fuse_reply_err(req, -ret);
 	} else {
@@ -114,49 +114,58 @@ static void op_fsync(fuse_req_t req, fuse_ino_t ino, int datasync,
 	sync_and_reply(req, ino, DATA_STABLE);
 }
 
+/* The open ends after the reply: a request that is sent again must find it. */
+static void release(struct fs *fs, fuse_req_t req, u64 ino, u64 handle)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+
+	if (node && handle & HANDLE_WRITABLE)
+		file_end_writes(fs, node);
+	if (req)
+		fuse_reply_err(req, 0);
+	if (!node)
+		return;
+	file_release(fs, node, handle & HANDLE_WRITABLE);
+	node_put(&fs->nodes, node);
+}
+
+void handle_release(struct fs *fs, u64 ino, u64 handle)
+{
+	release(fs, NULL, ino, handle);
+}
+
 static void op_release(fuse_req_t req, fuse_ino_t ino,
 		       struct fuse_file_info *fi)
 {
-	struct node *node = request_node(req, ino);
-
-	if (!node)
-		return;
-	file_release(fuse_req_userdata(req), node, fi->fh & HANDLE_WRITABLE);
-	fuse_reply_err(req, 0);
+	release(fuse_req_userdata(req), req, ino, fi->fh);
 }
 
-/* The servers never overwrite in place, so there is no space to set aside. */
 static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t pos,
 			 off_t len, struct fuse_file_info *fi)
 {
 	struct node *node = request_node(req, ino);
-	int ret = 0;
+
+	if (node)
+		fuse_reply_err(req, -file_allocate(fuse_req_userdata(req), node,
+						   mode, pos, len));
+}
+
+static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t pos, int whence,
+		     struct fuse_file_info *fi)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = request_node(req, ino);
 
 	if (!node)
 		return;
-	if (!mode)
-		ret = file_allocate(fuse_req_userdata(req), node, pos, len);
-	else if (mode != FALLOC_FL_KEEP_SIZE)
-		ret = -EOPNOTSUPP;
-	fuse_reply_err(req, -ret);
-}
-
-/* The kernel marks every thread of a dying process with SIGKILL. */
-static bool is_dying(pid_t pid)
-{
-	unsigned long long pending = 0;
-	char text[256];
-	FILE *status;
-
-	snprintf(text, sizeof(text), "/proc/%d/status", pid);
-	status = fopen(text, "re");
-	if (!status)
-		return false;
-	while (fgets(text, sizeof(text), status))
-		if (sscanf(text, "SigPnd: %llx", &pending) == 1)
-			break;
-	fclose(status);
-	return pending & 1ULL << (SIGKILL - 1);
+	/* FUSE has no other way to send us what a mapping has stored. */
+	if (!fs->path->fast && pos >= 0 && file_has_writers(node))
+		fuse_lowlevel_notify_inval_inode(fs->session, ino, pos, 0);
+	pos = file_seek(fs, node, pos, whence == SEEK_HOLE);
+	if (pos < 0)
+		fuse_reply_err(req, -pos);
+	else
+		fuse_reply_lseek(req, pos);
 }
 
 /* Programs do not expect EINTR from a file, so other signals are ignored. */
@@ -164,7 +173,7 @@ static void on_interrupt(fuse_req_t req, void *cancel)
 {
 	struct fs *fs = fuse_req_userdata(req);
 
-	if (is_dying(fuse_req_ctx(req)->pid))
+	if (task_is_dying(fuse_req_ctx(req)->pid))
 		client_cancel(fs->client, cancel);
 }
 
@@ -207,23 +216,17 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t len, off_t pos,
 static int write_bytes(struct fs *fs, struct node *node, const void *buf,
 		       size_t len, u64 pos, struct client_cancel *cancel)
 {
-	u64 deadline = clock_now_ms() + fs->config->mount.timeout_ms;
+	u64 deadline_ms = 0;
+	int ret;
 
-	for (u32 tries = 0;; tries++) {
-		int ret = fs->path->ops->write(fs->path, node, buf, len, pos,
-					       cancel);
-
+	do {
+		ret = fs->path->ops->write(fs->path, node, buf, len, pos,
+					   cancel);
 		if (ret != CLIENT_STALE)
 			return ret;
-		if (!clock_ms_until(deadline))
-			return -EIO;
-		/* A truncate of our own is still at work. */
-		if (tries)
-			usleep(STALE_PAUSE_US);
-		ret = file_refresh(fs, node);
-		if (ret)
-			return ret;
-	}
+		ret = file_outlast_cut(fs, node, &deadline_ms);
+	} while (!ret);
+	return ret;
 }
 
 static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
@@ -263,6 +266,7 @@ void ops_add_data(struct fuse_lowlevel_ops *ops)
 	ops->fsync = op_fsync;
 	ops->release = op_release;
 	ops->fallocate = op_fallocate;
+	ops->lseek = op_lseek;
 	ops->read = op_read;
 	ops->write = op_write;
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Requests about an inode or the whole mount: references and attributes. */
 #include "user/mount/counters.h"
+#include "user/mount/extent.h"
 #include "user/mount/file.h"
+#include "user/mount/ledger.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
 #include "user/mount/setid.h"
@@ -25,6 +27,7 @@ struct node *request_node(fuse_req_t req, fuse_ino_t ino)
 static void fill_stat(const struct meta_inode *inode, struct stat *st)
 {
 	u64 size = S_ISDIR(inode->mode) ? STAT_BLOCK : inode->size;
+	u64 blocks = S_ISDIR(inode->mode) ? 1 : inode->blocks;
 
 	*st = (struct stat){
 		.st_ino = inode->ino,
@@ -35,8 +38,7 @@ static void fill_stat(const struct meta_inode *inode, struct stat *st)
 		.st_rdev = inode->rdev,
 		.st_size = size,
 		.st_blksize = PREFERRED_IO_SIZE,
-		.st_blocks = DIV_ROUND_UP(size, STAT_BLOCK) *
-			     (STAT_BLOCK / 512),
+		.st_blocks = blocks * (META_BLOCK / 512),
 		.st_atim = inode->atime,
 		.st_mtim = inode->mtime,
 		.st_ctim = inode->ctime,
@@ -122,6 +124,8 @@ static void reply_attr(fuse_req_t req, struct node *node)
 	}
 	file_follow(fs, node, &inode);
 	fill_stat(&inode, &st);
+	if (inode.ino == META_ROOT)
+		ledger_note_root(fs->ledger, &st);
 	fuse_reply_attr(req, &st, attr_lifetime(fs, &inode));
 }
 
@@ -210,6 +214,7 @@ static void op_statfs(fuse_req_t req, fuse_ino_t ino)
 		st.f_bfree = usage.free_bytes / STAT_BLOCK;
 		st.f_bavail = st.f_bfree;
 	}
+	ledger_note_usage(fs->ledger, &st);
 	fuse_reply_statfs(req, &st);
 }
 

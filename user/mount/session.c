@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/session.h"
 
+#include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "user/mount/announce.h"
+#include "user/mount/channel.h"
 #include "user/mount/fast.h"
 #include "user/mount/intents.h"
+#include "user/mount/ledger.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
-#include "user/mount/servers.h"
-#include "user/mount/slow.h"
+#include "user/mount/takeover.h"
 #include "user/mount/upcalls.h"
+#include "user/util/unmount.h"
 
 /* More threads than background requests, so names never wait behind data. */
 #define THREADS_MAX 256
@@ -83,95 +86,6 @@ static void op_init(void *arg, struct fuse_conn_info *conn)
 	conn->max_background = BACKGROUND_MAX;
 }
 
-/* @err holds the reason, and @code is its errno. */
-static int fall_back(struct fs *fs, int code, struct error *err)
-{
-	if (fs->config->mount.fastpath == CONFIG_FASTPATH_REQUIRE)
-		return error_prefix(
-			err, code,
-			"fastpath=require, but there is no fast path");
-	error_prefix(
-		err, code,
-		"the fast path is off, so data takes the slow path through the daemon");
-	announce(fs, err);
-	if (fs->path)
-		fs->path->ops->destroy(fs->path);
-	fs->path = slow_create(fs->client);
-	return fs->path ? 0 : error_sys(err, -ENOMEM, "the slow path");
-}
-
-static int choose_path(struct fs *fs, struct error *err)
-{
-	const struct mount_options *options = &fs->config->mount;
-	int ret;
-
-	if (options->fastpath == CONFIG_FASTPATH_OFF)
-		ret = error_set(
-			err, -ECANCELED,
-			"fastpath=off was given; leave it out to use kio.ko");
-	else
-		ret = fast_create(meta_cluster(fs->meta), options, &fs->path,
-				  err);
-	return ret ? fall_back(fs, ret, err) : 0;
-}
-
-static int create_client(struct fs *fs, struct error *err)
-{
-	const struct meta_cluster *cluster = meta_cluster(fs->meta);
-	struct client_config config = {
-		.rpc_timeout_ms = fs->config->mount.rpc_timeout_ms,
-		.peer_timeout_ms = fs->config->mount.peer_timeout_ms,
-		.timeout_ms = fs->config->mount.timeout_ms,
-		.checksum = fs->config->mount.checksum,
-		.terms = config_terms(&fs->config->mount),
-	};
-
-	memcpy(config.cluster, cluster->uuid, sizeof(config.cluster));
-	memcpy(config.meta, cluster->meta_uuid, sizeof(config.meta));
-	return client_create(&config, &fs->client, err);
-}
-
-/* The kernel never looks the root up, and never forgets it. */
-static int add_root(struct fs *fs)
-{
-	struct fuse_entry_param entry;
-
-	static_assert(META_ROOT == FUSE_ROOT_ID);
-	return node_table_init(&fs->nodes) ?:
-					     entry_prepare(fs, META_ROOT, &entry);
-}
-
-/* close_cluster() undoes any part of this. */
-static int open_cluster(struct fs *fs, struct error *err)
-{
-	int ret = meta_open(fs->config, &fs->meta, err) ?:
-			  create_client(fs, err)	?:
-			  servers_greet(fs, err)	?:
-							  choose_path(fs, err);
-
-	if (ret)
-		return ret;
-	ret = servers_publish(fs) ?: add_root(fs) ?: collector_start(fs);
-	if (ret)
-		return error_sys(err, ret, "%s: loading the cluster",
-				 fs->config->meta);
-	return 0;
-}
-
-static void close_cluster(struct fs *fs)
-{
-	if (fs->path)
-		fs->path->ops->destroy(fs->path);
-	if (fs->collector)
-		collector_stop(fs);
-	node_table_destroy(&fs->nodes);
-	if (fs->client)
-		client_destroy(fs->client);
-	free(fs->stores);
-	if (fs->meta)
-		meta_close(fs->meta);
-}
-
 static struct fuse_session *new_session(struct fs *fs)
 {
 	struct fuse_lowlevel_ops ops = { .init = op_init };
@@ -196,25 +110,43 @@ static struct fuse_session *new_session(struct fs *fs)
 	return session;
 }
 
-/* Answers INIT, the first request, which settles the path. */
-static int negotiate(struct fs *fs, struct error *err)
+static int check_path(struct fs *fs, struct error *err)
 {
-	struct fuse_buf buf = {};
-	int ret = fuse_session_receive_buf(fs->session, &buf);
-
-	if (ret > 0)
-		fuse_session_process_buf(fs->session, &buf);
-	free(buf.mem);
-	if (ret <= 0 || fuse_session_exited(fs->session))
-		return error_set(
-			err, -ECONNABORTED,
-			"the mount was ended while it started; see the log");
 	if (!fs->path->fast || fs->passthrough)
 		return 0;
 	error_set(
 		err, 0,
 		"this kernel has no FUSE passthrough; use Linux 6.9 or later with CONFIG_FUSE_PASSTHROUGH");
-	return fall_back(fs, -EOPNOTSUPP, err);
+	return fs_fall_back(fs, -EOPNOTSUPP, err);
+}
+
+/* Takes @listener, which may be an error. A mount works without a keeper, too. */
+static void arm_keeper(struct fs *fs, const struct session_args *args,
+		       int listener)
+{
+	const int fds[KEPT_FDS] = {
+		[KEPT_LISTENER] = listener,
+		[KEPT_FUSE] = fuse_session_fd(fs->session),
+		[KEPT_KIO] = fs->path->fast ? fast_device(fs->path) : -1,
+		[KEPT_HOLDS] = meta_holds_fd(fs->meta),
+		[KEPT_LEDGER] = ledger_fd(fs->ledger),
+		[KEPT_LEFTOVERS] = -1,
+	};
+	int ret = listener;
+	struct error why;
+
+	if (listener >= 0) {
+		ret = keeper_send(args->keeper->socket, KEEPER_ARM, fds);
+		close(listener);
+	}
+	if (!ret)
+		return;
+	keeper_dismiss(args->keeper);
+	error_set(&why, 0, "%s: this mount will not outlive its daemon: %s",
+		  args->mountpoint,
+		  ret == -ENOSYS ? "that needs Linux 6.9 or later" :
+				   strerror(-ret));
+	announce(fs, &why);
 }
 
 static int serve_requests(struct fs *fs, struct error *err)
@@ -231,25 +163,32 @@ static int serve_requests(struct fs *fs, struct error *err)
 }
 
 static int serve(struct fs *fs, const struct session_args *args,
-		 struct error *err)
+		 struct takeover *takeover, struct error *err)
 {
 	struct upcalls *upcalls = NULL;
 	int ret, flushed;
 
-	ret = reaper_start(fs);
+	ret = collector_start(fs) ?: reaper_start(fs);
 	if (ret)
 		return error_sys(err, ret, "starting a thread");
 	if (fs->path->fast) {
 		fast_bind(fs->path, fuse_session_fd(fs->session));
 		ret = upcalls_start(fs, &upcalls);
 	}
-	ret = ret ? error_sys(err, ret, "starting a thread") :
+	if (!ret && takeover) {
+		ret = takeover_resume(takeover, fs);
+		takeover_end(takeover);
+	}
+	ret = ret ? error_sys(err, ret, "%s: starting to serve",
+			      args->mountpoint) :
 		    args->ready(args->arg, err);
 	if (!ret) {
-		log_info("%s: mounted, on the %s path", args->mountpoint,
+		log_info("%s: %s, on the %s path", args->mountpoint,
+			 takeover ? "taken over" : "mounted",
 			 fs->path->fast ? "fast" : "slow");
 		ret = serve_requests(fs, err);
 	}
+	keeper_dismiss(args->keeper);
 	flushed = reaper_stop(fs);
 	if (upcalls)
 		upcalls_stop(upcalls);
@@ -274,18 +213,71 @@ static int refuse_mount(const char *mountpoint, struct error *err)
 static int mount_and_serve(struct fs *fs, const struct session_args *args,
 			   struct error *err)
 {
+	bool resends = false;
+	int ret;
+
+	if (fuse_session_mount(fs->session, args->mountpoint))
+		return refuse_mount(args->mountpoint, err);
+	ret = channel_attach(fs, fuse_session_fd(fs->session)) ?:
+		      channel_negotiate(fs, &resends);
+	if (ret)
+		error_set(err, ret,
+			  "the mount was ended while it started; see the log");
+	else
+		ret = check_path(fs, err);
+	if (!ret) {
+		arm_keeper(fs, args,
+			   resends ? keeper_listen(args->mountpoint) : -ENOSYS);
+		ret = serve(fs, args, NULL, err);
+	}
+	keeper_dismiss(args->keeper);
+	fuse_session_unmount(fs->session);
+	return ret;
+}
+
+/* libfuse unmounts only what it has mounted. */
+static void unmount_inherited(struct fs *fs, const char *mountpoint)
+{
+	struct pollfd fuse = { .fd = fuse_session_fd(fs->session) };
+
+	if (poll(&fuse, 1, 0) <= 0)
+		unmount_fuse(mountpoint, true);
+}
+
+static int take_over_and_serve(struct fs *fs, const struct session_args *args,
+			       struct takeover *takeover, struct error *err)
+{
+	int ret = channel_attach(fs, takeover->fds[KEPT_FUSE]);
+
+	if (!ret) {
+		takeover->fds[KEPT_FUSE] = -1;
+		ret = channel_renegotiate(fs) ?: takeover_commit(takeover, fs);
+	}
+	if (ret)
+		return error_sys(err, ret, "%s: taking the mount over",
+				 args->mountpoint);
+	arm_keeper(fs, args, takeover->fds[KEPT_LISTENER]);
+	takeover->fds[KEPT_LISTENER] = -1;
+	/* The dead daemon's holds must not keep ours from ending. */
+	close(takeover->fds[KEPT_HOLDS]);
+	takeover->fds[KEPT_HOLDS] = -1;
+	ret = serve(fs, args, takeover, err);
+	keeper_dismiss(args->keeper);
+	unmount_inherited(fs, args->mountpoint);
+	return ret;
+}
+
+static int run_fuse(struct fs *fs, const struct session_args *args,
+		    struct takeover *takeover, struct error *err)
+{
 	int ret;
 
 	fs->session = new_session(fs);
 	if (!fs->session)
 		return refuse_mount(args->mountpoint, err);
 	catch_signals(fs->session);
-	if (fuse_session_mount(fs->session, args->mountpoint)) {
-		ret = refuse_mount(args->mountpoint, err);
-	} else {
-		ret = negotiate(fs, err) ?: serve(fs, args, err);
-		fuse_session_unmount(fs->session);
-	}
+	ret = takeover ? take_over_and_serve(fs, args, takeover, err) :
+			 mount_and_serve(fs, args, err);
 	running = NULL;
 	fuse_session_destroy(fs->session);
 	return ret;
@@ -294,13 +286,21 @@ static int mount_and_serve(struct fs *fs, const struct session_args *args,
 int session_run(const struct config *config, const struct session_args *args,
 		struct error *err)
 {
+	struct takeover state, *takeover = args->take_over ? &state : NULL;
 	struct fs fs = {
 		.config = config,
 		.warn_on_stderr = args->warn_on_stderr,
 	};
-	int ret = open_cluster(&fs, err) ?: mount_and_serve(&fs, args, err);
+	int ret;
 
-	close_cluster(&fs);
+	/* Writeback can wait for us, so our allocations must not wait for it. */
+	if (prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0))
+		log_debug("cannot become an I/O flusher: %m");
+	takeover_init(&state);
+	ret = fs_open(&fs, takeover, args->mountpoint, err) ?:
+		      run_fuse(&fs, args, takeover, err);
+	takeover_end(&state);
+	fs_close(&fs);
 	if (!ret)
 		log_info("%s: unmounted", args->mountpoint);
 	return ret;

@@ -4,9 +4,12 @@
 #define USER_MOUNT_SESSION_H
 
 #include "user/config/config.h"
+#include "user/mount/keeper.h"
 
 struct session_args {
 	const char *mountpoint; /* absolute */
+	bool take_over; /* the mount is there, and its daemon has died */
+	struct keeper *keeper; /* ours, and not yet armed */
 	bool warn_on_stderr;
 	/* Called once mounted, before any request. An error unmounts. */
 	int (*ready)(void *arg, struct error *err);

@@ -4,43 +4,69 @@
 
 #include <stdlib.h>
 
+#include "user/mount/ledger.h"
 #include "user/util/clock.h"
 
 struct slow {
 	struct datapath path;
 	struct client *client;
+	struct ledger *ledger;
 };
 
+/* It lives in the ledger. A daemon that takes over inherits all before @lock. */
 struct slow_file {
+	u64 ino;
 	struct layout layout;
 	struct client_unflushed unflushed;
-	pthread_mutex_t lock;
 	struct data_state state;
+	u64 size_generation; /* the one that the last truncate began */
+	pthread_mutex_t lock; /* for the last two */
 };
+
+#define SLOW_KEPT_SIZE offsetof(struct slow_file, lock)
+static_assert(SLOW_KEPT_SIZE == 856, "this needs a new LEDGER_VERSION");
+
+static struct slow *to_slow(struct datapath *path)
+{
+	return container_of(path, struct slow, path);
+}
 
 static struct client *client_of(struct datapath *path)
 {
-	return container_of(path, struct slow, path)->client;
+	return to_slow(path)->client;
+}
+
+static int add_file(struct datapath *path, struct node *node,
+		    const struct slow_file *kept)
+{
+	struct slow_file *file = ledger_alloc(to_slow(path)->ledger,
+					      LEDGER_SLOW_FILE, sizeof(*file));
+
+	if (!file)
+		return -ENOMEM;
+	memcpy(file, kept, SLOW_KEPT_SIZE);
+	pthread_mutex_init(&file->lock, NULL);
+	node->slow = file;
+	return 0;
 }
 
 static int slow_attach(struct datapath *path, struct node *node,
 		       const struct meta_inode *inode)
 {
-	struct slow_file *file = calloc(1, sizeof(*file));
+	struct slow_file file = {
+		.ino = inode->ino,
+		.layout = inode->layout,
+		.state.generation = inode->generation,
+		.state.size = inode->size,
+		.size_generation = inode->generation - inode->punches,
+	};
 
-	if (!file)
-		return -ENOMEM;
-	pthread_mutex_init(&file->lock, NULL);
-	file->layout = inode->layout;
-	file->state.generation = inode->generation;
-	file->state.size = inode->size;
-	node->slow = file;
-	return 0;
+	return add_file(path, node, &file);
 }
 
 static void slow_detach(struct datapath *path, struct node *node)
 {
-	free(node->slow);
+	ledger_free(to_slow(path)->ledger, node->slow);
 	node->slow = NULL;
 }
 
@@ -51,12 +77,16 @@ static int slow_refresh(struct datapath *path, struct node *node,
 
 	pthread_mutex_lock(&node->slow->lock);
 	if (inode->generation > state->generation) {
+		node->slow->size_generation = inode->generation -
+					      inode->punches;
+		if (node->slow->size_generation > state->generation) {
+			state->size = 0;
+			state->written_end = 0;
+		}
 		state->generation = inode->generation;
-		state->size = inode->size;
-		state->written_end = 0;
-	} else if (inode->generation == state->generation) {
-		state->size = max_t(u64, state->size, inode->size);
 	}
+	if (inode->generation == state->generation)
+		state->size = max_t(u64, state->size, inode->size);
 	pthread_mutex_unlock(&node->slow->lock);
 	return 0;
 }
@@ -70,6 +100,13 @@ static int slow_cut(struct datapath *path, struct node *node, u64 size)
 	state->size = size;
 	state->written_end = min_t(u64, state->written_end, size);
 	pthread_mutex_unlock(&node->slow->lock);
+	return 0;
+}
+
+/* FUSE drops its pages of the hole by itself, after the reply. */
+static int slow_punch(struct datapath *path, struct node *node,
+		      const struct meta_inode *inode)
+{
 	return 0;
 }
 
@@ -138,19 +175,29 @@ static int slow_write(struct datapath *path, struct node *node, const void *buf,
 		return ret;
 	now = meta_now();
 	pthread_mutex_lock(&node->slow->lock);
-	if (state->generation == file.generation) {
+	if (file.generation >= node->slow->size_generation) {
 		state->written_end = max_t(u64, state->written_end, pos + len);
 		state->size = max_t(u64, state->size, pos + len);
 	}
 	state->writes++;
+	state->written_blocks += DIV_ROUND_UP(pos % META_BLOCK + len,
+					      META_BLOCK);
 	state->mtime_ns = now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 	pthread_mutex_unlock(&node->slow->lock);
 	return 0;
 }
 
+static int slow_zero(struct datapath *path, struct node *node,
+		     const struct meta_inode *inode, u64 pos, u32 len)
+{
+	static const u8 zeros[META_BLOCK];
+
+	return slow_write(path, node, zeros, len, pos, NULL);
+}
+
 static void slow_destroy(struct datapath *path)
 {
-	free(container_of(path, struct slow, path));
+	free(to_slow(path));
 }
 
 static const struct datapath_ops slow_ops = {
@@ -158,6 +205,8 @@ static const struct datapath_ops slow_ops = {
 	.detach = slow_detach,
 	.refresh = slow_refresh,
 	.cut = slow_cut,
+	.punch = slow_punch,
+	.zero = slow_zero,
 	.sync = slow_sync,
 	.state = slow_state,
 	.destroy = slow_destroy,
@@ -165,12 +214,39 @@ static const struct datapath_ops slow_ops = {
 	.write = slow_write,
 };
 
-struct datapath *slow_create(struct client *client)
+struct datapath *slow_create(struct client *client, struct ledger *ledger)
 {
 	struct slow *slow = malloc(sizeof(*slow));
 
 	if (!slow)
 		return NULL;
-	*slow = (struct slow){ .path.ops = &slow_ops, .client = client };
+	*slow = (struct slow){ { &slow_ops, false }, client, ledger };
 	return &slow->path;
+}
+
+struct heir {
+	struct datapath *path;
+	struct node_table *nodes;
+};
+
+static int inherit_file(void *arg, const void *entry)
+{
+	const struct slow_file *kept = entry;
+	struct heir *heir = arg;
+	struct node *node = node_find(heir->nodes, kept->ino);
+	int ret;
+
+	if (!node)
+		return 0;
+	ret = node->attached ? add_file(heir->path, node, kept) : 0;
+	node_put(heir->nodes, node);
+	return ret;
+}
+
+int slow_inherit(struct datapath *path, struct node_table *nodes, int ledger_fd)
+{
+	struct heir heir = { path, nodes };
+
+	return ledger_read(ledger_fd, LEDGER_SLOW_FILE, SLOW_KEPT_SIZE,
+			   inherit_file, &heir);
 }

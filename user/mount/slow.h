@@ -6,6 +6,10 @@
 #include "user/mount/datapath.h"
 
 /* Returns NULL without memory. */
-struct datapath *slow_create(struct client *client);
+struct datapath *slow_create(struct client *client, struct ledger *ledger);
+
+/* Attaches @nodes as a dead daemon's ledger had them. */
+int slow_inherit(struct datapath *path, struct node_table *nodes,
+		 int ledger_fd);
 
 #endif

@@ -24,6 +24,7 @@ enum fault_point {
 	FAULT_FAIL_ALLOC, /* of the state of one request */
 	FAULT_WRONG_KEY, /* a loan goes back with the key of another */
 	FAULT_STALE_REPLY, /* or under the generation before its own */
+	FAULT_DIE_UNANSWERED, /* the daemon, between a change and its answer */
 	FAULT_NR_POINTS,
 };
 

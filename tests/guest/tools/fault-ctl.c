@@ -26,6 +26,7 @@ static const char *const names[FAULT_NR_POINTS] = {
 	[FAULT_FAIL_ALLOC] = "fail_alloc",
 	[FAULT_WRONG_KEY] = "wrong_key",
 	[FAULT_STALE_REPLY] = "stale_reply",
+	[FAULT_DIE_UNANSWERED] = "die_unanswered",
 };
 
 static bool is_fault_file(const char *link)

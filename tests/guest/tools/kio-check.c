@@ -97,9 +97,9 @@ static void check_table(void)
 	REFUSED(KIO_IOC_SET_TABLE, table, nr_chains, 1, EINVAL);
 }
 
-static u64 size_after_refresh(u64 generation, u64 size)
+static u64 size_after_refresh(u64 generation, u64 size, u32 punches)
 {
-	struct kio_refresh refresh = { INODE, generation, size, 0, 0 };
+	struct kio_refresh refresh = { INODE, generation, size, 0, punches };
 	struct kio_stat stat = { .inode = INODE };
 
 	CHECK_EQ(call(KIO_IOC_REFRESH, &refresh), 0);
@@ -110,6 +110,7 @@ static u64 size_after_refresh(u64 generation, u64 size)
 static void check_files(void)
 {
 	struct kio_stat stat = { .inode = INODE };
+	struct kio_punch punch = { .inode = INODE, .end = 4096 };
 	struct kio_cut cut = { .inode = INODE };
 
 	REFUSED(KIO_IOC_OPEN, file, file.inode, 0, EINVAL);
@@ -123,16 +124,21 @@ static void check_files(void)
 	REFUSED(KIO_IOC_OPEN, file, chains[0], 1, EINVAL);
 
 	REFUSED(KIO_IOC_REFRESH, file.file, inode, INODE + 1, ENOENT);
-	REFUSED(KIO_IOC_REFRESH, file.file, reserved, 1, EINVAL);
+	REFUSED(KIO_IOC_REFRESH, file.file, punches, 6, EINVAL);
 	REFUSED(KIO_IOC_CUT, cut, inode, INODE + 1, ENOENT);
 	REFUSED(KIO_IOC_CUT, cut, size, ~0ULL, EFBIG);
+	REFUSED(KIO_IOC_PUNCH, punch, inode, INODE + 1, ENOENT);
+	REFUSED(KIO_IOC_PUNCH, punch, start, 4096, EINVAL);
+	REFUSED(KIO_IOC_PUNCH, punch, end, ~0ULL, EFBIG);
 	REFUSED(KIO_IOC_STAT, stat, inode, INODE + 1, ENOENT);
 	REFUSED(KIO_IOC_STAT, stat, flags, 4, EINVAL);
 
-	CHECK_EQ(size_after_refresh(5, 50), 100);
-	CHECK_EQ(size_after_refresh(5, 200), 200);
-	CHECK_EQ(size_after_refresh(4, 300), 200);
-	CHECK_EQ(size_after_refresh(6, 10), 10);
+	CHECK_EQ(size_after_refresh(5, 50, 0), 100);
+	CHECK_EQ(size_after_refresh(5, 200, 0), 200);
+	CHECK_EQ(size_after_refresh(4, 300, 0), 200);
+	CHECK_EQ(size_after_refresh(6, 10, 0), 10);
+	CHECK_EQ(size_after_refresh(8, 5, 2), 10);
+	CHECK_EQ(size_after_refresh(10, 5, 1), 5);
 }
 
 static void check_upcalls_and_counters(void)

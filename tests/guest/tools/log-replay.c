@@ -63,7 +63,12 @@ struct mapping {
 };
 
 /* How much of its batch a cut leaves. */
-enum kept { KEPT_NONE, KEPT_FIRST, KEPT_SOME, NR_KEPT };
+enum kept {
+	KEPT_NONE,
+	KEPT_FIRST,
+	KEPT_SOME,
+	NR_KEPT
+};
 
 static const char *const kept_names[NR_KEPT] = { "none", "the first", "some" };
 

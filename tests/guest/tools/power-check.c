@@ -104,7 +104,8 @@ static void check_file(const char *path, u32 file, off_t size)
 		     history.size_min, history.size_max);
 	}
 	errno = 0;
-	if (fd < 0 || (size < FILE_BYTES_MAX && ftruncate(fd, FILE_BYTES_MAX)) ||
+	if (fd < 0 ||
+	    (size < FILE_BYTES_MAX && ftruncate(fd, FILE_BYTES_MAX)) ||
 	    read(fd, bytes, sizeof(bytes)) != sizeof(bytes) || close(fd))
 		err(1, "growing and reading %s", path);
 
