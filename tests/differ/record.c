@@ -183,7 +183,7 @@ static void compare(const struct observation *seen, off_t position)
 						   &the_end;
 	size_t len = seen->form == BYTES ? seen->value : 0;
 
-	if (differs || wanted->form == ANYTHING)
+	if (differs || wanted->form == ANYTHING || seen->form == ANYTHING)
 		return;
 	compared.observations++;
 	compared.bytes += len;

@@ -131,7 +131,9 @@ test_fsck_repairs_an_old_copy_and_a_lost_inode() {
 	cluster_up 3
 	make_files
 	ino=$(stat -c %i "$MNT/kept")
+	unmount
 	cp "$CLUSTER/meta" old
+	cluster_up 3
 	change_files
 	unmount
 	cp old "$CLUSTER/meta"

@@ -68,6 +68,7 @@ check_point() {
 	echo "Point $3: after step ${cut/ /, at }"
 	mount -t ext4 -o loop ram/disk "$CLUSTER"
 	power_up
+	riofs fsck "$CLUSTER" >fsck.log || fail "$(<fsck.log)"
 	power-check "$MNT" "$1" "$2" "${cut%% *}"
 	wait_for 20 stores_are_empty
 	cluster_down

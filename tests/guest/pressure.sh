@@ -17,6 +17,8 @@ for name in small_guest_{buffered,mapped}; do
 	MEMORIES[$name]=${GUEST_MIB}M
 done
 
+LONG+=(cgroup_slow)
+
 CGROUPS=/sys/fs/cgroup
 LIMITED=$CGROUPS/limited
 
@@ -49,7 +51,7 @@ flood_and_check() {
 
 # Writer, server and daemon share the limit, so that all of them must reclaim.
 in_a_cgroup() {
-	local room=16 name
+	local room=64 name
 
 	report_hung_tasks
 	for name in memory io; do
@@ -63,11 +65,10 @@ in_a_cgroup() {
 	[[ $1 == off ]] || load_modules
 	start_cluster 1 "$PATH_OPTION"
 	drop_caches
-	echo $(($(<$LIMITED/memory.current) + 2 * room * MiB)) >$LIMITED/memory.max
+	echo $(($(<$LIMITED/memory.current) + room * MiB)) >$LIMITED/memory.max
 
-	flood_and_check write $((4 * room))
-	flood_and_check map $((4 * room))
-	cat $LIMITED/memory.{max,events}; head -20 $LIMITED/memory.stat
+	flood_and_check write $((3 * room / 2))
+	flood_and_check map $((3 * room / 2))
 	assert_ge "$(field $LIMITED/memory.events max)" 1 "the times at the limit"
 	assert_eq "$(field $LIMITED/memory.events oom)" 0 "the times out of memory"
 	cluster_down
@@ -101,7 +102,6 @@ in_a_small_guest() {
 	echo "The hog has $((available - ROOM_MIB)) MiB."
 
 	flood_and_check "$1" "${RIOFS_MIB:-$((4 * GUEST_MIB))}"
-	cat /proc/meminfo; grep 'pgscan\|allocstall' /proc/vmstat; riofs stats "$MNT"
 	assert_ge "$(field /proc/vmstat pgscan_kswapd)" 1 "the pages scanned"
 	assert_eq "$(field /proc/vmstat oom_kill)" 0 "the processes killed"
 	kill $hog

@@ -89,6 +89,7 @@ test_full_disk_under_the_metadata() {
 	local long
 
 	printf -v long %0200d 0
+	modprobe loop
 	truncate -s 96M disk
 	mkfs.ext4 -q -m 0 -b 4096 disk
 	mkdir "$CLUSTER"

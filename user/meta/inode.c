@@ -109,7 +109,7 @@ static int resize(struct kv_txn *txn, struct meta_inode *inode,
 
 static struct timespec clamp_time(struct timespec time)
 {
-	if (time.tv_sec > TIME_MIN && time.tv_sec < TIME_MAX)
+	if (time.tv_sec >= TIME_MIN && time.tv_sec <= TIME_MAX)
 		return time;
 	return (struct timespec){ time.tv_sec < 0 ? TIME_MIN : TIME_MAX, 0 };
 }

@@ -65,6 +65,9 @@ static int cut(struct fs *fs, struct node *node,
 	pthread_mutex_lock(&node->lock);
 	node->cutting = false;
 	node->own_cut = 0;
+	/* After a failure, the kernel has kept the pages that were to go. */
+	if (ret)
+		node->path_version = 0;
 	pthread_mutex_unlock(&node->lock);
 	meta_release(fs->meta, meta_cutter(node->ino));
 	return ret;
