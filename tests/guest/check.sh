@@ -109,6 +109,30 @@ test_load_fits_a_dump_to_the_servers() {
 	assert_eq "$(total clean)" true
 }
 
+# Neither can be told from what a dump shows, and neither may cost data.
+test_load_after_unfinished_work() {
+	cluster_up 2 timeout=1,rpc_timeout=1
+	make_files
+	python3 -IS - "$MNT" "$CLUSTER" <<-'END'
+		import os, subprocess, sys
+		top = os.open(sys.argv[1], os.O_RDONLY)
+		fd = os.open(sys.argv[1], os.O_TMPFILE | os.O_RDWR)
+		subprocess.run(["riofs", "dump", sys.argv[2], "dump"], check=True)
+		os.write(fd, b"published")
+		os.link(f"/proc/self/fd/{fd}", "named", dst_dir_fd=top)
+		os.fsync(fd)
+	END
+	kill_process "$(server_pid 1)"
+	assert_fails 'Input/output error' truncate -s 0 "$MNT/cut"
+	cluster_down || true
+	rm "$CLUSTER/meta"
+	tool 0 load dump
+	cluster_up 2
+	assert_eq "$(cat "$MNT"/lost+found/*)" published
+	tool 1 fsck
+	assert_found 'partly-cut /cut'
+}
+
 test_first_mount_finishes_a_load() {
 	cluster_up 2 fastpath=off
 	make_files
@@ -144,7 +168,7 @@ test_fsck_repairs_an_old_copy_and_a_lost_inode() {
 
 	tool 1 fsck
 	assert_found 'lost-inode /kept' 'generation /cut' 'size /longer' \
-		'deleted /deleted' 'orphan -'
+		'deleted /deleted' 'orphan -' 'counter -'
 	tool 0 fsck --repair
 	assert_eq "$(total faults)" 0
 	cluster_up 3

@@ -32,10 +32,10 @@ test_finds_differences() {
 
 	mkdir a b
 	"${run[@]}"
-	file=$(find b -type f -size +1 -size -256k -print0 | sort -z | head -zn 1 |
-		tr -d '\0')
-	printf '\0\1' | dd of="$file" bs=1 seek=300 conv=notrunc status=none
-	touch -r "a/${file#b/}" "$file"
+	file=$(echo b/*)/file
+	fileops "a/${file#b/}" open write:0:1000:1
+	fileops "$file" open write:0:1000:1 write:300:2:2
+	touch -d @1000 "$file" "a/${file#b/}"
 	assert_fails 'from byte 30[01] up to 302' "${run[@]}" --compare
 
 	# The second call of each pair is the subject's.

@@ -125,7 +125,9 @@ both_ext4_on_loop() {
 both_dbench() {
 	dbench -D "$MNT" -t 15 2 | tee output
 	assert_match "$(<output)" 'Throughput [0-9.]*[1-9]'
-	! grep -i 'error\|failed' output || fail "dbench has complained"
+	# It takes the first semaphore of a boot, whose id is 0, for a failure.
+	! grep -v semaphore output | grep -i 'error\|failed' ||
+		fail "dbench has complained"
 	riofs fsck "$CLUSTER"
 }
 

@@ -119,6 +119,22 @@ test_changes_happen_once() {
 	cd /
 }
 
+test_resent_fsync_keeps_its_error() {
+	cluster_up 1 timeout=4,rpc_timeout=1
+	paused "$MNT/file" open stop write:0:4096:1 close-copy stop fsync 2>said
+	kill_process "$(server_pid 0)"
+	kill -CONT "$PAUSED"
+	wait_for 30 grep -q 'close-copy: Input/output error' said
+	wait_for 30 is_stopped "$PAUSED"
+	cluster_up
+	server_fault_arm daemon die_unanswered
+	kill -CONT "$PAUSED"
+	wait_for 20 has_exited "$(daemon_pid)"
+	cluster_up
+	! wait "$PAUSED" || fail "fsync succeeded after the write was lost"
+	assert_match "$(<said)" 'fsync: Input/output error'
+}
+
 test_cut_is_finished() {
 	local truncate
 

@@ -81,8 +81,11 @@ static int check_stored(void *arg, u32 store,
 		return 0;
 	if (!item || !S_ISREG(item->type))
 		return check_orphan(chunks, store, file->inode);
+	if (!is_live_file(item) && audit->repairing &&
+	    audit->inventory.unsettled)
+		audit_keep_tmpfile(audit, item);
 	if (!is_live_file(item))
-		return 0;
+		return audit->error;
 	if (file->nr_lost)
 		audit_note(
 			audit,
@@ -159,7 +162,8 @@ static int follow(struct chunks *chunks, const struct meta_inode *inode,
 {
 	struct meta_chunks found = {
 		.generation = max_t(u64, inode->generation, sum->newest),
-		.size = size,
+		/* Or what a wiped server had would vanish without an error. */
+		.size = sum->wiped ? max_t(u64, size, inode->size) : size,
 		.nr_blocks = sum->nr_blocks,
 	};
 
@@ -192,6 +196,18 @@ static void note_newer(struct chunks *chunks, const struct meta_inode *inode,
 		follow(chunks, inode, sum, sum->end),
 		"it was cut without the metadata's knowledge; its size is %llu, and its data ends at %llu",
 		inode->size, sum->end);
+}
+
+static void note_partly_cut(struct chunks *chunks,
+			    const struct meta_inode *inode,
+			    const struct holdings *sum)
+{
+	audit_note(
+		chunks->audit,
+		FINDING("partly-cut", .ino = inode->ino,
+			.server = sum->newest_on),
+		-ECANCELED,
+		"a cut that the metadata does not know has reached only some of its servers; restore or remove the file");
 }
 
 static void note_longer(struct chunks *chunks, const struct meta_inode *inode,
@@ -235,6 +251,9 @@ static int examine(struct chunks *chunks, struct item *item)
 	else if (!meta_same_content(&before, &inode) ||
 		 (unsettled && !audit->repairing))
 		return 0;
+	else if (sum.newest > inode.generation + inode.cutting &&
+		 sum.oldest < sum.newest)
+		note_partly_cut(chunks, &inode, &sum);
 	else if (sum.newest > inode.generation + inode.cutting)
 		note_newer(chunks, &inode, &sum);
 	else if (inode.cutting && unsettled && sum.oldest > inode.generation)

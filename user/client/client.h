@@ -160,9 +160,9 @@ int client_truncate(struct client *client, const struct client_file *file,
 int client_punch(struct client *client, const struct client_file *file,
 		 u64 start, u64 end, struct client_cancel *cancel);
 
-/* Repeatable. */
-int client_delete(struct client *client, const struct client_file *file,
-		  struct client_cancel *cancel);
+/* Repeatable. After a failure, any of them may be left. */
+int client_delete(struct client *client, const struct client_file *files,
+		  u32 nr, struct client_cancel *cancel);
 
 /* The offset behind the last byte that any server has of the file. */
 int client_file_end(struct client *client, const struct client_file *file,

@@ -5,11 +5,13 @@
 #include "user/util/log.h"
 
 #define FILE_IO_WINDOW 16
+#define DELETE_WINDOW 256
 #define BLOCKS_TIMEOUT_MS 2000
 
 struct file_call {
 	struct call call;
 	const struct client_file *file;
+	u32 files_left; /* of a deletion: those behind @file */
 	u32 type;
 	u64 pos; /* the next byte of a range, or a size */
 	u64 left; /* of a range */
@@ -29,8 +31,9 @@ static int file_begin(struct call *call)
 {
 	struct file_call *op = file_call_of(call);
 
-	if (!layout_valid(op->file->layout, call->client->nr_chains))
-		return -EINVAL;
+	for (u32 i = 0; i <= op->files_left; i++)
+		if (!layout_valid(op->file[i].layout, call->client->nr_chains))
+			return -EINVAL;
 	if (op->pos > LAYOUT_FILE_SIZE_MAX ||
 	    op->left > LAYOUT_FILE_SIZE_MAX - op->pos)
 		return -EFBIG;
@@ -302,6 +305,18 @@ static int seek_reply(struct request *request, const void *head,
 	return 0;
 }
 
+static bool delete_next(struct call *call, struct request *request)
+{
+	struct file_call *op = file_call_of(call);
+
+	if (op->files_left && op->next_stripe == op->file->layout->nr_stripes) {
+		op->file++;
+		op->files_left--;
+		op->next_stripe = 0;
+	}
+	return file_next_stripe(call, request);
+}
+
 static const struct call_ops read_ops = {
 	.window = FILE_IO_WINDOW,
 	.begin = file_begin,
@@ -328,6 +343,12 @@ static const struct call_ops cut_ops = {
 	.window = LAYOUT_STRIPES_MAX,
 	.begin = file_begin,
 	.next = file_next_stripe,
+};
+
+static const struct call_ops delete_ops = {
+	.window = DELETE_WINDOW,
+	.begin = file_begin,
+	.next = delete_next,
 };
 
 static const struct call_ops file_end_ops = {
@@ -419,12 +440,12 @@ int client_punch(struct client *client, const struct client_file *file,
 	return file_run(client, file, &cut_ops, &op, cancel);
 }
 
-int client_delete(struct client *client, const struct client_file *file,
-		  struct client_cancel *cancel)
+int client_delete(struct client *client, const struct client_file *files,
+		  u32 nr, struct client_cancel *cancel)
 {
-	struct file_call op = { .type = RPC_DELETE };
+	struct file_call op = { .type = RPC_DELETE, .files_left = nr - 1 };
 
-	return file_run(client, file, &cut_ops, &op, cancel);
+	return nr ? file_run(client, files, &delete_ops, &op, cancel) : 0;
 }
 
 int client_file_end(struct client *client, const struct client_file *file,

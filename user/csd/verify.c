@@ -32,6 +32,18 @@ static void read_next_block(struct store_op *op)
 			  op->blocks[op->next_block].place, 1);
 }
 
+/* Bad sectors are slow, and no sync can end behind an old read. */
+static void renew_ticket(struct store_op *op)
+{
+	struct store *store = op->store;
+
+	index_get(&store->catalog.index, op->req.inode,
+		  op->address + op->next_block, op->nr_blocks - op->next_block,
+		  op->blocks + op->next_block);
+	op->mark = store->next_read_ticket++;
+	list_move_tail(&op->link, &store->reads);
+}
+
 static void block_read(struct ring_call *call)
 {
 	struct store_op *op = container_of(call, struct store_op, call);
@@ -43,6 +55,7 @@ static void block_read(struct ring_call *call)
 	if (!was_read(op))
 		op->blocks[op->next_block].state = BLOCK_LOST;
 	op->next_block++;
+	renew_ticket(op);
 	read_next_block(op);
 }
 

@@ -428,6 +428,19 @@ static void check_reach(struct audit *audit)
 				"it has no name, and belongs in /lost+found");
 }
 
+void audit_keep_tmpfile(struct audit *audit, struct item *item)
+{
+	struct meta_inode inode;
+
+	if (meta_get(audit->meta, item->ino, &inode) || !inode.linkable)
+		return;
+	item->flags &= ~ITEM_ORPHAN;
+	audit_fault(
+		audit, AT_ITEM("unreachable", item),
+		mend_adopt(audit->meta, item),
+		"it may have had a name since the dump, and belongs in /lost+found");
+}
+
 static void check_symlinks(struct audit *audit)
 {
 	vector_for_each(item, &audit->inventory.items)

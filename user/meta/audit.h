@@ -71,4 +71,7 @@ static inline int audit_doom(struct item *item)
 
 void audit_unlink_doomed(struct audit *audit);
 
+/* Names a loaded orphan if it was an O_TMPFILE, and so may have been linked. */
+void audit_keep_tmpfile(struct audit *audit, struct item *item);
+
 #endif

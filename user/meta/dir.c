@@ -208,8 +208,8 @@ int meta_create(struct meta *meta, u64 dir, const char *name,
 		return -ENAMETOOLONG;
 	*inode = (struct meta_inode){ .mode = spec->mode };
 	ret = inode_allocate(meta, inode) ?:
-					    transact_once(meta, create_body, &op);
-	return ret == -EALREADY ? meta_lookup(meta, dir, name, inode) : ret;
+		      transact_once(meta, create_body, &op, &inode->ino);
+	return ret == -EALREADY ? meta_get(meta, inode->ino, inode) : ret;
 }
 
 static int tmpfile_body(struct kv_txn *txn, void *arg)
@@ -285,7 +285,7 @@ int meta_link(struct meta *meta, u64 ino, u64 dir, const char *name,
 		.inode = inode,
 		.link_ino = ino,
 	};
-	int ret = transact_once(meta, link_body, &op);
+	int ret = transact_once(meta, link_body, &op, NULL);
 
 	return ret == -EALREADY ? meta_get(meta, ino, inode) : ret;
 }
@@ -322,7 +322,7 @@ static int drop_link(struct dir_op *op, struct kv_txn *txn,
 static int run_removal(struct dir_op *op, int (*body)(struct kv_txn *, void *),
 		       u64 *orphan)
 {
-	int ret = transact_once(op->meta, body, op);
+	int ret = transact_once(op->meta, body, op, NULL);
 
 	if (ret)
 		release_orphan(op);

@@ -242,7 +242,9 @@ static int scan_intact(struct scan *scan, const struct kv_key *key,
 				       0) :
 			      -EUCLEAN;
 	case RECORD_RECEIPT:
-		return pair && value->len == sizeof(u64) ? 0 : -EUCLEAN;
+		return pair && value->len == sizeof(struct receipt_record) ?
+			       0 :
+			       -EUCLEAN;
 	default:
 		return -EUCLEAN;
 	}

@@ -10,6 +10,7 @@
  * So there is one flush at a time, and none can take another's error away.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <lmdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@
 
 #define ENVELOPE_VERSION 1
 #define READERS_MAX 4096
+#define LOCK_FILE_BYTES (READERS_MAX * 64 + 4096)
 
 #define FREE_LIST_DBI 0
 #define ROOT_PAGES 2
@@ -172,12 +174,12 @@ static int commit_txn(struct lmdb *db, MDB_txn *txn)
 	int ret = mdb_txn_commit(txn);
 	struct statvfs disk;
 
+	if (ret == EIO || is_no_space(ret))
+		db->doubted = id - 1;
 	/* That is what LMDB makes of a short write. */
 	if (ret == EIO && !fstatvfs(db->reserve.fd, &disk) &&
 	    disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES)
 		ret = ENOSPC;
-	if (ret == EIO)
-		db->doubted = id - 1;
 	return ret;
 }
 
@@ -358,22 +360,21 @@ static u64 bytes_in_use(struct lmdb *db, MDB_txn *txn)
 	return pages * db->reserve.page_size;
 }
 
-static struct growth growth_of(struct lmdb *db, MDB_txn *txn,
-			       const struct job *job)
+/* In bytes of keys and values. */
+static s64 growth_of(struct lmdb *db, MDB_txn *txn, const struct job *job)
 {
-	struct growth growth = {};
+	s64 growth = 0;
 
 	for (const struct kv_op *op = job->ops; op < job->end; op++) {
 		MDB_val name = key_val(&op->key), old;
 
 		if (op->type == KV_PUT)
-			growth.bytes += op->key.len + op->value.len;
+			growth += op->key.len + op->value.len;
 		if (op->type == KV_COMPARE ||
 		    mdb_get(txn, db->dbi, &name, &old))
 			continue;
-		growth.bytes -= op->key.len + old.mv_size;
-		growth.bytes += sizeof(struct envelope);
-		growth.deletes |= op->type == KV_DELETE;
+		growth -= op->key.len + old.mv_size;
+		growth += sizeof(struct envelope);
 	}
 	return growth;
 }
@@ -381,7 +382,6 @@ static struct growth growth_of(struct lmdb *db, MDB_txn *txn,
 static int check_room(struct lmdb *db, MDB_txn *txn, const struct job *job)
 {
 	u64 used = bytes_in_use(db, txn), added = 0;
-	struct growth growth;
 	int ret;
 
 	for (const struct kv_op *op = job->ops; op < job->end; op++)
@@ -390,8 +390,9 @@ static int check_room(struct lmdb *db, MDB_txn *txn, const struct job *job)
 	ret = reserve_fill(&db->reserve, used + added);
 	if (!is_no_space(-ret))
 		return to_errno(-ret);
-	growth = growth_of(db, txn, job);
-	return reserve_admits(&db->reserve, used, &growth) ? 0 : to_errno(-ret);
+	if (reserve_admits(&db->reserve, used, growth_of(db, txn, job)))
+		return 0;
+	return to_errno(-ret);
 }
 
 /* Commits that share a transaction. */
@@ -602,12 +603,30 @@ static int open_holds(struct lmdb *db, const char *path)
 	return ret;
 }
 
+/*
+ * LMDB maps its lock file and leaves it sparse, so on a full disk one more reader
+ * would get SIGBUS. This comes first, since a close drops LMDB's locks.
+ */
+static void allocate_lock_file(const char *path)
+{
+	char name[PATH_MAX];
+	int fd;
+
+	snprintf(name, sizeof(name), "%s-lock", path);
+	fd = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return;
+	fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, LOCK_FILE_BYTES);
+	close(fd);
+}
+
 /* Returns one of LMDB's codes. */
 static int open_env(struct lmdb *db, const char *path)
 {
 	unsigned int flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOMETASYNC;
 	int fd, ret;
 
+	allocate_lock_file(path);
 	ret = mdb_env_create(&db->env)				   ?:
 		      mdb_env_set_maxreaders(db->env, READERS_MAX) ?:
 		      mdb_env_open(db->env, path, flags, 0600)	   ?:

@@ -179,6 +179,7 @@ static int adopt_body(struct kv_txn *txn, void *arg)
 	mend->entry.type = item->type;
 	dir.size++;
 	inode.nlink = 1;
+	inode.linkable = false;
 	if (S_ISDIR(item->type)) {
 		dir.nlink++;
 		inode.nlink = 2 + item->nr_subdirs;

@@ -271,6 +271,7 @@ int meta_drop_claims(struct meta *meta, u64 mount, const u64 *inos, u32 nr);
  * left that receipt, the change succeeds and does nothing.
  */
 void meta_set_operation(u64 id);
+u64 meta_operation(void);
 int meta_drop_receipts(struct meta *meta, u64 mount);
 
 /* Directories */

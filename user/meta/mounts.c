@@ -32,13 +32,11 @@ static int inherit_receipt(void *arg, const struct kv_key *key,
 {
 	struct meta *meta = arg;
 	u64 mount, slot;
-	__le64 id;
 
 	if (key_to_pair(key, &mount, &slot) || slot >= RECEIPT_SLOTS ||
-	    value->len != sizeof(id))
+	    value->len != sizeof(*meta->inherited))
 		return -EUCLEAN;
-	memcpy(&id, value->data, sizeof(id));
-	meta->inherited[slot] = le64_to_cpu(id);
+	memcpy(&meta->inherited[slot], value->data, value->len);
 	return 0;
 }
 
@@ -178,43 +176,80 @@ void meta_set_operation(u64 id)
 	operation = id;
 }
 
+u64 meta_operation(void)
+{
+	return operation;
+}
+
+static u64 inherited_in(const struct meta *meta, int slot)
+{
+	return le64_to_cpu(meta->inherited[slot].operation);
+}
+
+/* The oldest receipt is the least likely to be asked for again. */
+static int take_slot(struct meta *meta)
+{
+	int best = -ENOSPC;
+
+	pthread_mutex_lock(&meta->lock);
+	for (int i = 0; i < RECEIPT_SLOTS; i++)
+		if (!meta->slot_taken[i] &&
+		    (best < 0 ||
+		     inherited_in(meta, i) < inherited_in(meta, best)))
+			best = i;
+	if (best >= 0)
+		meta->slot_taken[best] = true;
+	pthread_mutex_unlock(&meta->lock);
+	return best;
+}
+
 /*
  * A receipt has to outlast the reply to its request. So a thread keeps its slot,
  * and reuses it only for its next operation.
  */
 static int own_slot(struct meta *meta)
 {
-	static __thread u32 slot;
+	static __thread int slot = -ENOENT;
 
-	if (!slot)
-		slot = ++meta->nr_slots;
-	return slot <= RECEIPT_SLOTS ? (int)slot - 1 : -ENOSPC;
+	if (slot < 0)
+		slot = take_slot(meta);
+	return slot;
 }
 
 struct receipt {
 	int (*body)(struct kv_txn *txn, void *arg);
 	void *arg;
 	struct kv_key key;
+	struct receipt_record record;
 };
 
 static int receipt_body(struct kv_txn *txn, void *arg)
 {
 	const struct receipt *receipt = arg;
-	__le64 id = cpu_to_le64(operation);
 
-	kv_txn_put(txn, &receipt->key, &id, sizeof(id));
+	kv_txn_put(txn, &receipt->key, &receipt->record,
+		   sizeof(receipt->record));
 	return receipt->body(txn, receipt->arg);
 }
 
 int transact_once(struct meta *meta, int (*body)(struct kv_txn *txn, void *arg),
-		  void *arg)
+		  void *arg, u64 *ino)
 {
-	struct receipt receipt = { .body = body, .arg = arg };
+	struct receipt receipt = {
+		.body = body,
+		.arg = arg,
+		.record = { cpu_to_le64(operation),
+			    cpu_to_le64(ino ? *ino : 0) },
+	};
 	int slot = operation ? own_slot(meta) : -ENOENT;
 
-	for (u32 i = 0; operation && i < RECEIPT_SLOTS; i++)
-		if (meta->inherited[i] == operation)
-			return -EALREADY;
+	for (int i = 0; operation && i < RECEIPT_SLOTS; i++) {
+		if (inherited_in(meta, i) != operation)
+			continue;
+		if (ino)
+			*ino = le64_to_cpu(meta->inherited[i].ino);
+		return -EALREADY;
+	}
 	if (slot < 0)
 		return kv_transact(meta->kv, body, arg);
 	key_of_pair(&receipt.key, RECORD_RECEIPT, meta->mount, slot);

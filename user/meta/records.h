@@ -8,7 +8,6 @@
 #define USER_META_RECORDS_H
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "user/meta/kv.h"
 #include "user/meta/meta.h"
@@ -20,8 +19,8 @@
 /* The entries "." and ".." have the cookies 1 and 2. */
 #define META_FIRST_COOKIE 3
 
-/* Threads of one mount that can leave receipts. */
-#define RECEIPT_SLOTS 256
+/* Twice the threads of a mount, so a successor can spare the latest receipts. */
+#define RECEIPT_SLOTS 512
 
 /* A key's first byte. */
 enum record_kind {
@@ -52,19 +51,25 @@ struct cluster_record {
 	u8 meta_uuid[META_UUID_SIZE];
 };
 
+struct receipt_record {
+	__le64 operation;
+	__le64 ino; /* that it made, or 0 */
+};
+
 struct meta {
 	struct kv *kv;
 	struct meta_cluster cluster;
 	u32 chunk_shift;
 	u32 nr_stripes;
 	u64 mount; /* or 0 */
-	u64 inherited[RECEIPT_SLOTS]; /* an earlier process's receipts */
-	atomic_uint nr_slots; /* that threads have taken */
+	/* An earlier process's. */
+	struct receipt_record inherited[RECEIPT_SLOTS];
 
 	pthread_mutex_t lock; /* for the rest */
 	u64 next_ino; /* numbers up to @end_ino are reserved for us */
 	u64 end_ino;
 	u32 next_chain;
+	bool slot_taken[RECEIPT_SLOTS];
 };
 
 /* Returns @key, made of @kind and @ino. */
@@ -100,9 +105,12 @@ void listing_key(struct kv_key *key, u64 dir, u64 cookie);
 
 void claim_put(struct meta *meta, struct kv_txn *txn, u64 ino);
 
-/* kv_transact() with a receipt; -EALREADY if that is there already. */
+/*
+ * kv_transact() with a receipt, which also keeps *@ino unless that is NULL. If
+ * the receipt is there already, this restores *@ino and returns -EALREADY.
+ */
 int transact_once(struct meta *meta, int (*body)(struct kv_txn *txn, void *arg),
-		  void *arg);
+		  void *arg, u64 *ino);
 
 /* Gives a new inode its number and, if @inode->mode asks for one, a layout. */
 int inode_allocate(struct meta *meta, struct meta_inode *inode);

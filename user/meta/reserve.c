@@ -49,11 +49,10 @@ int reserve_fill(struct reserve *reserve, u64 used)
 }
 
 /* A truncation grows a little, like much else. So that gets only one half. */
-bool reserve_admits(const struct reserve *reserve, u64 used,
-		    const struct growth *growth)
+bool reserve_admits(const struct reserve *reserve, u64 used, s64 growth)
 {
-	if (growth->bytes > SMALL_GROWTH)
+	if (growth > SMALL_GROWTH)
 		return false;
-	return growth->bytes <= 0 || growth->deletes ||
+	return growth <= 0 ||
 	       reserve->file_size >= used + full_size(reserve, used) / 2;
 }

@@ -17,17 +17,10 @@ struct reserve {
 	u64 file_size; /* at least */
 };
 
-/* What a commit does to the keys and values. */
-struct growth {
-	s64 bytes;
-	bool deletes;
-};
-
 /* Makes the reserve whole for contents of @used bytes, if the disk has room. */
 int reserve_fill(struct reserve *reserve, u64 used);
 
-/* Whether a commit may draw on a reserve that could not be filled. */
-bool reserve_admits(const struct reserve *reserve, u64 used,
-		    const struct growth *growth);
+/* Whether a commit of @growth bytes may draw on a reserve that is not whole. */
+bool reserve_admits(const struct reserve *reserve, u64 used, s64 growth);
 
 #endif

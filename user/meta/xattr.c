@@ -278,7 +278,7 @@ int meta_set_xattr(struct meta *meta, u64 ino, const struct meta_xattr *xattr,
 		return -E2BIG;
 	if (!(flags & (META_XATTR_CREATE | META_XATTR_REPLACE)))
 		return ret ?: kv_transact(meta->kv, change_body, &op);
-	ret = ret ?: transact_once(meta, change_body, &op);
+	ret = ret ?: transact_once(meta, change_body, &op, NULL);
 	return ret == -EALREADY ? 0 : ret;
 }
 

@@ -41,8 +41,9 @@ int claim_take(struct fs *fs, struct node *node, bool recorded)
 void claim_release(struct fs *fs, struct node *node, bool committed)
 {
 	pthread_mutex_lock(&fs->claims.lock);
-	node->claimed &= committed;
-	if (!--node->claim_users && node->claimed)
+	if (!--node->claim_users)
+		node->claimed &= committed;
+	if (!node->claim_users && node->claimed)
 		list_add_tail(&node_find(&fs->nodes, node->ino)->claim_link,
 			      &fs->claims.idle);
 	pthread_mutex_unlock(&fs->claims.lock);

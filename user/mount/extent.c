@@ -213,6 +213,9 @@ off_t file_seek(struct fs *fs, struct node *node, off_t pos, bool hole)
 	ret = file_getattr(fs, node, &inode);
 	if (ret || pos < 0 || (u64)pos >= inode.size)
 		return ret ?: -ENXIO;
+	/* FUSE does not send us what a mapping has stored, so all may be data. */
+	if (!fs->path->fast && file_has_writers(node))
+		return hole ? (off_t)inode.size : pos;
 	ret = seek(fs, &inode, pos, hole, &found);
 	if (ret)
 		return ret;

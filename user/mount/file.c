@@ -130,8 +130,8 @@ static int commit_locked(struct fs *fs, struct node *node)
 }
 
 /*
- * A cut that its mount gave up must not swallow later writes in silence. One that
- * our last daemon died in has had none: its caller is still waiting.
+ * A cut that its mount gave up must not swallow later writes in silence. The
+ * writes before one that our last daemon died in were meant to go.
  */
 static void check_doomed(struct fs *fs, struct node *node,
 			 const struct meta_inode *cut)
@@ -141,8 +141,10 @@ static void check_doomed(struct fs *fs, struct node *node,
 	bool doomed;
 
 	pthread_mutex_lock(&node->lock);
-	doomed = node->attached && node->own_cut != cut->generation &&
+	doomed = node->attached &&
 		 !fs->path->ops->state(fs->path, node, &state) &&
+		 (node->own_cut != cut->generation ||
+		  state.mtime_ns > node->resized_ns) &&
 		 state.generation == cut->generation &&
 		 state.written_end > start && has_uncommitted(node, &state);
 	pthread_mutex_unlock(&node->lock);
@@ -278,6 +280,8 @@ int file_write_back(struct fs *fs, struct node *node, enum data_sync how)
 	if (!read_flag(node, &node->attached))
 		return 0;
 	error = fs->path->ops->sync(fs->path, node, how);
+	/* At once, or a kill during the commit would lose it. */
+	file_defer_error(node, error);
 	ret = commit(fs, node);
 	return error ?: ret;
 }
@@ -291,7 +295,13 @@ static int report(struct fs *fs, struct node *node, enum data_sync how,
 		file_defer_error(node, meta_sync(fs->meta));
 	pthread_mutex_lock(&node->lock);
 	error = node->error;
+	if (!error && meta_operation() && node->told_to == meta_operation())
+		error = node->told_error;
 	node->error_seen = true;
+	if (how == DATA_STABLE && error) {
+		node->told_error = error;
+		node->told_to = meta_operation();
+	}
 	if (how == DATA_STABLE) {
 		node->error = 0;
 		node->unflushed &= !!error;

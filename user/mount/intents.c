@@ -14,7 +14,7 @@
 
 #define ROUND_INTERVAL_MS 5000
 /* A pause after waking, so that a run of unlinks shares its commits. */
-#define GATHER_MS 50
+#define GATHER_MS 100
 #define LAST_ROUND_MS 5000
 
 struct collector {
@@ -108,47 +108,58 @@ static int finish_cuts(struct fs *fs, u64 *inos, u32 nr)
 	return error;
 }
 
-static int delete_chunks(struct fs *fs, u64 ino)
+/* Inodes whose chunks go in one call, and so share the servers' syncs. */
+struct deletion {
+	struct meta_inode inodes[META_INTENT_BATCH];
+	struct client_file files[META_INTENT_BATCH];
+	u32 nr_files;
+};
+
+/* Returns 0 if nothing is left of @ino once @deletion has been carried out. */
+static int plan_deletion(struct fs *fs, struct deletion *deletion, u64 ino)
 {
-	struct meta_inode inode;
-	struct client_file file = { .inode = ino, .layout = &inode.layout };
-	int ret = meta_get(fs->meta, ino, &inode);
+	struct meta_inode *inode = &deletion->inodes[deletion->nr_files];
+	int ret = meta_get(fs->meta, ino, inode);
 	bool partly;
 
 	if (ret == -ESTALE)
 		return 0;
 	/* Since it was listed, a temporary file may have had a name. */
-	if (ret || inode.nlink || meta_held(fs->meta, ino))
+	if (ret || inode->nlink || meta_held(fs->meta, ino))
 		return ret ?: -EAGAIN;
-	if (!S_ISREG(inode.mode))
+	if (!S_ISREG(inode->mode))
 		return 0;
-	file.generation = inode.generation + 1;
-	partly = drop_dead_stripes(fs, &inode.layout);
-	if (inode.layout.nr_stripes)
-		ret = client_delete(fs->client, &file, &fs->collector->cancel);
-	return partly ? -EHOSTDOWN : ret;
+	partly = drop_dead_stripes(fs, &inode->layout);
+	if (inode->layout.nr_stripes)
+		deletion->files[deletion->nr_files++] = (struct client_file){
+			.inode = ino,
+			.generation = inode->generation + 1,
+			.layout = &inode->layout,
+		};
+	return partly ? -EHOSTDOWN : 0;
 }
 
 static int finish_deletes(struct fs *fs, u64 *inos, u32 nr)
 {
-	u32 unheld = 0, done = 0;
-	int error;
+	struct deletion deletion;
+	int error = 0, ret = 0;
+	u32 done = 0;
 
-	for (u32 i = 0; i < nr; i++)
-		if (!meta_held(fs->meta, inos[i]))
-			inos[unheld++] = inos[i];
-	error = unheld ? meta_sync(fs->meta) : 0;
-	if (error)
-		return error;
-	for (u32 i = 0; i < unheld; i++) {
-		int ret = delete_chunks(fs, inos[i]);
+	deletion.nr_files = 0;
+	for (u32 i = 0; i < nr; i++) {
+		int planned = plan_deletion(fs, &deletion, inos[i]);
 
-		if (!ret)
+		if (!planned)
 			inos[done++] = inos[i];
-		else if (ret != -EAGAIN)
-			error = ret;
+		else if (planned != -EAGAIN)
+			error = planned;
 	}
-	return meta_finish_deletes(fs->meta, inos, done) ?: error;
+	if (deletion.nr_files)
+		ret = meta_sync(fs->meta) ?:
+			      client_delete(fs->client, deletion.files,
+					    deletion.nr_files,
+					    &fs->collector->cancel);
+	return ret ?: meta_finish_deletes(fs->meta, inos, done) ?: error;
 }
 
 static void sweep(struct fs *fs, enum meta_intent intent,
@@ -181,11 +192,18 @@ static int recover_size(struct fs *fs, u64 ino)
 	struct meta_writes writes = { .mtime = meta_now() };
 	int ret = meta_get(fs->meta, ino, &inode);
 
-	if (ret || !S_ISREG(inode.mode) ||
-	    !meta_size_follows(&inode, inode.generation))
+	if (ret || !S_ISREG(inode.mode))
 		return ret;
 	if (drop_dead_stripes(fs, &inode.layout))
 		return -EHOSTDOWN;
+	/* A power cut can undo the end of a truncate that writes have followed. */
+	if (!meta_size_follows(&inode, inode.generation))
+		ret = meta_held(fs->meta, meta_cutter(ino)) ?
+			      -EAGAIN :
+			      intent_finish_cut(fs, &inode,
+						&fs->collector->cancel);
+	if (ret)
+		return ret;
 	file.generation = inode.generation;
 	writes.generation = inode.generation;
 	ret = client_file_end(fs->client, &file, &writes.end,

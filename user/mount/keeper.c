@@ -51,7 +51,7 @@ static bool wants_the_mount(int peer)
 	struct timeval limit = { .tv_sec = REQUEST_TIMEOUT_S };
 	struct keeper_message request;
 
-	return keeper_trusts(peer, false) &&
+	return keeper_trusts(peer) &&
 	       !setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &limit,
 			   sizeof(limit)) &&
 	       !keeper_receive(peer, &request, NULL) &&

@@ -58,8 +58,8 @@ void keeper_close_fds(int *fds);
 int keeper_listen(const char *path);
 int keeper_connect(const char *path);
 
-/* Whether the other end is this user's; with @or_root, or root's. */
-bool keeper_trusts(int socket, bool or_root);
+/* Whether the other end is this user's. */
+bool keeper_trusts(int socket);
 
 /* keeper.c: the process, from its fork on. @daemon is the socket to its parent. */
 void keeper_run(int daemon, const char *mountpoint);

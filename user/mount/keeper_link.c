@@ -2,6 +2,7 @@
 /* The sockets to a keeper, and the messages on them. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -11,8 +12,7 @@
 #include "user/mount/ledger.h"
 
 #define ANSWER_TIMEOUT_S 10
-#define BIND_TRIES 20
-#define BIND_PAUSE_US 50000
+#define DIR_SIZE 72 /* leaves room for a name in an address */
 
 union rights {
 	struct cmsghdr header;
@@ -96,8 +96,21 @@ int keeper_receive(int socket, struct keeper_message *message, int *fds)
 	return -EPROTO;
 }
 
-/* A new socket, and the mount's address. It asks the daemon nothing. */
-static int prepare(const char *path, int flags, struct sockaddr_un *address)
+/* Only its owner can write there, so nobody else can take a keeper's place. */
+static int socket_dir(bool of_root, char *dir, size_t size)
+{
+	const char *parent = of_root ? "/run" : getenv("XDG_RUNTIME_DIR");
+
+	if (!parent || *parent != '/')
+		return -ENOENT;
+	return (size_t)snprintf(dir, size, "%s/riofs", parent) < size ?
+		       0 :
+		       -ENAMETOOLONG;
+}
+
+/* A new socket, and the mount's address in @dir. It asks the daemon nothing. */
+static int prepare(const char *dir, const char *path, int flags,
+		   struct sockaddr_un *address)
 {
 	struct statx st;
 	int fd;
@@ -105,16 +118,10 @@ static int prepare(const char *path, int flags, struct sockaddr_un *address)
 	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &st))
 		return -errno;
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-		 "riofs/keeper/%u:%u", st.stx_dev_major, st.stx_dev_minor);
+	snprintf(address->sun_path, sizeof(address->sun_path),
+		 "%s/keeper-%u:%u", dir, st.stx_dev_major, st.stx_dev_minor);
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
 	return fd < 0 ? -errno : fd;
-}
-
-static socklen_t length_of(const struct sockaddr_un *address)
-{
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       strlen(address->sun_path + 1);
 }
 
 static int close_failed(int fd)
@@ -128,44 +135,53 @@ static int close_failed(int fd)
 int keeper_listen(const char *path)
 {
 	struct sockaddr_un address;
-	int fd = prepare(path, SOCK_NONBLOCK, &address);
+	char dir[DIR_SIZE];
+	int fd = socket_dir(!geteuid(), dir, sizeof(dir));
 
+	if (fd)
+		return fd;
+	if (mkdir(dir, 0755) && errno != EEXIST)
+		return -errno;
+	fd = prepare(dir, path, SOCK_NONBLOCK, &address);
 	if (fd < 0)
 		return fd;
-	/* The last mount with this device number may be on its way out. */
-	for (u32 tries = 1; bind(fd, (void *)&address, length_of(&address));
-	     tries++) {
-		if (errno != EADDRINUSE || tries == BIND_TRIES)
-			return close_failed(fd);
-		usleep(BIND_PAUSE_US);
-	}
-	return listen(fd, SOMAXCONN) ? close_failed(fd) : fd;
+	/* That of the last mount with this device number. Anybody may ask. */
+	unlink(address.sun_path);
+	if (bind(fd, (void *)&address, sizeof(address)) ||
+	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN))
+		return close_failed(fd);
+	return fd;
 }
 
-bool keeper_trusts(int socket, bool or_root)
+bool keeper_trusts(int socket)
 {
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
 
 	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) &&
-	       (peer.uid == geteuid() || (or_root && !peer.uid));
+	       peer.uid == geteuid();
 }
 
-int keeper_connect(const char *path)
+static int connect_to(bool of_root, const char *path)
 {
 	struct timeval limit = { .tv_sec = ANSWER_TIMEOUT_S };
 	struct sockaddr_un address;
-	int fd = prepare(path, 0, &address);
+	char dir[DIR_SIZE];
+	int fd = socket_dir(of_root, dir, sizeof(dir)) ?:
+			 prepare(dir, path, 0, &address);
 
 	if (fd < 0)
 		return fd;
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
-	    connect(fd, (void *)&address, length_of(&address)))
+	    connect(fd, (void *)&address, sizeof(address)))
 		return close_failed(fd);
-	/* Anybody can bind such a name. */
-	if (keeper_trusts(fd, true))
-		return fd;
-	close(fd);
-	return -ECONNREFUSED;
+	return fd;
+}
+
+int keeper_connect(const char *path)
+{
+	int fd = connect_to(true, path);
+
+	return fd < 0 && geteuid() ? connect_to(false, path) : fd;
 }

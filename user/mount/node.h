@@ -27,6 +27,8 @@ struct node {
 	s64 committed_mtime_ns;
 	s64 resized_ns;
 	u64 own_cut; /* the generation that our truncate or punch is ending */
+	u64 told_to; /* the request that took @told_error, and may be resent */
+	int told_error;
 	u32 opens;
 	u32 writers;
 	int error; /* of a lost write; see file_sync() */
@@ -67,7 +69,7 @@ struct node {
 };
 
 #define NODE_KEPT_SIZE offsetof(struct node, next)
-static_assert(NODE_KEPT_SIZE == 96);
+static_assert(NODE_KEPT_SIZE == 112);
 
 struct node_table {
 	struct ledger *ledger;

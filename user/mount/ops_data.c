@@ -158,9 +158,6 @@ static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t pos, int whence,
 
 	if (!node)
 		return;
-	/* FUSE has no other way to send us what a mapping has stored. */
-	if (!fs->path->fast && pos >= 0 && file_has_writers(node))
-		fuse_lowlevel_notify_inval_inode(fs->session, ino, pos, 0);
 	pos = file_seek(fs, node, pos, whence == SEEK_HOLE);
 	if (pos < 0)
 		fuse_reply_err(req, -pos);

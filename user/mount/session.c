@@ -120,6 +120,15 @@ static int check_path(struct fs *fs, struct error *err)
 	return fs_fall_back(fs, -EOPNOTSUPP, err);
 }
 
+static const char *why_no_keeper(int error)
+{
+	if (error == -ENOSYS)
+		return "that needs Linux 6.9 or later";
+	if (error == -ENOENT && geteuid())
+		return "that needs a directory in XDG_RUNTIME_DIR";
+	return strerror(-error);
+}
+
 /* Takes @listener, which may be an error. A mount works without a keeper, too. */
 static void arm_keeper(struct fs *fs, const struct session_args *args,
 		       int listener)
@@ -143,9 +152,7 @@ static void arm_keeper(struct fs *fs, const struct session_args *args,
 		return;
 	keeper_dismiss(args->keeper);
 	error_set(&why, 0, "%s: this mount will not outlive its daemon: %s",
-		  args->mountpoint,
-		  ret == -ENOSYS ? "that needs Linux 6.9 or later" :
-				   strerror(-ret));
+		  args->mountpoint, why_no_keeper(ret));
 	announce(fs, &why);
 }
 

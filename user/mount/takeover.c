@@ -104,12 +104,17 @@ static int inherit_node(void *arg, const void *entry)
 {
 	struct fs *fs = arg;
 	struct node *node = node_find_or_add(&fs->nodes, *(const u64 *)entry);
+	struct meta_inode inode;
 	int ret = 0;
 
 	if (!node)
 		return -ENOMEM;
 	memcpy(node, entry, NODE_KEPT_SIZE);
 	node->claim_users = node->writers;
+	node->claimed = node->writers;
+	/* The kill may have come between a change of names and its note here. */
+	if (node->attached && !meta_get(fs->meta, node->ino, &inode))
+		node->orphan = !inode.nlink && meta_held(fs->meta, node->ino);
 	for (u32 i = 0; !ret && i < node->opens + node->orphan; i++)
 		ret = meta_hold(fs->meta, node->ino);
 	/* One that was forgotten and not yet retired is forgotten once more. */
@@ -132,6 +137,7 @@ int takeover_nodes(struct takeover *takeover, struct fs *fs)
 
 int takeover_commit(struct takeover *takeover, struct fs *fs)
 {
+	int fuse = fuse_session_fd(fs->session);
 	struct keeper_message answer;
 	int ret = keeper_send(takeover->keeper, KEEPER_LEAVE, NULL);
 
@@ -139,7 +145,10 @@ int takeover_commit(struct takeover *takeover, struct fs *fs)
 		ret = keeper_receive(takeover->keeper, &answer, NULL);
 	if (ret != -EPIPE && ret != -ECONNRESET)
 		return ret ?: -EPROTO;
-	return fcntl(fuse_session_fd(fs->session), F_SETFL, 0) ? -errno : 0;
+	if (fs->path->fast)
+		fast_resend_upcalls(fs->path);
+	/* Now, since only a request that nobody has read can be killed. */
+	return fcntl(fuse, F_SETFL, 0) ? -errno : fuse_resend_requests(fuse);
 }
 
 static void apply(struct fs *fs, const struct leftover *leftover)
@@ -165,16 +174,14 @@ int takeover_resume(struct takeover *takeover, struct fs *fs)
 	off_t offset = 0;
 	ssize_t len;
 
-	if (fs->path->fast)
-		fast_resend_upcalls(fs->path);
 	while ((len = pread(takeover->fds[KEPT_LEFTOVERS], batch, sizeof(batch),
 			    offset)) > 0) {
 		for (size_t i = 0; i < len / sizeof(*batch); i++)
 			apply(fs, &batch[i]);
 		offset += len;
 	}
-	return ledger_read(takeover->fds[KEPT_LEDGER], LEDGER_NODE, NODE_KEPT_SIZE, forget_again, fs) ?:
-		       fuse_resend_requests(fuse_session_fd(fs->session));
+	return ledger_read(takeover->fds[KEPT_LEDGER], LEDGER_NODE,
+			   NODE_KEPT_SIZE, forget_again, fs);
 }
 
 void takeover_end(struct takeover *takeover)

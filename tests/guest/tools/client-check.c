@@ -152,7 +152,7 @@ static void stripes_are_all_told(const struct addr *addr)
 
 	cluster_open_patient(addr);
 	CHECK_EQ(client_truncate(client, &file, 3 * CHUNK + 9, NULL), 0);
-	CHECK_EQ(client_delete(client, &file, NULL), 0);
+	CHECK_EQ(client_delete(client, &file, 1, NULL), 0);
 	for (u32 i = 0; i < 2; i++) {
 		const struct rpc_cut *cut = &mock_log(&mocks[i])[0].cut;
 
