@@ -18,7 +18,7 @@ compare_with_ext4() {
 	echo "chunk_size = 64K" >>"$CLUSTER/cluster"
 	remount
 	mkdir ext4
-	"${run[@]}" --keep-going
+	"${run[@]}" --keep-going ${V:+--verbose}
 	remount
 	"${run[@]}" --compare
 }
