@@ -121,7 +121,7 @@ const char *letters(size_t len)
 
 const char *draw_name(void)
 {
-	const char *names[] = {
+	const char *const names[] = {
 		"a",
 		"b",
 		"c",
@@ -130,7 +130,7 @@ const char *draw_name(void)
 		"A",
 		"ab",
 		"...",
-		"- \n\t\"\\",
+		"- \t\n\"\\",
 		"\x01\xff\xc3",
 		letters(NAME_MAX - 1),
 		letters(NAME_MAX),

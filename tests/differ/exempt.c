@@ -2,7 +2,7 @@
 #include "tests/differ/exempt.h"
 
 /*
- * Every deliberate difference, and docs/metadata.md has each that users can
+ * Every deliberate difference, and docs/semantics.md has each that users can
  * meet. "--strict NAME" withdraws one, to show what it covers.
  *
  * Besides, the operations stay within ext4's own limits, where riofs has wider

@@ -37,7 +37,9 @@ static long parse_number(const char *text)
 
 static void for_each_name(char *names, bool (*apply)(const char *name))
 {
-	for (char *name; (name = strsep(&names, ","));)
+	char *name;
+
+	while ((name = strsep(&names, ",")))
 		if (!apply(name))
 			errx(BROKEN, "there is no \"%s\"; see --list", name);
 }

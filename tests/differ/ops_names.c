@@ -27,14 +27,14 @@ static void do_mknod(const struct target *on)
 
 static void do_symlink(const struct target *on)
 {
-	const char *odd[] = { "",
-			      ".",
-			      "..",
-			      "../a",
-			      "a/",
-			      letters(NAME_MAX + 1),
-			      letters(PATH_MAX - 1),
-			      letters(PATH_MAX) };
+	const char *const odd[] = { "",
+				    ".",
+				    "..",
+				    "../a",
+				    "a/",
+				    letters(NAME_MAX + 1),
+				    letters(PATH_MAX - 1),
+				    letters(PATH_MAX) };
 	const char *text = on[1].path;
 
 	if (one_in(2))

@@ -166,7 +166,7 @@ static void keep(struct observation seen)
 	size_t len = seen.form == BYTES ? seen.value : 0;
 
 	if (nr_expected == OBSERVATIONS_MAX || nr_kept_bytes + len > BYTES_MAX)
-		errx(BROKEN, "%s: too much to keep", step->text);
+		errx(BROKEN, "%s: too much to remember", step->text);
 	if (len)
 		seen.bytes = memcpy(kept_bytes + nr_kept_bytes, seen.bytes,
 				    len);

@@ -136,7 +136,7 @@ void drop_caches(void)
 {
 	int fd = openat(proc_fd, "sys/vm/drop_caches", O_WRONLY);
 
-	must(fd >= 0 && write(fd, "3", 1) == 1, "drop_caches");
+	must(fd >= 0 && write(fd, "3", 1) == 1, "dropping the caches");
 	close(fd);
 }
 

@@ -307,7 +307,7 @@ static void stray_records(void **state)
 			 1);
 }
 
-static void counter(void **state)
+static void low_counter(void **state)
 {
 	corrupt(SOLE_KEY(RECORD_NEXT_INO));
 	assert_restored("counter -;");
@@ -361,7 +361,7 @@ static void a_public_lost_and_found_is_not_used(void **state)
 	assert_int_equal(get(resolve("lost+found.1")).size, 1);
 }
 
-static void loop(void **state)
+static void cyclic_tree(void **state)
 {
 	drop_entry(META_ROOT, 0, "dir");
 	put_entry(sub, 1, "dir", dir, S_IFDIR);
@@ -436,7 +436,9 @@ static bool churn(struct meta_fixture *own)
 	meta_fixture_reopen(own);
 	for (int i = 0; i < 500; i++) {
 		make(sub, "new", S_IFDIR | 0755);
-		if (meta_rename(own->meta, sub, "new", dir, "moved", true,
+		if (meta_rename(own->meta,
+				&(struct meta_move){ sub, "new", dir,
+						     .new_name = "moved" },
 				&orphan) ||
 		    meta_finish_deletes(own->meta, &orphan, 1))
 			return false;
@@ -514,12 +516,12 @@ int main(void)
 		tree_test(wrong_numbers),
 		tree_test(wrong_entries),
 		tree_test(stray_records),
-		tree_test(counter),
+		tree_test(low_counter),
 		tree_test(lost_inodes_are_rebuilt),
 		tree_test(symlink_without_target),
 		tree_test(unreachable_inodes_are_adopted),
 		tree_test(a_public_lost_and_found_is_not_used),
-		tree_test(loop),
+		tree_test(cyclic_tree),
 		tree_test(damaged_tables_are_kept),
 		tree_test(any_damage_ends_clean),
 		tree_test(changes_under_way_are_no_fault),

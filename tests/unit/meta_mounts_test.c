@@ -45,7 +45,7 @@ static void claims_outlive_their_mount(void **state)
 static void a_repeated_operation_changes_nothing(void **state)
 {
 	struct meta_move swap = { META_ROOT, "a", META_ROOT, "b",
-				  RENAME_EXCHANGE };
+				  .flags = RENAME_EXCHANGE };
 	struct meta_inode a, b, inode;
 	u64 id = 0, orphan;
 	struct meta *meta = restart(state, &id);

@@ -62,8 +62,8 @@ static int dump_to_stdout(struct meta *meta, struct error *err)
 	return meta_dump(meta, stdout, "the standard output", &nr_records, err);
 }
 
-static int dump(const struct args *args, const struct config *config,
-		struct report *report, struct error *err)
+static int back_up(const struct args *args, const struct config *config,
+		   struct report *report, struct error *err)
 {
 	const char *path = args->operand[1];
 	bool piped = is_dash(path) || (same_file(path, "/dev/stdout") &&
@@ -150,7 +150,7 @@ static int load(const struct args *args, const struct config *config,
 
 static int run_dump(const struct args *args, struct error *err)
 {
-	return tool_run(args, dump, "run riofs fsck", err);
+	return tool_run(args, back_up, "run riofs fsck", err);
 }
 
 static int run_load(const struct args *args, struct error *err)

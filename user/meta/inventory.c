@@ -20,7 +20,7 @@ struct mark {
 struct scan {
 	struct meta *meta;
 	struct inventory *inventory;
-	VECTOR(struct mark) marks;
+	DECLARE_VECTOR(struct mark) marks;
 };
 
 static int compare_numbers(u64 a, u64 b)
@@ -271,7 +271,7 @@ static int add_missing(struct scan *scan)
 {
 	struct inventory *inventory = scan->inventory;
 	struct item item = { .flags = ITEM_MISSING };
-	VECTOR(u64) inos = {};
+	DECLARE_VECTOR(u64) inos = {};
 	u64 root = META_ROOT;
 	int ret = 0;
 

@@ -63,11 +63,12 @@ struct link {
 };
 
 struct inventory {
-	VECTOR(struct item) items; /* by number */
-	VECTOR(struct link) links; /* by directory and name */
-	VECTOR(struct link) listings; /* those that match no entry */
-	VECTOR(struct kv_key) bad_keys; /* of damaged records, but for inodes */
-	VECTOR(char) names;
+	DECLARE_VECTOR(struct item) items; /* by number */
+	DECLARE_VECTOR(struct link) links; /* by directory and name */
+	DECLARE_VECTOR(struct link) listings; /* those that match no entry */
+	/* Of damaged records, but for inodes */
+	DECLARE_VECTOR(struct kv_key) bad_keys;
+	DECLARE_VECTOR(char) names;
 	u64 next_ino; /* 0 if unknown */
 	u64 last_cookie; /* in any directory */
 	bool unsettled;

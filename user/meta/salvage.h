@@ -11,7 +11,7 @@
  * -EUCLEAN, which says that the damage is not confined to records.
  */
 int kv_salvage(struct kv *kv, const struct kv_key *from,
-	       const struct kv_key *to, kv_visit_fn *visit, void *arg);
+	       const struct kv_key *to, kv_visit_fn visit, void *arg);
 
 int kv_key_compare(const struct kv_key *a, const struct kv_key *b);
 

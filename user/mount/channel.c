@@ -96,7 +96,7 @@ int channel_negotiate(struct fs *fs, bool *resends)
 		head->init.header.len = min_t(u32, ret, sizeof(head->init));
 		memcpy(&head->init, buf.mem, head->init.header.len);
 		head->init.header.len = sizeof(head->init);
-		*resends = head->init.body.flags2 & FUSE_HAS_RESEND >> 32;
+		*resends = head->init.body.flags2 & (FUSE_HAS_RESEND >> 32);
 	}
 	ret = ret > 0 ? process_init(fs, &buf, false) : -ECONNABORTED;
 	free(buf.mem);

@@ -186,7 +186,7 @@ static int serve(struct fs *fs, const struct session_args *args,
 		ret = takeover_resume(takeover, fs);
 		takeover_end(takeover);
 	}
-	ret = ret ? error_sys(err, ret, "%s: starting to serve",
+	ret = ret ? error_sys(err, ret, "%s: starting the daemon",
 			      args->mountpoint) :
 		    args->ready(args->arg, err);
 	if (!ret) {

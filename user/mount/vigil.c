@@ -140,12 +140,14 @@ static void check_waiters(struct vigil *vigil)
 int vigil_serve(struct vigil *vigil)
 {
 	for (u32 i = 0; i < REQUESTS_AT_ONCE; i++) {
-		if (read(vigil->fuse, vigil->request, REQUEST_MAX) > 0)
-			serve_one(vigil, vigil->request);
-		else if (errno == EAGAIN || errno == EINTR || errno == ENOENT)
+		ssize_t len = read(vigil->fuse, vigil->request, REQUEST_MAX);
+
+		if (len <= 0 &&
+		    (errno == EAGAIN || errno == EINTR || errno == ENOENT))
 			break;
-		else
+		if (len <= 0)
 			return errno == ECONNABORTED ? -ENODEV : -errno;
+		serve_one(vigil, vigil->request);
 	}
 	check_waiters(vigil);
 	return 0;

@@ -28,7 +28,7 @@ static struct plan plan;
 static int fds[FILES_MAX + 1][NR_ACTIONS]; /* 0 if not open */
 static u32 orphan;
 
-static void mark(int control, const char *device, u32 number)
+static void put_mark(int control, const char *device, u32 number)
 {
 	struct {
 		struct dm_ioctl head;
@@ -176,14 +176,14 @@ int main(int argc, char **argv)
 		if (mkdir(dir_path(i), 0755) || sync_dir("."))
 			err(1, "%s", dir_path(i));
 
-	mark(control, argv[4], 0);
+	put_mark(control, argv[4], 0);
 	for (u32 i = 1; i <= plan.nr_steps; i++) {
 		if (run_step(i)) {
 			warn("failed");
 			step_print(&plan, i);
 			return 1;
 		}
-		mark(control, argv[4], i);
+		put_mark(control, argv[4], i);
 	}
 	return 0;
 }
