@@ -286,11 +286,11 @@ static void options_override_the_file_or_change_nothing(void **state)
 		{ "wire=auto,meta=x", "meta is not a mount option" },
 	};
 
-	accepted(BASE "checksum = no\nro = yes\ntimeout = 5\n");
+	accepted(BASE "checksum = no\nro = yes\ntimeout = 5\nsuid = on\n");
 	assert_int_equal(
 		config_apply_options(
 			&config,
-			"fastpath=off, FASTPATH = Require,,rw,wire=v1,local=off,rpc_timeout=.5,",
+			"fastpath=off, FASTPATH = Require,,rw,wire=v1,local=off,rpc_timeout=.5,nosuid,nodev,dev,",
 			&err),
 		0);
 	assert_int_equal(config.mount.fastpath, CONFIG_FASTPATH_REQUIRE);
@@ -298,7 +298,8 @@ static void options_override_the_file_or_change_nothing(void **state)
 	assert_int_equal(config.mount.rpc_timeout_ms, 500);
 	assert_int_equal(config.mount.timeout_ms, 5000);
 	assert_false(config.mount.checksum);
-	assert_false(config.mount.ro);
+	assert_false(config.mount.ro || config.mount.suid);
+	assert_true(config.mount.dev);
 	for (u32 i = 0; i < ARRAY_SIZE(bad); i++) {
 		assert_int_equal(config_apply_options(&config, bad[i][0], &err),
 				 -EINVAL);

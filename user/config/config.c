@@ -309,13 +309,18 @@ static int set_ro(struct parser *parser, const char *value)
 	return read_switch(parser, value, &parser->config->mount.ro);
 }
 
+static int read_opposite(struct parser *parser, const char *value, bool *result)
+{
+	bool on = true;
+	int ret = read_switch(parser, value, &on);
+
+	*result = !on;
+	return ret;
+}
+
 static int set_rw(struct parser *parser, const char *value)
 {
-	bool rw;
-	int ret = read_switch(parser, value, &rw);
-
-	parser->config->mount.ro = !rw;
-	return ret;
+	return read_opposite(parser, value, &parser->config->mount.ro);
 }
 
 static int set_suid(struct parser *parser, const char *value)
@@ -323,9 +328,19 @@ static int set_suid(struct parser *parser, const char *value)
 	return read_switch(parser, value, &parser->config->mount.suid);
 }
 
+static int set_nosuid(struct parser *parser, const char *value)
+{
+	return read_opposite(parser, value, &parser->config->mount.suid);
+}
+
 static int set_dev(struct parser *parser, const char *value)
 {
 	return read_switch(parser, value, &parser->config->mount.dev);
+}
+
+static int set_nodev(struct parser *parser, const char *value)
+{
+	return read_opposite(parser, value, &parser->config->mount.dev);
 }
 
 static int read_timeout(struct parser *parser, const char *value, u32 *out)
@@ -385,7 +400,9 @@ static const struct key keys[] = {
 	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
 	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
 	{ "suid", set_suid, KEY_MOUNT | KEY_BARE },
+	{ "nosuid", set_nosuid, KEY_MOUNT | KEY_BARE },
 	{ "dev", set_dev, KEY_MOUNT | KEY_BARE },
+	{ "nodev", set_nodev, KEY_MOUNT | KEY_BARE },
 };
 
 static int unknown_key(struct parser *parser,
