@@ -271,6 +271,22 @@ void client_counters(struct client *client, bool terms, counter_fn *each,
 	}
 }
 
+size_t node_count(struct node_table *table)
+{
+	return 0;
+}
+
+int meta_list_intents(struct meta *meta, enum meta_intent intent, u64 after,
+		      u64 inos[META_INTENT_BATCH])
+{
+	return 0;
+}
+
+pid_t mount_waiting_keeper(const char *path)
+{
+	return 0;
+}
+
 static void check_names(const struct mount_counters *counters)
 {
 	require(counters->nr && counters->nr <= MOUNT_COUNTERS_MAX);

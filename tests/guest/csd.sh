@@ -15,7 +15,7 @@ is_ready() {
 start_server() {
 	printf 'meta = meta\nserver = %s\n' "$RIG_ADDR" >config
 	: >ready
-	"${LAUNCHER[@]}" riofs csd config --dir $STORE --listen "$RIG_ADDR" \
+	"${LAUNCHER[@]}" riofs csd config --dir "$STORE" --listen "$RIG_ADDR" \
 		--ready-fd 3 "$@" 3>ready &
 	SERVER=$!
 	wait_for 20 is_ready
@@ -135,7 +135,7 @@ test_kill_loses_no_answered_write() {
 test_second_server_is_refused() {
 	start_server
 	assert_fails 'another chunk server is using it' \
-		riofs csd config --dir $STORE --listen "$RIG_ADDR:7471"
+		riofs csd config --dir "$STORE" --listen "$RIG_ADDR:7471"
 	check write-unflushed
 	stop_server
 }

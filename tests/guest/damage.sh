@@ -144,3 +144,27 @@ test_data_is_cut_short_and_deleted_fast() {
 test_data_is_cut_short_and_deleted_slow() {
 	data_is_cut_short_and_deleted off
 }
+
+flushes_have_sent() {
+	sync "$MNT/file"
+	(($(counter fastpath_write_bytes) >= $1))
+}
+
+# A store waits for its page's writeback, so no checksum comes out wrong.
+test_mapping_changes_under_writeback() {
+	local writer
+
+	store_files require
+	fio --name=store --filename="$MNT/file" --ioengine=mmap --rw=randwrite \
+		--size=$SIZE --bs=512 --refill_buffers --invalidate=0 --thread \
+		--time_based --runtime=1h >/dev/null 2>&1 &
+	writer=$!
+	wait_for 60 flushes_have_sent $((12 * SIZE))
+	kill_process $writer
+	sync "$MNT/file"
+	assert_eq "$(counter checksum_errors)" 0 checksum_errors
+	cp "$MNT/file" cached
+	drop_caches
+	assert_same cached "$MNT/file"
+	scrub_finds
+}

@@ -30,7 +30,7 @@ both_git() {
 	diff -r "$TOP/proto" "$MNT/clone/proto"
 }
 
-# The modules and the program, and then that program runs.
+# The program that was built then runs from the mount.
 both_build() {
 	tar -C "$TOP" --exclude=./build --exclude=./.git -cf source.tar .
 	mkdir "$MNT/source"
