@@ -41,8 +41,8 @@ static inline void *vector_grow(void *at, size_t *room, size_t nr, size_t size)
 
 #define vector_push(vector, item) vector_append(vector, item, 1)
 
-#define vector_for_each(pos, vector)                  \
-	for (typeof(&(vector)->at[0]) pos = (vector)->at; \
+#define vector_for_each(pos, vector)         \
+	for (__auto_type pos = (vector)->at; \
 	     pos && pos < (vector)->at + (vector)->nr; pos++)
 
 #endif
