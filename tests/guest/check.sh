@@ -136,12 +136,12 @@ test_load_after_unfinished_work() {
 test_first_mount_finishes_a_load() {
 	cluster_up 2 fastpath=off
 	make_files
-	riofs dump "$CLUSTER/cluster" - --progress >dump 2>progress
+	riofs dump "$CLUSTER/cluster" - --progress >piped 2>progress
 	assert_match "$(<progress)" 'Dumping: [1-9][0-9]* records, done'
 	change_files
 	cluster_down
 	rm "$CLUSTER/meta"
-	tool 0 load dump
+	tool 0 load piped
 	assert_eq "$(total pending_load)" 1
 	assert_fails 'after riofs load, every server must answer' \
 		mount_again second

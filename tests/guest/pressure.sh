@@ -13,8 +13,8 @@ ROOM_MIB=64
 
 for name in small_guest_{buffered,mapped}; do
 	LONG+=("$name")
-	DEADLINES[$name]=1800
-	MEMORIES[$name]=${GUEST_MIB}M
+	DEADLINES["$name"]=1800
+	MEMORIES["$name"]=${GUEST_MIB}M
 done
 
 LONG+=(cgroup_slow)

@@ -9,7 +9,7 @@
 CONNECTIONS=auto
 for name in {build,stress_ng}_{fast,slow}; do
 	LONG+=("$name")
-	DEADLINES[$name]=2400
+	DEADLINES["$name"]=2400
 done
 LONG+=(dbench_{fast,slow} {git,rsync,sqlite,ext4_on_loop}_slow)
 
