@@ -71,6 +71,9 @@ both_append() {
 	assert_eq "$(size_of "$MNT/log")" 200000
 	assert_eq "$(fold -w 1000 "$MNT/log" | sort | uniq -c |
 		awk '{ print $1 }' | xargs)" "50 50 50 50" "the whole records"
+
+	fileops "$MNT/file" open:a write:0:100:1 write:0:100:2 no-append \
+		write:0:100:3 size:200 read:0:100:3 read:100:100:2
 }
 
 # Neither writer closes its file before daemon and servers are killed.

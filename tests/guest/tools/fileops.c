@@ -4,6 +4,7 @@
  * do this: each of its redirections closes a copy, which commits the file.
  *
  *   open[:FLAGS]        O_RDWR|O_CREAT, and a(ppend), d(irect), s(ync)
+ *   no-append           clears O_APPEND
  *   write:POS:LEN:BYTE  read:POS:LEN:BYTE checks what is there
  *   map:LEN             shared; store:POS:LEN:BYTE writes through it
  *   truncate:SIZE       size:SIZE checks fstat
@@ -110,6 +111,8 @@ static int run(const struct step *step)
 {
 	if (is(step, "open"))
 		return do_open(step->argument);
+	if (is(step, "no-append"))
+		return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_APPEND);
 	if (is(step, "write") || is(step, "read"))
 		return transfer(step, is(step, "write"));
 	if (is(step, "map"))
