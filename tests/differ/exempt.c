@@ -56,6 +56,18 @@ static const struct {
 		"store_past_end",
 		"What is stored behind the end of a file may show when it grows, on ext4 too.",
 	},
+	[EXEMPT_MAPPED_LOCKS] = {
+		"mapped_locks",
+		"A mapping may not keep the locks of its closed descriptor.",
+	},
+	[EXEMPT_FAILED_WHITEOUT] = {
+		"failed_whiteout",
+		"A rename with a whiteout that fails leaves its directory's times.",
+	},
+	[EXEMPT_LINK_AFTER_WRITE] = {
+		"link_after_write",
+		"Linking a descriptor may go by set-id bits that a direct write has cleared.",
+	},
 };
 
 static bool withdrawn[EXEMPTIONS];

@@ -33,4 +33,7 @@ void map_init(void);
 
 mode_t draw_mode(void);
 
+/* Brings the sides' times together again, as root. @path may be empty. */
+void touch(int at, const char *path);
+
 #endif

@@ -143,14 +143,13 @@ static void do_truncate(const struct target *on)
 					 ftruncate(fd_of(on), size));
 }
 
-/* Brings the sides' times together again. */
-static void touch(int fd)
+void touch(int at, const char *path)
 {
 	static const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
 						 { .tv_nsec = UTIME_NOW } };
 
 	become(&users[0]);
-	observe_call("futimens", futimens(fd, times));
+	observe_call("utimensat", utimensat(at, path, times, AT_EMPTY_PATH));
 }
 
 static void allocate(const struct target *file, int mode, off_t len)
@@ -163,7 +162,7 @@ static void allocate(const struct target *file, int mode, off_t len)
 	describe(" mode %#x %ld+%ld", mode, pos, len);
 	if (observe_call("fallocate", fallocate(fd_of(file), mode, pos, len)) &&
 	    !grows && !clears && exempt(EXEMPT_IDLE_ALLOCATION))
-		touch(fd_of(file));
+		touch(fd_of(file), "");
 }
 
 static int draw_keep_size(void)

@@ -109,7 +109,10 @@ static void do_mmap(const struct target *on)
 
 	describe(" as map%d", slot);
 	observe_call("munmap", side_unmap(slot));
-	if (!map(mapping, on, !one_in(5), MAP_SHARED) || !on_reference())
+	if (!map(mapping, on, !one_in(5), MAP_SHARED))
+		return;
+	side->was_mapped[on->slot] = true;
+	if (!on_reference())
 		return;
 	mapping->inode_fd = openat(proc_fd, proc_path_of(fd_of(on)), O_PATH);
 	must(mapping->inode_fd >= 0, "O_PATH");

@@ -64,6 +64,10 @@ static void do_link(const struct target *on)
 
 static void do_link_descriptor(const struct target *on)
 {
+	struct stat st;
+
+	if (exempt(EXEMPT_LINK_AFTER_WRITE))
+		observe_call("fstat", fstat(fd_of(on), &st));
 	observe_call("link", linkat(proc_fd, proc_path_of(fd_of(on)), AT_FDCWD,
 				    on[1].path, AT_SYMLINK_FOLLOW));
 }
@@ -78,11 +82,16 @@ static void do_rmdir(const struct target *on)
 	observe_call("rmdir", rmdir(on->path));
 }
 
-static void move(const struct target *on, int flags)
+/* Returns 0 or errno. */
+static int move(const struct target *on, int flags)
 {
+	int result, error;
+
 	describe(" flags %#x", flags);
-	observe_call("rename", renameat2(AT_FDCWD, on[0].path, AT_FDCWD,
-					 on[1].path, flags));
+	result = renameat2(AT_FDCWD, on[0].path, AT_FDCWD, on[1].path, flags);
+	error = result ? errno : 0;
+	observe_call("rename", result);
+	return error;
 }
 
 static void do_rename(const struct target *on)
@@ -97,7 +106,10 @@ static void do_exchange(const struct target *on)
 
 static void do_whiteout(const struct target *on)
 {
-	move(on, RENAME_WHITEOUT | (one_in(4) ? RENAME_NOREPLACE : 0));
+	int flags = RENAME_WHITEOUT | (one_in(4) ? RENAME_NOREPLACE : 0);
+
+	if (move(on, flags) == ENOTEMPTY && exempt(EXEMPT_FAILED_WHITEOUT))
+		touch(AT_FDCWD, on->parent);
 }
 
 static void do_list(const struct target *on)

@@ -2,8 +2,11 @@
 #include "tests/differ/side.h"
 
 #include <grp.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+
+#include "tests/differ/exempt.h"
 
 const struct user users[USERS] = {
 	{ 0, 0, 0 },
@@ -91,10 +94,20 @@ void side_leave(void)
 	change_root(real_root);
 }
 
+static void drop_locks(int fd)
+{
+	struct flock all = { .l_type = F_UNLCK };
+
+	must(!flock(fd, LOCK_UN) && !fcntl(fd, F_OFD_SETLK, &all), "unlocking");
+}
+
 int side_close(int slot)
 {
 	int fd = side->fds[slot];
 
+	if (side->was_mapped[slot] && exempt(EXEMPT_MAPPED_LOCKS))
+		drop_locks(fd);
+	side->was_mapped[slot] = false;
 	side->fds[slot] = -1;
 	return fd < 0 ? 0 : close(fd);
 }

@@ -22,6 +22,7 @@ struct side {
 	int top;
 	int root; /* of the round, in @top */
 	int fds[FILES]; /* -1 in a free slot */
+	bool was_mapped[FILES];
 	struct mapping mappings[MAPPINGS];
 };
 
