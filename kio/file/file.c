@@ -9,6 +9,8 @@
 static int kio_file_open(struct inode *inode, struct file *file)
 {
 	file->f_mode |= FMODE_CAN_ODIRECT | FMODE_NOWAIT;
+	/* Each write says if it appends; fcntl() changes only the user's file. */
+	file->f_flags &= ~O_APPEND;
 	return generic_file_open(inode, file);
 }
 
