@@ -130,7 +130,7 @@ static void check_names(const u16 *names)
 
 		if (!memcmp(step->names, names, sizeof(step->names)))
 			return;
-		if (!i || (i <= done && step_syncs(step)))
+		if (!i || (i <= done && step_syncs_names(step)))
 			break;
 	}
 	for (u32 name = 0; name < NR_NAMES; name++)

@@ -37,10 +37,11 @@ enum action {
 	APPEND,
 	WRITE_DIRECT,
 	WRITE_MAPPED,
-	/* These three promise their own range, and all names. */
-	WRITE_SYNC,
+	/* These two promise their own range. */
 	WRITE_DIRECT_SYNC,
 	WRITE_MSYNC,
+	/* So does this, and all names. */
+	WRITE_SYNC,
 	/* These two promise the whole file, and all names. */
 	FSYNC,
 	FDATASYNC,
@@ -58,7 +59,7 @@ static const struct {
 	[UNLINK] = { "unlink", 3 },
 	[CLOSE] = { "close", 4 },
 	[TRUNCATE] = { "truncate", 8 },
-	[PUNCH] = { "punch", 0 },
+	[PUNCH] = { "punch", 4 },
 	[WRITE] = { "write", 14 },
 	[APPEND] = { "append", 8 },
 	[WRITE_DIRECT] = { "direct write", 8 },
@@ -89,10 +90,15 @@ struct plan {
 
 static inline bool step_writes(const struct step *step)
 {
-	return step->action >= WRITE && step->action <= WRITE_MSYNC;
+	return step->action >= WRITE && step->action <= WRITE_SYNC;
 }
 
 static inline bool step_syncs(const struct step *step)
+{
+	return step->action >= WRITE_DIRECT_SYNC;
+}
+
+static inline bool step_syncs_names(const struct step *step)
 {
 	return step->action >= WRITE_SYNC;
 }
