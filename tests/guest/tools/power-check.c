@@ -5,7 +5,8 @@
  *
  * - The names are as some step left them, from the last sync on.
  * - Each byte, and each size, is what its last promise or a later step made it.
- *   Syncs promise, and so do shrinking and punching for what they remove.
+ *   Syncs promise, and so do shrinking, for what it removes, and punching, for
+ *   its whole blocks.
  * - A file that grows gains only zeros.
  *
  * It grows and then removes every file.
@@ -47,7 +48,12 @@ static void keep_promise(struct history *history, const struct step *step)
 		history->size_max = step->size;
 	} else if (step_writes(step) && step_syncs(step)) {
 		history->size_min = max_t(u32, history->size_min, pos + len);
-	} else if (step->action != PUNCH) {
+	} else if (step->action == PUNCH) {
+		u32 end = (pos + len) / PAGE * PAGE;
+
+		pos = DIV_ROUND_UP(pos, PAGE) * PAGE;
+		len = pos < end ? end - pos : 0;
+	} else {
 		return;
 	}
 	memcpy(history->promised + pos, history->latest + pos,
