@@ -61,6 +61,26 @@ both_many_kills() {
 	kills_under_fio 40
 }
 
+# Each daemon dies while it reads the requests that have waited for it.
+test_kills_during_large_requests() {
+	local writer i
+
+	PATH_OPTION=fastpath=off
+	path_up
+	fio --name=large --filename="$MNT/file" --size=32m --bs=1m --rw=write \
+		--ioengine=libaio --iodepth=32 --direct=1 --time_based \
+		--runtime=1h >fio.log 2>&1 &
+	writer=$!
+	wait_for 60 has_written_more_than 0
+	for ((i = 0; i < 12; i++)); do
+		restart_daemon
+	done
+	wait_for 60 has_written_more_than $((8 * MiB))
+	kill -INT $writer || fail "fio has ended: $(<fio.log)"
+	wait $writer || true
+	assert_match "$(<fio.log)" 'err= 0'
+}
+
 both_open_files_go_on() {
 	local empty named nameless
 
