@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/channel.h"
 
+#include <linux/limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "user/mount/ledger.h"
 #include "user/mount/ops.h"
 #include "user/util/fault.h"
+
+/* Without data, the longest request that has an answer sets an attribute. */
+#define NAMES_REQUEST_MAX (XATTR_SIZE_MAX + FUSE_MIN_READ_BUFFER)
 
 /* What this thread's next reply is to. */
 static __thread enum {
@@ -28,11 +33,33 @@ static bool changes_something(void)
 	return !memchr(others, opcode, sizeof(others));
 }
 
+/*
+ * A killed thread can take no page fault. If copying a request to it needs one,
+ * the kernel fails that request, and does not keep it for the next daemon.
+ */
+static void populate(const struct fs *fs, void *buf, size_t len)
+{
+	static __thread void *done_buf;
+	static __thread size_t done_len;
+	size_t lead;
+
+	if (fs->path->fast)
+		len = min_t(size_t, len, NAMES_REQUEST_MAX);
+	if (buf == done_buf && len <= done_len)
+		return;
+	lead = (size_t)buf % getpagesize();
+	madvise(buf - lead, lead + len, MADV_POPULATE_WRITE);
+	done_buf = buf;
+	done_len = len;
+}
+
 static ssize_t channel_read(int fd, void *buf, size_t len, void *fs)
 {
 	const struct fuse_in_header *header = buf;
-	ssize_t ret = read(fd, buf, len);
+	ssize_t ret;
 
+	populate(fs, buf, len);
+	ret = read(fd, buf, len);
 	if (ret >= (ssize_t)sizeof(*header)) {
 		meta_set_operation(header->unique & ~FUSE_UNIQUE_RESEND);
 		opcode = header->opcode;
