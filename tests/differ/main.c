@@ -35,7 +35,7 @@ static long parse_number(const char *text)
 	return number;
 }
 
-static void for_each_name(char *names, bool (*apply)(const char *name))
+static void apply_to_names(char *names, bool (*apply)(const char *name))
 {
 	char *name;
 
@@ -76,10 +76,10 @@ static void parse_options(int argc, char **argv)
 			operations = parse_number(optarg);
 			break;
 		case 'w':
-			for_each_name(optarg, ops_turn_off);
+			apply_to_names(optarg, ops_turn_off);
 			break;
 		case 'x':
-			for_each_name(optarg, exemption_withdraw);
+			apply_to_names(optarg, exemption_withdraw);
 			break;
 		case 'l':
 			ops_print();

@@ -313,7 +313,7 @@ static void do_drop_caches(const struct target *on)
 {
 	become(&users[0]);
 	if (!on_reference())
-		drop_caches();
+		forget_cached();
 }
 
 struct op file_ops[] = {

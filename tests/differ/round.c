@@ -216,7 +216,7 @@ static bool compare_trees(long number)
 	side_enter(&subject);
 	side_release();
 	if (drops_caches)
-		drop_caches();
+		forget_cached();
 	return walk("/", number, inspect_path);
 }
 

@@ -145,7 +145,7 @@ void become(const struct user *user)
 	     "changing the user");
 }
 
-void drop_caches(void)
+void forget_cached(void)
 {
 	int fd = openat(proc_fd, "sys/vm/drop_caches", O_WRONLY);
 

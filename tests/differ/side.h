@@ -59,7 +59,7 @@ int side_close(int slot);
 int side_unmap(int slot);
 
 void become(const struct user *user);
-void drop_caches(void);
+void forget_cached(void);
 /* Relative to proc_fd, and valid until the next call. */
 const char *proc_path_of(int fd);
 

@@ -15,7 +15,7 @@ is_ready() {
 start_server() {
 	printf 'meta = meta\nserver = %s\n' "$RIG_ADDR" >config
 	: >ready
-	"${LAUNCHER[@]}" riofs csd config --dir "$STORE" --listen "$RIG_ADDR" \
+	"${LAUNCHER[@]}" riofs csd config --dir "$STORE" --listen "${LISTEN:-$RIG_ADDR}" \
 		--ready-fd 3 "$@" 3>ready &
 	SERVER=$!
 	wait_for 20 is_ready
@@ -146,7 +146,7 @@ on_two_servers() {
 
 	STORE=store0 start_server
 	first=$SERVER
-	STORE=store1 start_server --listen "$RIG_ADDR:7471"
+	STORE=store1 LISTEN=$RIG_ADDR:7471 start_server
 	store-check "$RIG_ADDR:7470" "$1"
 	stop_server
 	SERVER=$first stop_server

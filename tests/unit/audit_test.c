@@ -431,15 +431,13 @@ static void any_damage_ends_clean(void **state)
 
 static bool churn(struct meta_fixture *own)
 {
+	struct meta_move move = { sub, "new", dir, .new_name = "moved" };
 	u64 orphan;
 
 	meta_fixture_reopen(own);
 	for (int i = 0; i < 500; i++) {
 		make(sub, "new", S_IFDIR | 0755);
-		if (meta_rename(own->meta,
-				&(struct meta_move){ sub, "new", dir,
-						     .new_name = "moved" },
-				&orphan) ||
+		if (meta_rename(own->meta, &move, &orphan) ||
 		    meta_finish_deletes(own->meta, &orphan, 1))
 			return false;
 	}

@@ -15,6 +15,7 @@
 struct scrub {
 	struct fleet fleet;
 	bool doubtful[LAYOUT_STORES_MAX]; /* its next start may fail */
+
 	_Atomic u64 nr_checked; /* blocks */
 	_Atomic u64 nr_unchecked;
 	_Atomic u64 nr_damaged;
