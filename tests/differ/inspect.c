@@ -79,6 +79,22 @@ static void watch(const char *what, int result, struct stat *st)
 		inspect_stat(st);
 }
 
+static bool same_time(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+void await_next_tick(void)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &start);
+	do {
+		usleep(500);
+		clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	} while (same_time(start, now));
+}
+
 void inspect_targets(const struct target *on, struct snapshot *snapshot)
 {
 	struct stat *st = snapshot->of;
@@ -94,11 +110,6 @@ void inspect_targets(const struct target *on, struct snapshot *snapshot)
 			      lstat(on->parent, st + 1), st + 1);
 		}
 	}
-}
-
-static bool same_time(struct timespec a, struct timespec b)
-{
-	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
 /* Within one tick of its clock, ext4 may stamp a file and leave it the same. */

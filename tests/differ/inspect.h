@@ -19,6 +19,8 @@ void inspect_begin_round(void);
 void inspect_unsettle_times(ino_t inode);
 
 void inspect_stat(const struct stat *st);
+/* After this, a stamp from the coarse clock differs from the earlier ones. */
+void await_next_tick(void);
 /* Observes the attributes of the two targets at @on, and of their parents. */
 void inspect_targets(const struct target *on, struct snapshot *snapshot);
 /* Observes which times have moved. */

@@ -114,8 +114,12 @@ static void act(const struct plan *plan)
 {
 	struct snapshot before, after;
 
-	if (plan->watching == THROUGHOUT)
+	if (plan->watching == THROUGHOUT) {
+		/* The subject must move each time that the reference moved. */
+		if (!on_reference())
+			await_next_tick();
 		inspect_targets(plan->on, &before);
+	}
 	observe("the operation", 0);
 	draw_seed(plan->seed);
 	become(plan->user);
