@@ -82,6 +82,8 @@ test_connection_by_cpu() {
 	(($(nproc) > 1)) || skip "the guest has one CPU"
 	cluster_up 1 connections=auto
 	assert_eq "$(counter connections)" $(($(nproc) < 4 ? $(nproc) : 4))
+	# The daemon's own connection counts too: have it made first.
+	stat -f "$MNT" >/dev/null
 	counters_mark
 	for cpu in 0 1; do
 		random_file data $MiB
