@@ -8,7 +8,7 @@ EMULATED_HZ=29
 NATIVE_HZ=499
 
 print_rate() {
-	echo "$1: $((BYTES * 1000 / BLOCK / (${MILLISECONDS%.*} + 1))) I/Os per second"
+	echo "$1: $((IOS * 1000 / (${MILLISECONDS%.*} + 1))) I/Os per second"
 }
 
 perf_report() {
@@ -27,10 +27,12 @@ profile() {
 	local hz=$NATIVE_HZ
 
 	! is_emulated || hz=$EMULATED_HZ
+	prepare "$@"
 	RUNTIME=$(((RUNTIME + 3) / 4)) measure "$@"
 	conclude "$@"
 	print_rate "$1, load $2, without perf"
 
+	prepare "$@"
 	perf record -q -a -g --kernel-callchains -e cpu-clock -F $hz -o perf.data &
 	PERF_PID=$!
 	defer end_perf

@@ -73,6 +73,12 @@ measure_fio() {
 	TICKS=$(($(busy_ticks bench.postrun.txt) - $(busy_ticks bench.prerun.txt)))
 }
 
+# prepare TARGET LOAD: what must come before the timed part.
+prepare() {
+	parse_load "$2"
+	[[ $ACCESS != names ]] || prepare_names "$1"
+}
+
 # measure TARGET LOAD: the timed part.  A write has a PATTERN of its own.
 measure() {
 	parse_load "$2"
@@ -93,6 +99,11 @@ measure() {
 
 # conclude TARGET LOAD: checks a measurement, and leaves the target as it was.
 conclude() {
+	if [[ $ACCESS == names ]]; then
+		conclude_names
+		return
+	fi
+	IOS=$((BYTES / BLOCK))
 	assert_ge "$BYTES" "$BLOCK" "the number of bytes of $2 on $1"
 	[[ $PACKETS == - ]] || assert_ge $((PACKETS * RDMA_MTU)) "$BYTES" \
 		"the most that can have crossed the wire for $2 on $1"
@@ -109,16 +120,9 @@ conclude() {
 
 # take_sample ROUND TARGET LOAD: prints its line.
 take_sample() {
-	parse_load "$3"
-	if [[ $ACCESS == names ]]; then
-		prepare_names "$2"
-		measure "$2" "$3"
-		conclude_names
-	else
-		measure "$2" "$3"
-		conclude "$2" "$3"
-		IOS=$((BYTES / BLOCK))
-	fi
+	prepare "$2" "$3"
+	measure "$2" "$3"
+	conclude "$2" "$3"
 	printf '%s\t' "$@" "$IOS" "$BYTES" "$MILLISECONDS" "$P99_US" "$TICKS" \
 		"$PACKETS"
 	echo "$WORK_REQUESTS"

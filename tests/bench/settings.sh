@@ -78,7 +78,6 @@ add_load() {
 	parse_load "$1"
 	if [[ $ACCESS == names ]]; then
 		((OTHERS == 0)) || check_range "the number in $1" "$OTHERS" 1 1000000
-		[[ -z $PROFILE ]] || refuse "PROFILE takes only fio's loads, not $1"
 	else
 		check_shape "$1"
 	fi
