@@ -148,6 +148,8 @@ read_common_settings() {
 			add_load "$load"
 		fi
 	done
+	[[ -z $PROFILE ]] || ((${#loads[@]} == 1)) ||
+		refuse "PROFILE takes one load; choose from $NAME_LOADS"
 }
 
 make_output_directory() {
