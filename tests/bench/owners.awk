@@ -23,9 +23,9 @@ function frame_owner(symbol, object) {
 function process_owner(name) {
 	if (name ~ /^swapper/)
 		return IDLE
-	if (name == "fio")
-		return FIO
-	return name ~ /^(riofs|csd|iou-)/ ? USER : OTHER
+	if (name == "fio" || name == "many-files")
+		return LOAD
+	return name ~ /^(riofs|fuse_worker|csd|iou-)/ ? USER : OTHER
 }
 
 BEGIN {
@@ -34,7 +34,7 @@ BEGIN {
 	order[1] = IDLE = "idle"
 	order[2] = NETWORK = "RDMA driver and network stack"
 	order[3] = SCHEDULER = "scheduler and workqueues"
-	order[4] = FIO = "fio, and its system calls"
+	order[4] = LOAD = "the load, and its system calls"
 	order[5] = KERNEL = "kio and rio"
 	order[6] = USER = "riofs, and its system calls"
 	order[7] = PEERS = "NFS and NVMe-oF"
