@@ -15,15 +15,14 @@ static void catch_bus_error(int signal)
 
 void map_init(void)
 {
-	struct sigaction action = { .sa_handler = catch_bus_error,
-				    .sa_flags = SA_NODEFER };
+	struct sigaction action = { .sa_handler = catch_bus_error };
 
 	must(!sigaction(SIGBUS, &action, NULL), "sigaction");
 }
 
 static bool try_copy(char *to, const char *from, size_t len)
 {
-	if (sigsetjmp(on_bus_error, 0))
+	if (sigsetjmp(on_bus_error, 1))
 		return false;
 	memcpy(to, from, len);
 	return true;
