@@ -26,7 +26,10 @@ static bool shares_our_users(pid_t pid)
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
-	return !stat("/proc/self/ns/user", &ours) && !stat(path, &theirs) &&
+	/* A kernel without user namespaces has neither file. */
+	if (stat(path, &theirs))
+		return errno == ENOENT && stat("/proc/self/ns/user", &ours);
+	return !stat("/proc/self/ns/user", &ours) &&
 	       ours.st_ino == theirs.st_ino;
 }
 
