@@ -23,14 +23,14 @@ static bool has_number(const char *text, u32 wanted)
 static bool shares_our_users(pid_t pid)
 {
 	struct stat ours, theirs;
+	bool has_ours = !stat("/proc/self/ns/user", &ours);
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
 	/* A kernel without user namespaces has neither file. */
 	if (stat(path, &theirs))
-		return errno == ENOENT && stat("/proc/self/ns/user", &ours);
-	return !stat("/proc/self/ns/user", &ours) &&
-	       ours.st_ino == theirs.st_ino;
+		return errno == ENOENT && !has_ours;
+	return has_ours && ours.st_ino == theirs.st_ino;
 }
 
 static struct rights read_rights(const struct fuse_ctx *caller, u32 gid)
