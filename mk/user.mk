@@ -11,7 +11,8 @@ WERROR ?= -Werror
 # Each is pkg-config's name, a colon and the Debian package.
 LIBRARIES := fuse3:libfuse3-dev libibverbs:libibverbs-dev \
 	     librdmacm:librdmacm-dev liburing:liburing-dev lmdb:liblmdb-dev \
-	     libisal:libisal-dev json-c:libjson-c-dev uuid:uuid-dev
+	     libisal:libisal-dev json-c:libjson-c-dev uuid:uuid-dev \
+	     libcrypto:libssl-dev libcurl:libcurl4-openssl-dev
 FUSE_MIN_VERSION := 3.17
 
 LIBRARY_NAMES := $(foreach l,$(LIBRARIES),$(firstword $(subst :, ,$(l))))

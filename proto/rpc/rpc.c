@@ -19,6 +19,7 @@ static const char *const rpc_status_texts[RPC_NR_STATUSES] = {
 	[RPC_E_NO_SPACE] = "the server's disk is full",
 	[RPC_E_IO] = "I/O error on the server's disk",
 	[RPC_E_BUSY] = "the server is busy",
+	[RPC_E_DENIED] = "the cluster's secret was not proved",
 };
 
 const char *rpc_status_text(u32 status)

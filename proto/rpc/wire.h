@@ -66,6 +66,8 @@ enum rpc_type {
 	RPC_LIST_DELETED = 0x118,
 	RPC_VERIFY = 0x11a,
 	RPC_CHECK = 0x11c,
+	RPC_CHALLENGE = 0x180, /* before the greeting: see auth.h */
+	RPC_PROVE = 0x182,
 };
 
 enum rpc_status {
@@ -86,6 +88,7 @@ enum rpc_status {
 	RPC_E_NO_SPACE = 14,
 	RPC_E_IO = 15,
 	RPC_E_BUSY = 16, /* retry a little later */
+	RPC_E_DENIED = 17, /* no proof of the secret, or a wrong one */
 	RPC_NR_STATUSES,
 };
 

@@ -58,7 +58,8 @@ static void check_config(const struct config *config)
 	};
 
 	require(*config->path == '/' && *config->meta == '/');
-	require(layout_valid(&layout, 1) && config->replicas == 1);
+	require(layout_valid(&layout, 1) && config->replicas &&
+		config->replicas <= LAYOUT_REPLICAS_MAX);
 	require(config->nr_servers - 1 < LAYOUT_STORES_MAX);
 	for (u32 i = 0; i < config->nr_servers; i++) {
 		const struct addr *addr = &config->servers[i];

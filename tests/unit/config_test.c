@@ -156,7 +156,7 @@ static void a_bad_value_is_named_with_its_line(void **state)
 		{ "stripes", "65" },
 		{ "stripes", "1.000" },
 		{ "stripes", "4294967297" },
-		{ "replicas", "2" },
+		{ "replicas", "6" },
 		{ "timeout", "0" },
 		{ "timeout", "-1" },
 		{ "timeout", "99ms" },

@@ -22,9 +22,9 @@ static const struct {
 	[OPT_SERVERS] = { "--servers", 0, "N",
 			  "chunk servers in a new cluster, 1 to 64 (1)" },
 	[OPT_REPLICAS] = { "--replicas", 0, "R",
-			   "copies of each chunk; this version has only 1" },
+			   "copies of each chunk in a new cluster, 1 to 5 (1)" },
 	[OPT_ETCD] = { "--etcd", 0, NULL,
-		       "metadata in etcd; not in this version" },
+		       "keep a new cluster's metadata in etcd" },
 	[OPT_DIR] = { "--dir", 0, "DIR",
 		      "where the chunks are kept; created if missing" },
 	[OPT_LISTEN] = { "--listen", 0, "IP[:PORT]",
@@ -51,6 +51,9 @@ static const struct {
 			     "succeed if the cluster exists already" },
 	[OPT_REPAIR] = { "--repair", 0, NULL,
 			 "repair what can be, and delete orphan chunks" },
+	[OPT_FORCE] = { "--force", 0, NULL, "go on in spite of the warning" },
+	[OPT_NO_WAIT] = { "--no-wait", 0, NULL,
+			  "return once the work has been ordered" },
 	[OPT_PROGRESS] = { "--progress", 0, NULL,
 			   "show progress even if stderr is no terminal" },
 	[OPT_JSON] = { "--json", 0, NULL, "print one JSON object" },
@@ -69,6 +72,11 @@ static const char mount_options_help[] =
 	"  wire_FEATURE=on|off        batch, medium, lend, invalidate or grants\n"
 	"  wire_LIMIT=NUMBER          depth, slots, frame or medium_max\n"
 	"  connections=auto|N         to each server, shared out among the CPUs\n"
+	"  idle_timeout=SECONDS       until an unused connection is closed (300)\n"
+	"  hedge=on|off               also send a slow read to another replica\n"
+	"  attr_timeout=SECONDS       how long attributes are cached (1)\n"
+	"  entry_timeout=SECONDS      how long names are cached (1)\n"
+	"  lease=SECONDS              until a silent host loses its locks (30)\n"
 	"  local=auto|off             the same-host shortcut; both mean off today\n"
 	"  rw, ro                     writable or read-only\n";
 

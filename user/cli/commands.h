@@ -16,4 +16,8 @@ extern const struct command load_command;
 extern const struct command local_up_command;
 extern const struct command local_down_command;
 
+/* Each of these ends with NULL. */
+extern const struct command *const cluster_commands[];
+extern const struct command *const key_commands[];
+
 #endif

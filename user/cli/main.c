@@ -10,19 +10,35 @@
 
 #define EXIT_USAGE 2
 
-static const struct command *const commands[] = {
+static const struct command *const basic_commands[] = {
 	&local_up_command, &local_down_command, &format_command, &csd_command,
 	&mount_command,	   &stats_command,	&fsck_command,	 &scrub_command,
-	&dump_command,	   &load_command,
+	&dump_command,	   &load_command,	NULL,
 };
+
+/* In the order of the overview; NULL behind the last. */
+static const struct command *command_at(size_t number)
+{
+	const struct command *const *groups[] = {
+		basic_commands,
+		cluster_commands,
+		key_commands,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
+		for (size_t j = 0; groups[i][j]; j++)
+			if (!number--)
+				return groups[i][j];
+	return NULL;
+}
 
 static void print_overview(FILE *out)
 {
 	fputs("Usage: riofs COMMAND [ARGUMENT...]\n\n", out);
 	fputs("A cluster file system over RDMA.\n\nCommands:\n", out);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-12s %s\n", commands[i]->name,
-			commands[i]->summary);
+	for (size_t i = 0; command_at(i); i++)
+		fprintf(out, "  %-14s %s\n", command_at(i)->name,
+			command_at(i)->summary);
 	fputs("\n\"riofs COMMAND --help\" describes one command, and\n", out);
 	fputs("\"riofs --version\" prints the version.\n", out);
 }
@@ -45,9 +61,20 @@ static int words_matched(const char *name, char **argv)
 	return argv[1] && !strcmp(argv[1], name + len + 1) ? 2 : 0;
 }
 
+static bool is_first_of_two_words(const char *word)
+{
+	size_t len = strlen(word);
+
+	for (size_t i = 0; command_at(i); i++)
+		if (!strncmp(command_at(i)->name, word, len) &&
+		    command_at(i)->name[len] == ' ')
+			return true;
+	return false;
+}
+
 static int unknown_command(char **argv)
 {
-	bool two_words = !strcmp(argv[0], "local") && argv[1];
+	bool two_words = is_first_of_two_words(argv[0]) && argv[1];
 	char typed[80];
 	struct suggestion hint = { .word = typed };
 
@@ -57,8 +84,8 @@ static int unknown_command(char **argv)
 	}
 	snprintf(typed, sizeof(typed), "%s%s%s", argv[0], two_words ? " " : "",
 		 two_words ? argv[1] : "");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		suggestion_offer(&hint, commands[i]->name);
+	for (size_t i = 0; command_at(i); i++)
+		suggestion_offer(&hint, command_at(i)->name);
 	log_error(
 		"unknown command \"%s\"; the nearest is \"%s\", and \"riofs --help\" lists all",
 		typed, hint.nearest);
@@ -101,11 +128,11 @@ static int dispatch(char **argv)
 		puts("riofs " RIOFS_VERSION);
 		return EXIT_SUCCESS;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		int words = words_matched(commands[i]->name, argv);
+	for (size_t i = 0; command_at(i); i++) {
+		int words = words_matched(command_at(i)->name, argv);
 
 		if (words)
-			return run_command(commands[i], argv + words, help);
+			return run_command(command_at(i), argv + words, help);
 	}
 	return unknown_command(argv);
 }

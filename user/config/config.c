@@ -16,6 +16,11 @@
 #define DEFAULT_STRIPES 16
 #define DEFAULT_RPC_TIMEOUT_MS 10000
 #define DEFAULT_TIMEOUT_MS 60000
+#define DEFAULT_IDLE_TIMEOUT_MS 300000
+#define DEFAULT_RESYNC_RATE (100ULL << 20)
+#define DEFAULT_REPLACE_AFTER_MS 600000
+#define RESYNC_RATE_MIN (64ULL << 10)
+#define RESYNC_RATE_MAX (1ULL << 40)
 
 #define KEY_MOUNT 0x1 /* -o takes it too */
 #define KEY_REPEATS 0x2
@@ -60,7 +65,7 @@ static int set_version(struct parser *parser, const char *value)
 	return 0;
 }
 
-static int set_meta(struct parser *parser, const char *value)
+static int read_path(struct parser *parser, const char *value, char **path)
 {
 	struct config *config = parser->config;
 	int dir_len = strrchr(config->path, '/') + 1 - config->path;
@@ -69,12 +74,25 @@ static int set_meta(struct parser *parser, const char *value)
 		return invalid(
 			parser, value,
 			"a file's path, absolute or relative to the config file");
-	if (asprintf(&config->meta, "%.*s%s", *value == '/' ? 0 : dir_len,
+	if (asprintf(path, "%.*s%s", *value == '/' ? 0 : dir_len,
 		     config->path, value) < 0) {
-		config->meta = NULL;
+		*path = NULL;
 		return no_memory(parser);
 	}
 	return 0;
+}
+
+static int set_meta(struct parser *parser, const char *value)
+{
+	return read_path(parser, value, &parser->config->meta);
+}
+
+static int set_secret(struct parser *parser, const char *value)
+{
+	parser->config->no_secret = !strcasecmp(value, "none");
+	if (parser->config->no_secret)
+		return 0;
+	return read_path(parser, value, &parser->config->secret);
 }
 
 static int resolve_server(struct parser *parser, const char *value)
@@ -152,10 +170,22 @@ static int set_replicas(struct parser *parser, const char *value)
 {
 	u64 count;
 
-	if (!value_count(value, &count) || count != 1)
-		return invalid(parser, value,
-			       "1, as this version has no replication");
+	if (!value_count(value, &count) || !count ||
+	    count > LAYOUT_REPLICAS_MAX)
+		return invalid(parser, value, "a number from 1 to 5");
 	parser->config->replicas = count;
+	return 0;
+}
+
+static int set_resync_rate(struct parser *parser, const char *value)
+{
+	u64 rate;
+
+	if (!value_size(value, &rate) || rate < RESYNC_RATE_MIN ||
+	    rate > RESYNC_RATE_MAX)
+		return invalid(parser, value,
+			       "bytes per second, from 64K to 1T");
+	parser->config->resync_rate = rate;
 	return 0;
 }
 
@@ -256,6 +286,17 @@ static int read_count(struct parser *parser, const char *value, u32 least,
 			value, least, most);
 	*out = count;
 	return 0;
+}
+
+static int set_chains(struct parser *parser, const char *value)
+{
+	return read_count(parser, value, 1, CONFIG_CHAINS_MAX,
+			  &parser->config->chains);
+}
+
+static int set_hedge(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.hedge);
 }
 
 static int set_wire_depth(struct parser *parser, const char *value)
@@ -373,12 +414,27 @@ static int set_timeout(struct parser *parser, const char *value)
 	return read_timeout(parser, value, &parser->config->mount.timeout_ms);
 }
 
+static int set_idle_timeout(struct parser *parser, const char *value)
+{
+	return read_timeout(parser, value,
+			    &parser->config->mount.idle_timeout_ms);
+}
+
+static int set_replace_after(struct parser *parser, const char *value)
+{
+	return read_timeout(parser, value, &parser->config->replace_after_ms);
+}
+
 static const struct key keys[] = {
 	{ "meta", set_meta, 0 },
 	{ "server", add_server, KEY_REPEATS },
 	{ "chunk_size", set_chunk_size, 0 },
 	{ "stripes", set_stripes, 0 },
 	{ "replicas", set_replicas, 0 },
+	{ "chains", set_chains, 0 },
+	{ "resync_rate", set_resync_rate, 0 },
+	{ "replace_after", set_replace_after, 0 },
+	{ "secret", set_secret, 0 },
 	{ "version", set_version, 0 },
 	{ "fastpath", set_fastpath, KEY_MOUNT },
 	{ "wire", set_wire, KEY_MOUNT },
@@ -397,6 +453,8 @@ static const struct key keys[] = {
 	{ "rpc_timeout", set_rpc_timeout, KEY_MOUNT },
 	{ "peer_timeout", set_peer_timeout, KEY_MOUNT },
 	{ "timeout", set_timeout, KEY_MOUNT },
+	{ "idle_timeout", set_idle_timeout, KEY_MOUNT },
+	{ "hedge", set_hedge, KEY_MOUNT },
 	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
 	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
 	{ "suid", set_suid, KEY_MOUNT | KEY_BARE },
@@ -535,6 +593,10 @@ void config_init(struct config *config)
 		.chunk_shift = LAYOUT_CHUNK_SHIFT_DEFAULT,
 		.stripes = DEFAULT_STRIPES,
 		.replicas = 1,
+		.resync_rate = DEFAULT_RESYNC_RATE,
+		.replace_after_ms = DEFAULT_REPLACE_AFTER_MS,
+		.mount.hedge = true,
+		.mount.idle_timeout_ms = DEFAULT_IDLE_TIMEOUT_MS,
 		.mount.terms = RIO_TERMS_DEFAULT,
 		.mount.checksum = true,
 		.mount.rpc_timeout_ms = DEFAULT_RPC_TIMEOUT_MS,
@@ -590,6 +652,7 @@ void config_free(struct config *config)
 {
 	free(config->path);
 	free(config->meta);
+	free(config->secret);
 	free(config->servers);
 	config_init(config);
 }

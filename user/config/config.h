@@ -9,6 +9,7 @@
 
 #define CONFIG_VERSION 1
 #define CONFIG_FILE_SIZE_MAX (4U << 20)
+#define CONFIG_CHAINS_MAX 32768U
 
 enum config_fastpath {
 	CONFIG_FASTPATH_AUTO,
@@ -40,6 +41,8 @@ struct mount_options {
 	u32 rpc_timeout_ms;
 	u32 peer_timeout_ms;
 	u32 timeout_ms;
+	u32 idle_timeout_ms;
+	bool hedge;
 };
 
 /* What a mount offers its servers. */
@@ -59,6 +62,11 @@ struct config {
 	u32 chunk_shift; /* the key chunk_size, as a power of two */
 	u32 stripes; /* the most servers per file; may exceed nr_servers */
 	u32 replicas;
+	u32 chains; /* of a new cluster; 0 goes by the number of servers */
+	u64 resync_rate; /* the most bytes that a server copies in a second */
+	u32 replace_after_ms; /* until a dead server's copies are made anew */
+	char *secret; /* the key secret: absolute, or NULL */
+	bool no_secret; /* it says "none" */
 	struct mount_options mount;
 };
 

@@ -27,6 +27,7 @@ enum record_kind {
 	RECORD_CLUSTER = 'C',
 	RECORD_CHAINS = 'H',
 	RECORD_LOCK = 'L', /* of a repair or a load */
+	RECORD_MANAGER = 'M', /* who is elected; no part of a dump */
 	RECORD_NEXT_INO = 'N',
 	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
 	RECORD_STORES = 'S',
