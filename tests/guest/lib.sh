@@ -171,10 +171,13 @@ unload_modules() {
 # With more, what a test counts would depend on the CPUs that it ran on.
 CONNECTIONS=1
 
+# More options for "riofs local up", such as --replicas 3 or --etcd.
+CLUSTER_FLAGS=()
+
 # start_cluster [SERVERS [MOUNT_OPTIONS]]: without loading the modules.
 start_cluster() {
 	riofs local up "$CLUSTER" --addr "${CLUSTER_ADDR:-$RIG_ADDR}" \
-		--servers "${1:-1}" --strict-acks \
+		--servers "${1:-1}" --strict-acks "${CLUSTER_FLAGS[@]}" \
 		-o "local=off,connections=$CONNECTIONS${2:+,$2}"
 }
 
