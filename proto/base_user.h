@@ -43,6 +43,8 @@ typedef __s64 s64;
 		__maxa > __maxb ? __maxa : __maxb; \
 	})
 
+#define OPTIMIZER_HIDE_VAR(var) __asm__("" : "+r"(var))
+
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
 
