@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/config/config.h"
+#include "user/util/clock.h"
 #include "user/util/log.h"
 
 #define SECRET_NAME "secret"
@@ -20,6 +21,7 @@ static struct {
 	enum secret_state state;
 	u32 generation;
 	struct rpc_keyring ring;
+	u64 looked_ms;
 	struct stat seen; /* at the last reading; zeros if there was no file */
 	int error; /* of that reading */
 	struct error why;
@@ -112,6 +114,7 @@ static bool secret_file_changed(void)
 		st = (struct stat){};
 	changed = !same_file(&st, &secret.seen);
 	secret.seen = st;
+	secret.looked_ms = clock_now_ms();
 	return changed;
 }
 
@@ -232,6 +235,8 @@ bool secret_honours(u32 key_id)
 	bool honoured;
 
 	pthread_mutex_lock(&secret_lock);
+	if (clock_now_ms() - secret.looked_ms >= SECRET_REFRESH_MS / 2)
+		secret_follow_file();
 	honoured = secret.state == SECRET_NONE ||
 		   keyring_find(&secret.ring, key_id);
 	pthread_mutex_unlock(&secret_lock);

@@ -50,7 +50,10 @@ enum secret_state secret_copy(struct rpc_keyring *ring);
 /* Refreshes, and fills in all of @setup but its ends. */
 enum secret_state secret_prepare(struct rpc_auth_setup *setup);
 
-/* May a connection go on that was proved with @key_id, or with nothing (0)? */
+/*
+ * May a connection go on that was proved with @key_id, or with nothing (0)?
+ * Refreshes, unless that has just been done.
+ */
 bool secret_honours(u32 key_id);
 
 /* Says where this host's file is or would be, or why it is of no use. */

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "user/auth/secret.h"
 #include "user/util/progress.h"
 
 /* In a mount, a file named "cluster" could be any user's. */
@@ -42,7 +43,8 @@ int tool_run(const struct args *args, tool_fn *tool, const char *advice,
 	report_begin(&report, stdout, args->option[OPT_JSON]);
 	ret = find_config(&config, args->operand[0], err);
 	if (!ret) {
-		ret = tool(args, &config, &report, err);
+		ret = secret_setup(&config, err) ?:
+			      tool(args, &config, &report, err);
 		config_free(&config);
 	}
 	if (ret != -EUSAGE)

@@ -211,8 +211,11 @@ static void rio_cm_turn_away(struct rdma_cm_id *id, const struct addr *peer,
 static bool rio_cm_may_evict(struct rio_listener *listener,
 			     struct rio_conn *conn)
 {
-	return conn->ops == &listener->ops->conn &&
-	       conn->state == RIO_CONN_ESTABLISHED && rio_conn_idle(conn) &&
+	if (conn->ops != &listener->ops->conn)
+		return false;
+	if (conn->barred)
+		return !rio_conn_closing(conn);
+	return conn->state == RIO_CONN_ESTABLISHED && rio_conn_idle(conn) &&
 	       listener->ops->may_evict && listener->ops->may_evict(conn);
 }
 
@@ -223,7 +226,7 @@ struct rio_conn *rio_cm_idlest(struct rio_listener *listener)
 	list_for_each_entry(conn, &listener->loop->conns, link)
 		if (rio_cm_may_evict(listener, conn) &&
 		    (!oldest ||
-		     conn->last_msg_heard_ms < oldest->last_msg_heard_ms))
+		     rio_conn_standing(conn) < rio_conn_standing(oldest)))
 			oldest = conn;
 	return oldest;
 }
@@ -234,9 +237,15 @@ bool rio_cm_evict(struct rio_listener *listener)
 
 	if (!oldest)
 		return false;
-	rio_conn_fail(oldest, -EUSERS,
-		      "idle for %llu s, and a new connection needs its room",
-		      (rio_now_ms() - oldest->last_msg_heard_ms) / 1000);
+	if (oldest->barred)
+		rio_conn_fail(
+			oldest, -EUSERS,
+			"not trusted yet, and a new connection needs its room");
+	else
+		rio_conn_fail(
+			oldest, -EUSERS,
+			"idle for %llu s, and a new connection needs its room",
+			(rio_now_ms() - oldest->last_msg_heard_ms) / 1000);
 	return true;
 }
 

@@ -141,6 +141,25 @@ const char *rio_conn_peer(const struct rio_conn *conn)
 	return conn->peer.text;
 }
 
+void rio_conn_ends(const struct rio_conn *conn, struct addr *own,
+		   struct addr *peer)
+{
+	*own = (struct addr){};
+	*peer = (struct addr){};
+	addr_from_sockaddr(own, rdma_get_local_addr(conn->id));
+	addr_from_sockaddr(peer, rdma_get_peer_addr(conn->id));
+}
+
+void rio_conn_bar_memory(struct rio_conn *conn, const char *cause)
+{
+	conn->barred = cause;
+}
+
+void rio_conn_lift_bar(struct rio_conn *conn)
+{
+	conn->barred = NULL;
+}
+
 const struct rio_terms *rio_conn_terms(const struct rio_conn *conn)
 {
 	return &conn->flow.terms;

@@ -101,6 +101,7 @@ struct rio_conn {
 	int error;
 	struct error why;
 
+	const char *barred; /* why no memory is lent or borrowed, or NULL */
 	bool connector;
 	struct rio_terms room; /* what it is set up for */
 	u32 nr_recvs;
@@ -195,6 +196,12 @@ static inline u32 rio_path_mtu(const struct rdma_cm_id *id)
 static inline bool rio_conn_closing(const struct rio_conn *conn)
 {
 	return conn->state == RIO_CONN_CLOSING;
+}
+
+/* Of the connections that may be evicted, the one with the least goes. */
+static inline u64 rio_conn_standing(const struct rio_conn *conn)
+{
+	return conn->barred ? 0 : conn->last_msg_heard_ms;
 }
 
 static inline bool rio_conn_has_windows(const struct rio_conn *conn)

@@ -45,7 +45,7 @@ struct rio_usher {
 	struct rio_survey survey;
 	struct rio_errand errand;
 	struct rio_member *idlest;
-	u64 idlest_heard_ms;
+	u64 idlest_standing;
 	bool is_settled; /* another search would not help the first in line */
 };
 

@@ -246,6 +246,9 @@ void rio_listener_close(struct rio_listener *listener);
 
 void *rio_conn_context(const struct rio_conn *conn);
 const char *rio_conn_peer(const struct rio_conn *conn); /* "IP:PORT" */
+/* Both ends' addresses. A connector knows its own once it is established. */
+void rio_conn_ends(const struct rio_conn *conn, struct addr *own,
+		   struct addr *peer);
 /* Those of version 1, until it is established. */
 const struct rio_terms *rio_conn_terms(const struct rio_conn *conn);
 const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
@@ -257,6 +260,14 @@ const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
  * server throttles a peer that has too many replies waiting.
  */
 int rio_send(struct rio_conn *conn, struct rio_msg *msg);
+
+/*
+ * Until the bar is lifted, only messages in frames pass. A peer that offers
+ * memory is closed with @cause, a constant; a send that might lend any gives
+ * -EPERM. If a listener needs room, a barred connection is the first to go.
+ */
+void rio_conn_bar_memory(struct rio_conn *conn, const char *cause);
+void rio_conn_lift_bar(struct rio_conn *conn);
 
 /* Returns a loan without a reply. Loans end with their connection. */
 void rio_give_back(struct rio_conn *conn, struct rio_loan *loan);

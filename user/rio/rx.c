@@ -58,6 +58,10 @@ void rio_rx_frame(struct rio_conn *conn, const struct ibv_wc *wc)
 			      rio_refusal_text(refusal));
 		return;
 	}
+	if (conn->barred && rio_type_lends(in->frame.type)) {
+		rio_conn_abort(conn, -EACCES, conn->barred);
+		return;
+	}
 	conn->heard_ms = rio_now_ms();
 	recv->admitted = false;
 	recv->holds = 1;

@@ -66,6 +66,9 @@ int rio_send(struct rio_conn *conn, struct rio_msg *msg)
 		return ret;
 	if (rio_conn_closing(conn))
 		return -ENOTCONN;
+	if (conn->barred &&
+	    (msg->request || msg->head_len + msg->body_len > RIO_IMMEDIATE_MAX))
+		return -EPERM;
 
 	if (!rio_flow_has_queued(flow))
 		conn->last_msg_sent_ms = rio_now_ms();

@@ -138,9 +138,9 @@ static void rio_search_visit(struct rio_survey *survey, struct rio_loop *loop,
 	struct rio_conn *conn = rio_cm_idlest(&loop->member->listener);
 
 	if (conn && (!usher->idlest ||
-		     conn->last_msg_heard_ms < usher->idlest_heard_ms)) {
+		     rio_conn_standing(conn) < usher->idlest_standing)) {
 		usher->idlest = loop->member;
-		usher->idlest_heard_ms = conn->last_msg_heard_ms;
+		usher->idlest_standing = rio_conn_standing(conn);
 	}
 }
 
