@@ -57,7 +57,9 @@ static void check_config(const struct config *config)
 		.nr_stripes = config->stripes,
 	};
 
-	require(*config->path == '/' && *config->meta == '/');
+	require(*config->path == '/');
+	require(config->etcd.name ? config->etcd.nr_urls :
+				    *config->meta == '/');
 	require(layout_valid(&layout, 1) && config->replicas &&
 		config->replicas <= LAYOUT_REPLICAS_MAX);
 	require(config->nr_servers - 1 < LAYOUT_STORES_MAX);
@@ -137,8 +139,11 @@ static void check_editing(struct config *config)
 	require(scratch_holds(NAME, text, len));
 	free(text);
 
-	require(!config_create(scratch_file(NAME), config->servers,
-			       config->nr_servers, NULL));
+	require(!config_create(scratch_file(NAME),
+			       &(struct config_outline){
+				       .servers = config->servers,
+				       .nr_servers = config->nr_servers },
+			       NULL));
 	require(!config_check(scratch_file(NAME), NULL));
 }
 

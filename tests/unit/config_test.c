@@ -399,7 +399,12 @@ static void moving_servers_keeps_the_rest_of_the_file(void **state)
 
 	assert_int_equal(addr_parse(&to[0], "::1", 1, &err), 0);
 	assert_int_equal(addr_parse(&to[1], "127.0.0.9", 2, &err), 0);
-	assert_int_equal(config_create(path, to, 2, &err), 0);
+	assert_int_equal(config_create(path,
+				       &(struct config_outline){
+					       .servers = to,
+					       .nr_servers = 2 },
+				       &err),
+			 0);
 	config_free(&config);
 	assert_int_equal(config_load(&config, path, &err), 0);
 	assert_int_equal(config.nr_servers, 2);

@@ -13,6 +13,7 @@
 
 #include "user/mount/mount.h"
 #include "user/util/clock.h"
+#include "user/util/file.h"
 #include "user/util/log.h"
 #include "user/util/unmount.h"
 
@@ -107,6 +108,21 @@ int local_find_mount(struct local *local, struct error *err)
 	return 0;
 }
 
+static int find_service(struct local *local, struct local_service *service,
+			const char *name, const char *option, const char *path,
+			struct error *err)
+{
+	char file[32];
+
+	service->name = name;
+	snprintf(file, sizeof(file), "%s.pid", name);
+	name_file(local, file, &service->pid_file);
+	snprintf(file, sizeof(file), "%s.log", name);
+	name_file(local, file, &service->log);
+	return process_find(&service->process, service->pid_file.text, option,
+			    path, err);
+}
+
 int local_open(struct local *local, const char *dir, struct error *err)
 {
 	int ret;
@@ -123,8 +139,15 @@ int local_open(struct local *local, const char *dir, struct error *err)
 	name_file(local, "mnt", &local->mountpoint);
 	name_file(local, "mount.pid", &local->mount_pid);
 	name_file(local, "mount.log", &local->mount_log);
+	name_file(local, "etcd", &local->etcd_dir);
 
 	ret = lock_dir(local, err);
+	if (ret >= 0)
+		ret = find_service(local, &local->manager, "manager", "manager",
+				   local->config.text, err);
+	if (ret >= 0)
+		ret = find_service(local, &local->etcd, "etcd", "--data-dir",
+				   local->etcd_dir.text, err);
 	for (u32 i = 0; ret >= 0 && i < LOCAL_SERVERS_MAX; i++)
 		ret = process_find(&local->servers[i],
 				   local_server_path(local, i, ".pid"), "--dir",
@@ -140,6 +163,8 @@ void local_close(struct local *local)
 		process_release(&local->servers[i]);
 	process_release(&local->daemon);
 	process_release(&local->keeper);
+	process_release(&local->manager.process);
+	process_release(&local->etcd.process);
 	if (local->lock_fd >= 0)
 		close(local->lock_fd);
 	free(local->dir);
@@ -211,25 +236,37 @@ int local_unmount(struct local *local, struct error *err)
 	return 0;
 }
 
+static int await_exit(struct process *process, const char *name,
+		      const char *pid_file, const char *log, u64 deadline_ms,
+		      struct error *err)
+{
+	int ret = 0;
+
+	if (!process_wait(process, clock_ms_until(deadline_ms))) {
+		ret = error_set(
+			err, -ETIMEDOUT,
+			"%s (process %d) did not stop within %d s and was killed; see %s",
+			name, process->pid, SERVER_EXIT_TIMEOUT_S, log);
+		process_signal(process, SIGKILL);
+		if (!process_wait(process,
+				  SERVER_EXIT_TIMEOUT_S * MSEC_PER_SEC))
+			return ret;
+	}
+	process_release(process);
+	unlink(pid_file);
+	return ret;
+}
+
 static int await_server_exit(struct local *local, u32 index, u64 deadline_ms,
 			     struct error *err)
 {
-	struct process *server = &local->servers[index];
-	int ret = 0;
+	char name[32];
 
-	if (!process_wait(server, clock_ms_until(deadline_ms))) {
-		ret = error_set(
-			err, -ETIMEDOUT,
-			"server %u (process %d) did not stop within %d s and was killed; see %s",
-			index, server->pid, SERVER_EXIT_TIMEOUT_S,
-			local_server_path(local, index, ".log"));
-		process_signal(server, SIGKILL);
-		if (!process_wait(server, SERVER_EXIT_TIMEOUT_S * MSEC_PER_SEC))
-			return ret;
-	}
-	process_release(server);
-	unlink(local_server_path(local, index, ".pid"));
-	return ret;
+	snprintf(name, sizeof(name), "server %u", index);
+	return await_exit(&local->servers[index], name,
+			  local_server_path(local, index, ".pid"),
+			  local_server_path(local, index, ".log"), deadline_ms,
+			  err);
 }
 
 int local_stop_servers(struct local *local, u64 which, struct error *err)
@@ -254,11 +291,52 @@ int local_stop_servers(struct local *local, u64 which, struct error *err)
 	return ret;
 }
 
+int local_stop_service(struct local_service *service, struct error *err)
+{
+	int ret = process_signal(&service->process, SIGTERM);
+
+	if (ret)
+		return error_sys(err, ret, "cannot stop %s (process %d)",
+				 service->name, service->process.pid);
+	process_signal(&service->process, SIGCONT);
+	return await_exit(&service->process, service->name,
+			  service->pid_file.text, service->log.text,
+			  clock_now_ms() + SERVER_EXIT_TIMEOUT_S * MSEC_PER_SEC,
+			  err);
+}
+
 int local_stop(struct local *local, struct error *err)
 {
+	int ret;
+
 	/* The daemon's last writes need them, also those that were stopped. */
 	for (u32 i = 0; i < LOCAL_SERVERS_MAX; i++)
 		process_signal(&local->servers[i], SIGCONT);
-	return local_unmount(local, err) ?:
-					   local_stop_servers(local, ~0ULL, err);
+	process_signal(&local->manager.process, SIGCONT);
+	process_signal(&local->etcd.process, SIGCONT);
+	ret = local_unmount(local, err);
+	if (ret)
+		return ret;
+	/* The manager goes first, or it would evict the servers. */
+	ret = local_stop_service(&local->manager, err);
+	ret = local_stop_servers(local, ~0ULL, err) ?: ret;
+	return local_stop_service(&local->etcd, err) ?: ret;
+}
+
+int local_open_log(const char *path, struct error *err)
+{
+	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+
+	return fd < 0 ? error_sys(err, -errno, "cannot write %s", path) : fd;
+}
+
+int local_write_pid(const struct process *process, const char *pid_file,
+		    struct error *err)
+{
+	char pid[16];
+	int ret;
+
+	snprintf(pid, sizeof(pid), "%d\n", process->pid);
+	ret = file_replace(pid_file, pid, strlen(pid));
+	return ret ? error_sys(err, ret, "cannot write %s", pid_file) : 0;
 }

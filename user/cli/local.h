@@ -20,10 +20,19 @@ enum local_mount_state {
 	LOCAL_STALE, /* still in the mount table, with nothing behind it */
 };
 
+/* The manager, or etcd. */
+struct local_service {
+	const char *name;
+	struct local_path pid_file, log;
+	struct process process;
+};
+
 struct local {
 	char *dir; /* with no symbolic link in it */
 	int lock_fd;
 	struct local_path config, mountpoint, mount_pid, mount_log;
+	struct local_path etcd_dir;
+	struct local_service manager, etcd;
 	/* Those that run. */
 	struct process servers[LOCAL_SERVERS_MAX];
 	struct process daemon;
@@ -56,7 +65,15 @@ int local_unmount(struct local *local, struct error *err);
 /* Stops the servers whose bits are set in @which, and waits for them. */
 int local_stop_servers(struct local *local, u64 which, struct error *err);
 
-/* Both of those. If the first fails, the servers keep running. */
+/* The same for @service, if it runs. */
+int local_stop_service(struct local_service *service, struct error *err);
+
+/* All of them. If the unmount fails, the rest keeps running. */
 int local_stop(struct local *local, struct error *err);
+
+/* Returns a descriptor that appends to @path. */
+int local_open_log(const char *path, struct error *err);
+int local_write_pid(const struct process *process, const char *pid_file,
+		    struct error *err);
 
 #endif

@@ -33,7 +33,7 @@ const struct command local_down_command = {
 	.operands = { "DIR" },
 	.summary = "stop that cluster, and keep its data",
 	.details =
-		"Unmounts DIR/mnt, stops the servers and waits until all have exited. The data\n"
-		"stays in DIR. If the mount is busy, nothing is stopped.\n",
+		"Unmounts DIR/mnt, stops the other processes and waits until all have exited.\n"
+		"The data stays in DIR. If the mount is busy, nothing is stopped.\n",
 	.run = run_local_down,
 };

@@ -3,37 +3,33 @@
  * Brings DIR from whatever state it is in to "all running and mounted". After
  * a failure, only what ran before is still running.
  */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/layout/layout.h"
 #include "proto/rpc/wire.h"
 #include "user/cli/commands.h"
-#include "user/cli/local.h"
-#include "user/cli/ready.h"
+#include "user/cli/local_start.h"
 #include "user/config/config.h"
 #include "user/config/edit.h"
 #include "user/config/value.h"
-#include "user/util/clock.h"
 #include "user/util/file.h"
 #include "user/util/log.h"
 
-#define START_TIMEOUT_S 120
-#define KILL_TIMEOUT_MS 10000
 #define PORT_TRIES_MAX 1000
 
 struct up {
 	const struct args *args;
 	struct addr host; /* --addr, if it was given */
 	u32 nr_servers; /* 0 until known */
+	u32 replicas; /* the same */
 	struct addr servers[LOCAL_SERVERS_MAX];
 	struct local local;
 	u64 started; /* a bit for each server that this run started */
+	bool started_manager;
 	bool unformatted; /* this run wrote the config, and nothing needs it */
 };
 
@@ -79,12 +75,15 @@ static int read_args(struct up *up, struct error *err)
 		return error_set(
 			err, -EUSAGE,
 			"--etcd: this version keeps metadata in LMDB only; leave the option out");
-	if (option[OPT_REPLICAS] &&
-	    (!value_count(option[OPT_REPLICAS], &count) || count != 1))
-		return error_set(
-			err, -EUSAGE,
-			"--replicas %.20s: this version has no replication; give 1",
-			option[OPT_REPLICAS]);
+	if (option[OPT_REPLICAS]) {
+		if (!value_count(option[OPT_REPLICAS], &count) || !count ||
+		    count > LAYOUT_REPLICAS_MAX)
+			return error_set(
+				err, -EUSAGE,
+				"--replicas %.20s: give a number from 1 to %d",
+				option[OPT_REPLICAS], LAYOUT_REPLICAS_MAX);
+		up->replicas = count;
+	}
 	if (option[OPT_SERVERS]) {
 		if (!value_count(option[OPT_SERVERS], &count) || !count ||
 		    count > LOCAL_SERVERS_MAX)
@@ -114,23 +113,36 @@ static bool same_host(const struct addr *a, const struct addr *b)
 	return addr_equal(&moved, b);
 }
 
-static int needs_addr(const char *dir, struct error *err)
+static int check_new_cluster(const struct up *up, const char *dir,
+			     struct error *err)
 {
-	return error_set(
-		err, -EUSAGE,
-		"%s holds no cluster yet, and a new one needs --addr IP", dir);
+	if (!up->args->option[OPT_ADDR])
+		return error_set(
+			err, -EUSAGE,
+			"%s holds no cluster yet, and a new one needs --addr IP",
+			dir);
+	if (up->replicas > (up->nr_servers ?: 1))
+		return error_set(
+			err, -EUSAGE,
+			"--replicas %u: each copy needs a server of its own; give --servers %u or more",
+			up->replicas, up->replicas);
+	return 0;
 }
 
 static int create_cluster(struct up *up, struct error *err)
 {
-	if (!up->args->option[OPT_ADDR])
-		return needs_addr(up->local.dir, err);
+	struct config_outline outline = { .servers = up->servers };
+	int ret = check_new_cluster(up, up->local.dir, err);
+
+	if (ret)
+		return ret;
 	up->nr_servers = up->nr_servers ?: 1;
 	for (u32 i = 0; i < up->nr_servers; i++)
 		up->servers[i] = with_port(&up->host, RPC_DEFAULT_PORT + i);
 	up->unformatted = true;
-	return config_create(up->local.config.text, up->servers, up->nr_servers,
-			     err);
+	outline.nr_servers = up->nr_servers;
+	outline.replicas = up->replicas;
+	return config_create(up->local.config.text, &outline, err);
 }
 
 static int adopt_servers(struct up *up, const struct config *config,
@@ -148,8 +160,14 @@ static int adopt_servers(struct up *up, const struct config *config,
 	if (up->nr_servers && up->nr_servers != config->nr_servers)
 		return error_set(
 			err, -EINVAL,
-			"--servers %u: the cluster in %s has %u, which cannot change; leave the option out, or use a new directory",
+			"--servers %u: the cluster in %s has %u; leave the option out, and see \"riofs server add --help\"",
 			up->nr_servers, up->local.dir, config->nr_servers);
+	if (up->replicas && up->replicas != config->replicas)
+		return error_set(
+			err, -EINVAL,
+			"--replicas %u: the cluster in %s has %u, which cannot change; leave the option out, or use a new directory",
+			up->replicas, up->local.dir, config->replicas);
+	up->replicas = config->replicas;
 	up->nr_servers = config->nr_servers;
 	memcpy(up->servers, config->servers,
 	       up->nr_servers * sizeof(*up->servers));
@@ -193,11 +211,9 @@ static int load_cluster(struct up *up, struct error *err)
 	return ret ?: follow_host(up, err);
 }
 
-static int spawn_server(struct up *up, u32 index, int ready_fd,
-			struct error *err)
+static int try_server(struct up *up, u32 index, struct error *err)
 {
 	struct local *local = &up->local;
-	const char *log = local_server_path(local, index, ".log");
 	const char *const argv[] = {
 		"riofs",
 		"csd",
@@ -206,57 +222,18 @@ static int spawn_server(struct up *up, u32 index, int ready_fd,
 		local_server_path(local, index, ""),
 		"--listen",
 		addr_str(&up->servers[index]),
-		"--ready-fd=3",
+		LOCAL_READY_OPTION,
 		up->args->option[OPT_STRICT_ACKS] ? "--strict-acks" : NULL,
 		NULL,
 	};
-	int fd = open(log, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
-	int ret;
+	int ret = local_start(&local->servers[index], argv,
+			      local_server_path(local, index, ".pid"),
+			      local_server_path(local, index, ".log"), err);
 
-	static_assert(PROCESS_EXTRA_FD == 3);
-	if (fd < 0)
-		return error_sys(err, -errno, "cannot write %s", log);
-	ret = process_start(&local->servers[index], argv, fd, ready_fd, err);
-	close(fd);
-	if (!ret)
+	if (ret)
+		local_stop_servers(local, 1ULL << index, NULL);
+	else
 		up->started |= 1ULL << index;
-	return ret;
-}
-
-static int await_server(struct up *up, u32 index, int ready_fd,
-			struct error *err)
-{
-	const char *pid_file = local_server_path(&up->local, index, ".pid");
-	const char *log = local_server_path(&up->local, index, ".log");
-	char pid[16];
-	int ret;
-
-	snprintf(pid, sizeof(pid), "%d\n", up->local.servers[index].pid);
-	ret = file_replace(pid_file, pid, strlen(pid));
-	if (ret)
-		return error_sys(err, ret, "cannot write %s", pid_file);
-	ret = ready_wait(ready_fd, START_TIMEOUT_S * MSEC_PER_SEC, err);
-	if (ret == -ETIME)
-		return error_set(err, ret, "not listening after %d s; see %s",
-				 START_TIMEOUT_S, log);
-	if (ret == -ECHILD)
-		return error_set(err, ret, "died while starting; see %s", log);
-	return ret;
-}
-
-static int try_server(struct up *up, u32 index, struct error *err)
-{
-	int ready[2], ret;
-
-	if (pipe2(ready, O_CLOEXEC))
-		return error_sys(err, -errno, "cannot make a pipe");
-	ret = spawn_server(up, index, ready[1], err);
-	close(ready[1]);
-	if (!ret)
-		ret = await_server(up, index, ready[0], err);
-	close(ready[0]);
-	if (ret)
-		local_stop_servers(&up->local, 1ULL << index, NULL);
 	return ret;
 }
 
@@ -292,76 +269,30 @@ static int start_server(struct up *up, u32 index, struct error *err)
 	return ret ? error_prefix(err, ret, "server %u", index) : 0;
 }
 
-/* Passes on the child's warnings, and makes its error ours. */
-static bool relay_output(int fd, struct error *err)
-{
-	const char *mark = LOG_ERROR_MARK;
-	FILE *output = fdopen(fd, "r");
-	bool has_error = false;
-	char line[8192];
-
-	if (!output) {
-		close(fd);
-		return false;
-	}
-	rewind(output);
-	while (fgets(line, sizeof(line), output)) {
-		if (!has_error && !strncmp(line, mark, strlen(mark))) {
-			line[strcspn(line, "\n")] = '\0';
-			error_set(err, -EIO, "%s", line + strlen(mark));
-			has_error = true;
-		} else {
-			fputs(line, stderr);
-		}
-	}
-	fclose(output);
-	return has_error;
-}
-
-/* The output goes to a file: a daemon that kept it cannot hold us up. */
-static int run_step(const char *const *argv, struct error *err)
-{
-	int fd = memfd_create("output", MFD_CLOEXEC);
-	bool finished, explained;
-	struct process child;
-	int ret, status;
-
-	if (fd < 0)
-		return error_sys(err, -errno, "cannot run riofs %s", argv[1]);
-	ret = process_start(&child, argv, fd, -1, err);
-	if (ret) {
-		close(fd);
-		return ret;
-	}
-	finished = process_wait(&child, START_TIMEOUT_S * MSEC_PER_SEC);
-	if (!finished) {
-		process_signal(&child, SIGKILL);
-		process_wait(&child, KILL_TIMEOUT_MS);
-	}
-	status = process_reap(&child);
-	process_release(&child);
-	explained = relay_output(fd, err);
-
-	if (!status || explained)
-		return status ? -EIO : 0;
-	if (!finished)
-		return error_set(err, -ETIMEDOUT,
-				 "riofs %s did not finish in %d s; see dmesg",
-				 argv[1], START_TIMEOUT_S);
-	return error_set(err, -EIO, "riofs %s failed: %s", argv[1],
-			 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) :
-					       "it gave no reason");
-}
-
 static int format_cluster(struct up *up, struct error *err)
 {
 	const char *const argv[] = { "riofs", "format", up->local.config.text,
 				     "--if-missing", NULL };
-	int ret = run_step(argv, err);
+	int ret = local_run(argv, err);
 
 	if (!ret)
 		up->unformatted = false;
 	return ret;
+}
+
+static int start_manager(struct up *up, struct error *err)
+{
+	struct local_service *manager = &up->local.manager;
+	const char *const argv[] = { "riofs", "manager", up->local.config.text,
+				     LOCAL_READY_OPTION, NULL };
+	int ret;
+
+	if (up->replicas <= 1 || manager->process.pid)
+		return 0;
+	up->started_manager = true;
+	ret = local_start(&manager->process, argv, manager->pid_file.text,
+			  manager->log.text, err);
+	return ret ? error_prefix(err, ret, "the manager") : 0;
 }
 
 static int make_mountpoint(const char *path, struct error *err)
@@ -396,7 +327,7 @@ static int mount_cluster(struct up *up, struct error *err)
 
 	if (ret)
 		return ret;
-	ret = run_step(argv, err);
+	ret = local_run(argv, err);
 	/* A step that was killed may have left its daemon behind. */
 	if (ret && !local_find_mount(local, NULL) &&
 	    local->mount != LOCAL_KEPT) {
@@ -428,13 +359,14 @@ static int bring_up(struct up *up, struct error *err)
 		return ret;
 	if (local->mount == LOCAL_MOUNTED) {
 		warn_of_unused_options(up);
-		return 0;
+		return start_manager(up, err);
 	}
 	if (local->mount == LOCAL_KEPT)
-		return mount_cluster(up, err);
+		return start_manager(up, err) ?: mount_cluster(up, err);
 	/* This clears a stale mount, and waits for a daemon on its way out. */
 	ret = local_unmount(local, err);
 	ret = ret ?: format_cluster(up, err);
+	ret = ret ?: start_manager(up, err);
 	return ret ?: mount_cluster(up, err);
 }
 
@@ -442,6 +374,8 @@ static void undo(struct up *up)
 {
 	struct error err;
 
+	if (up->started_manager && local_stop_service(&up->local.manager, &err))
+		log_warn("%s", err.text);
 	if (local_stop_servers(&up->local, up->started, &err))
 		log_warn("%s", err.text);
 	/* The next try is then free to choose another --servers. */
@@ -457,8 +391,8 @@ static int run_local_up(const struct args *args, struct error *err)
 
 	if (ret)
 		return ret;
-	if (!args->option[OPT_ADDR] && access(dir, F_OK))
-		return needs_addr(dir, err);
+	if (access(dir, F_OK) && check_new_cluster(&up, dir, err))
+		return -EUSAGE;
 	ret = file_make_dirs(dir);
 	if (ret)
 		return error_sys(err, ret, "cannot create %s", dir);

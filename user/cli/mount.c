@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/mount.h"
 
+#include "user/auth/secret.h"
 #include "user/cli/commands.h"
 #include "user/config/config.h"
 #include "user/util/log.h"
@@ -24,7 +25,11 @@ static int run_mount(const struct args *args, struct error *err)
 	log_set_timestamps(mount.foreground);
 	ret = config_apply_options(&config, args->mount_options, err);
 	if (!ret)
+		ret = secret_setup(&config, err);
+	if (!ret) {
+		secret_warn_if_none();
 		ret = mount_run(&config, &mount, err);
+	}
 	config_free(&config);
 	return ret;
 }

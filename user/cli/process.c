@@ -59,22 +59,20 @@ static int spawn(pid_t *pid, const char *program, const char *const *argv,
 	ret = arrange_descriptors(&actions, out_fd, extra_fd);
 	ret = ret ?: posix_spawn_file_actions_addchdir_np(&actions, "/");
 	if (!ret)
-		ret = posix_spawn(pid, program, &actions, &attr,
-				  (char *const *)argv, environ);
+		ret = posix_spawnp(pid, program, &actions, &attr,
+				   (char *const *)argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attr);
 	return -ret;
 }
 
-int process_start(struct process *process, const char *const *argv, int out_fd,
-		  int extra_fd, struct error *err)
+static int start(struct process *process, const char *program,
+		 const char *const *argv, int out_fd, int extra_fd,
+		 struct error *err)
 {
-	char program[PATH_MAX];
 	int ret, pidfd;
 	pid_t pid;
 
-	if (!realpath("/proc/self/exe", program))
-		return error_sys(err, -errno, "cannot find /proc/self/exe");
 	/* Were it ignored, the child's status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
 	ret = spawn(&pid, program, argv, out_fd, extra_fd);
@@ -88,6 +86,22 @@ int process_start(struct process *process, const char *const *argv, int out_fd,
 	}
 	*process = (struct process){ pid, pidfd };
 	return 0;
+}
+
+int process_start(struct process *process, const char *const *argv, int out_fd,
+		  int extra_fd, struct error *err)
+{
+	char program[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", program))
+		return error_sys(err, -errno, "cannot find /proc/self/exe");
+	return start(process, program, argv, out_fd, extra_fd, err);
+}
+
+int process_start_other(struct process *process, const char *const *argv,
+			int out_fd, struct error *err)
+{
+	return start(process, argv[0], argv, out_fd, -1, err);
 }
 
 /* The caller frees it. NULL if the process is gone. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Other riofs processes. Each is held by a pidfd, so a signal never reaches a
+ * A cluster's processes. Each is held by a pidfd, so a signal never reaches a
  * stranger that was given the same id.
  */
 #ifndef USER_CLI_PROCESS_H
@@ -27,8 +27,12 @@ struct process {
 int process_start(struct process *process, const char *const *argv, int out_fd,
 		  int extra_fd, struct error *err);
 
+/* The same for the program @argv[0] on the PATH; -ENOENT if there is none. */
+int process_start_other(struct process *process, const char *const *argv,
+			int out_fd, struct error *err);
+
 /*
- * Finds the process in @pid_file, if it still runs as "riofs ... @option @path".
+ * Finds the process in @pid_file, if it still runs with "@option @path".
  * One that is being killed is waited for. Returns 1 if found, 0 if not.
  */
 int process_find(struct process *process, const char *pid_file,

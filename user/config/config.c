@@ -7,10 +7,8 @@
 
 #include "proto/layout/layout.h"
 #include "proto/rpc/liveness.h"
-#include "proto/rpc/wire.h"
-#include "uapi/kio.h"
+#include "user/config/keys.h"
 #include "user/config/text.h"
-#include "user/config/value.h"
 #include "user/util/suggest.h"
 
 #define DEFAULT_STRIPES 16
@@ -19,449 +17,9 @@
 #define DEFAULT_IDLE_TIMEOUT_MS 300000
 #define DEFAULT_RESYNC_RATE (100ULL << 20)
 #define DEFAULT_REPLACE_AFTER_MS 600000
-#define RESYNC_RATE_MIN (64ULL << 10)
-#define RESYNC_RATE_MAX (1ULL << 40)
-
-#define KEY_MOUNT 0x1 /* -o takes it too */
-#define KEY_REPEATS 0x2
-#define KEY_BARE 0x4 /* its name alone means "on" */
-
-struct parser {
-	struct config *config;
-	bool resolve;
-	bool mount_only;
-	struct error *err;
-};
-
-struct key {
-	const char *name;
-	/* On failure, explains the value alone: the caller names the key. */
-	int (*set)(struct parser *parser, const char *value);
-	unsigned int flags;
-};
-
-static int invalid(struct parser *parser, const char *value, const char *wanted)
-{
-	return error_set(parser->err, -EINVAL,
-			 "\"%.80s\" is not valid; give %s", value, wanted);
-}
-
-static int no_memory(struct parser *parser)
-{
-	return error_set(parser->err, -ENOMEM, "out of memory");
-}
-
-static int set_version(struct parser *parser, const char *value)
-{
-	u64 version;
-
-	if (!value_count(value, &version) || !version)
-		return invalid(parser, value, "1");
-	if (version > CONFIG_VERSION)
-		return error_set(
-			parser->err, -EINVAL,
-			"%llu is newer than this riofs, which reads %u; upgrade riofs",
-			version, CONFIG_VERSION);
-	return 0;
-}
-
-static int read_path(struct parser *parser, const char *value, char **path)
-{
-	struct config *config = parser->config;
-	int dir_len = strrchr(config->path, '/') + 1 - config->path;
-
-	if (*value == '~' || strstr(value, "://"))
-		return invalid(
-			parser, value,
-			"a file's path, absolute or relative to the config file");
-	if (asprintf(path, "%.*s%s", *value == '/' ? 0 : dir_len,
-		     config->path, value) < 0) {
-		*path = NULL;
-		return no_memory(parser);
-	}
-	return 0;
-}
-
-static int set_meta(struct parser *parser, const char *value)
-{
-	return read_path(parser, value, &parser->config->meta);
-}
-
-static int set_secret(struct parser *parser, const char *value)
-{
-	parser->config->no_secret = !strcasecmp(value, "none");
-	if (parser->config->no_secret)
-		return 0;
-	return read_path(parser, value, &parser->config->secret);
-}
-
-static int resolve_server(struct parser *parser, const char *value)
-{
-	struct config *config = parser->config;
-	struct addr *addr = &config->servers[config->nr_servers];
-	int ret = addr_parse(addr, value, RPC_DEFAULT_PORT, parser->err);
-
-	if (ret)
-		return ret;
-	if (addr_is_any(addr))
-		return invalid(parser, value,
-			       "the address at which clients reach the server");
-	for (u32 i = 0; i < config->nr_servers; i++)
-		if (addr_equal(&config->servers[i], addr))
-			return error_set(
-				parser->err, -EINVAL,
-				"%s is listed twice; give each server its own address or port",
-				addr_str(addr));
-	return 0;
-}
-
-static int add_server(struct parser *parser, const char *value)
-{
-	struct config *config = parser->config;
-	u32 nr = config->nr_servers;
-	int ret;
-
-	if (strpbrk(value, ", \t"))
-		return invalid(parser, value,
-			       "one IP[:PORT], and a line to each server");
-	if (nr == LAYOUT_STORES_MAX)
-		return error_set(parser->err, -E2BIG,
-				 "a cluster has at most %u servers; list fewer",
-				 LAYOUT_STORES_MAX);
-	/* The array doubles whenever its length reaches a power of two. */
-	if (!(nr & (nr - 1))) {
-		struct addr *larger = reallocarray(config->servers, 2 * nr + 1,
-						   sizeof(*larger));
-
-		if (!larger)
-			return no_memory(parser);
-		config->servers = larger;
-	}
-	ret = parser->resolve ? resolve_server(parser, value) :
-				addr_check(value, parser->err);
-	if (!ret)
-		config->nr_servers++;
-	return ret;
-}
-
-static int set_chunk_size(struct parser *parser, const char *value)
-{
-	u64 size;
-
-	if (!value_size(value, &size) || size & (size - 1) ||
-	    size < 1U << LAYOUT_CHUNK_SHIFT_MIN ||
-	    size > 1U << LAYOUT_CHUNK_SHIFT_MAX)
-		return invalid(parser, value, "a power of two from 64K to 64M");
-	parser->config->chunk_shift = __builtin_ctzll(size);
-	return 0;
-}
-
-static int set_stripes(struct parser *parser, const char *value)
-{
-	u64 count;
-
-	if (!value_count(value, &count) || !count || count > LAYOUT_STRIPES_MAX)
-		return invalid(parser, value, "a number from 1 to 64");
-	parser->config->stripes = count;
-	return 0;
-}
-
-static int set_replicas(struct parser *parser, const char *value)
-{
-	u64 count;
-
-	if (!value_count(value, &count) || !count ||
-	    count > LAYOUT_REPLICAS_MAX)
-		return invalid(parser, value, "a number from 1 to 5");
-	parser->config->replicas = count;
-	return 0;
-}
-
-static int set_resync_rate(struct parser *parser, const char *value)
-{
-	u64 rate;
-
-	if (!value_size(value, &rate) || rate < RESYNC_RATE_MIN ||
-	    rate > RESYNC_RATE_MAX)
-		return invalid(parser, value,
-			       "bytes per second, from 64K to 1T");
-	parser->config->resync_rate = rate;
-	return 0;
-}
-
-static int set_fastpath(struct parser *parser, const char *value)
-{
-	struct mount_options *mount = &parser->config->mount;
-
-	if (!strcasecmp(value, "auto"))
-		mount->fastpath = CONFIG_FASTPATH_AUTO;
-	else if (!strcasecmp(value, "require"))
-		mount->fastpath = CONFIG_FASTPATH_REQUIRE;
-	else if (!strcasecmp(value, "off"))
-		mount->fastpath = CONFIG_FASTPATH_OFF;
-	else
-		return invalid(parser, value, "auto, require or off");
-	return 0;
-}
-
-static int set_wire(struct parser *parser, const char *value)
-{
-	if (!strcasecmp(value, "auto"))
-		parser->config->mount.wire = CONFIG_WIRE_AUTO;
-	else if (!strcasecmp(value, "v1"))
-		parser->config->mount.wire = CONFIG_WIRE_V1;
-	else
-		return invalid(parser, value, "auto or v1");
-	return 0;
-}
-
-static int set_local(struct parser *parser, const char *value)
-{
-	if (!strcasecmp(value, "auto"))
-		parser->config->mount.local = CONFIG_LOCAL_AUTO;
-	else if (!strcasecmp(value, "off"))
-		parser->config->mount.local = CONFIG_LOCAL_OFF;
-	else
-		return invalid(parser, value, "auto or off");
-	return 0;
-}
-
-static int read_switch(struct parser *parser, const char *value, bool *on)
-{
-	if (!value_switch(value, on))
-		return invalid(parser, value, "on or off");
-	return 0;
-}
-
-static int set_checksum(struct parser *parser, const char *value)
-{
-	return read_switch(parser, value, &parser->config->mount.checksum);
-}
-
-static int read_feature(struct parser *parser, const char *value, u32 feature)
-{
-	u32 *features = &parser->config->mount.terms.features;
-	bool on;
-	int ret = read_switch(parser, value, &on);
-
-	if (!ret)
-		*features = on ? *features | feature : *features & ~feature;
-	return ret;
-}
-
-static int set_wire_batch(struct parser *parser, const char *value)
-{
-	return read_feature(parser, value, RIO_FEATURE_BATCH);
-}
-
-static int set_wire_medium(struct parser *parser, const char *value)
-{
-	return read_feature(parser, value, RIO_FEATURE_MEDIUM);
-}
-
-static int set_wire_lend(struct parser *parser, const char *value)
-{
-	return read_feature(parser, value, RIO_FEATURE_LEND);
-}
-
-static int set_wire_invalidate(struct parser *parser, const char *value)
-{
-	return read_feature(parser, value, RIO_FEATURE_INVALIDATE);
-}
-
-static int set_wire_grants(struct parser *parser, const char *value)
-{
-	return read_feature(parser, value, RIO_FEATURE_GRANTS);
-}
-
-static int read_count(struct parser *parser, const char *value, u32 least,
-		      u32 most, u32 *out)
-{
-	u64 count;
-
-	if (!value_count(value, &count) || count < least || count > most)
-		return error_set(
-			parser->err, -EINVAL,
-			"\"%.80s\" is not valid; give a number from %u to %u",
-			value, least, most);
-	*out = count;
-	return 0;
-}
-
-static int set_chains(struct parser *parser, const char *value)
-{
-	return read_count(parser, value, 1, CONFIG_CHAINS_MAX,
-			  &parser->config->chains);
-}
-
-static int set_hedge(struct parser *parser, const char *value)
-{
-	return read_switch(parser, value, &parser->config->mount.hedge);
-}
-
-static int set_wire_depth(struct parser *parser, const char *value)
-{
-	return read_count(parser, value, RIO_DEPTH_MIN, RIO_DEPTH_MAX,
-			  &parser->config->mount.terms.depth);
-}
-
-static int set_wire_slots(struct parser *parser, const char *value)
-{
-	return read_count(parser, value, 1, RIO_SLOTS_MAX,
-			  &parser->config->mount.terms.slots);
-}
-
-static int set_wire_frame(struct parser *parser, const char *value)
-{
-	u64 size;
-
-	if (!value_size(value, &size) || size < RIO_FRAME_SIZE ||
-	    size > RIO_FRAME_SIZE_MAX || size % RIO_FRAME_SIZE_STEP)
-		return invalid(parser, value,
-			       "a multiple of 4K from 8K to 64K");
-	parser->config->mount.terms.frame_size = size;
-	return 0;
-}
-
-static int set_wire_medium_max(struct parser *parser, const char *value)
-{
-	u64 size;
-
-	if (!value_size(value, &size) || size > RIO_MEDIUM_MAX)
-		return invalid(parser, value, "a size up to 1025K");
-	parser->config->mount.terms.medium_max = size;
-	return 0;
-}
-
-static int set_connections(struct parser *parser, const char *value)
-{
-	u64 count = 0;
-
-	if (strcasecmp(value, "auto") &&
-	    (!value_count(value, &count) || !count ||
-	     count > KIO_CONNECTIONS_MAX))
-		return invalid(parser, value, "auto, or a number from 1 to 16");
-	parser->config->mount.connections = count;
-	return 0;
-}
-
-static int set_ro(struct parser *parser, const char *value)
-{
-	return read_switch(parser, value, &parser->config->mount.ro);
-}
-
-static int read_opposite(struct parser *parser, const char *value, bool *result)
-{
-	bool on = true;
-	int ret = read_switch(parser, value, &on);
-
-	*result = !on;
-	return ret;
-}
-
-static int set_rw(struct parser *parser, const char *value)
-{
-	return read_opposite(parser, value, &parser->config->mount.ro);
-}
-
-static int set_suid(struct parser *parser, const char *value)
-{
-	return read_switch(parser, value, &parser->config->mount.suid);
-}
-
-static int set_nosuid(struct parser *parser, const char *value)
-{
-	return read_opposite(parser, value, &parser->config->mount.suid);
-}
-
-static int set_dev(struct parser *parser, const char *value)
-{
-	return read_switch(parser, value, &parser->config->mount.dev);
-}
-
-static int set_nodev(struct parser *parser, const char *value)
-{
-	return read_opposite(parser, value, &parser->config->mount.dev);
-}
-
-static int read_timeout(struct parser *parser, const char *value, u32 *out)
-{
-	u64 ms;
-
-	if (!value_duration(value, &ms) || ms < KIO_TIMEOUT_MIN_MS ||
-	    ms > KIO_TIMEOUT_MAX_MS)
-		return invalid(
-			parser, value,
-			"seconds from 0.1 to 86400, or a time like 500ms or 2min");
-	*out = ms;
-	return 0;
-}
-
-static int set_rpc_timeout(struct parser *parser, const char *value)
-{
-	return read_timeout(parser, value,
-			    &parser->config->mount.rpc_timeout_ms);
-}
-
-static int set_peer_timeout(struct parser *parser, const char *value)
-{
-	return read_timeout(parser, value,
-			    &parser->config->mount.peer_timeout_ms);
-}
-
-static int set_timeout(struct parser *parser, const char *value)
-{
-	return read_timeout(parser, value, &parser->config->mount.timeout_ms);
-}
-
-static int set_idle_timeout(struct parser *parser, const char *value)
-{
-	return read_timeout(parser, value,
-			    &parser->config->mount.idle_timeout_ms);
-}
-
-static int set_replace_after(struct parser *parser, const char *value)
-{
-	return read_timeout(parser, value, &parser->config->replace_after_ms);
-}
-
-static const struct key keys[] = {
-	{ "meta", set_meta, 0 },
-	{ "server", add_server, KEY_REPEATS },
-	{ "chunk_size", set_chunk_size, 0 },
-	{ "stripes", set_stripes, 0 },
-	{ "replicas", set_replicas, 0 },
-	{ "chains", set_chains, 0 },
-	{ "resync_rate", set_resync_rate, 0 },
-	{ "replace_after", set_replace_after, 0 },
-	{ "secret", set_secret, 0 },
-	{ "version", set_version, 0 },
-	{ "fastpath", set_fastpath, KEY_MOUNT },
-	{ "wire", set_wire, KEY_MOUNT },
-	{ "wire_batch", set_wire_batch, KEY_MOUNT },
-	{ "wire_medium", set_wire_medium, KEY_MOUNT },
-	{ "wire_lend", set_wire_lend, KEY_MOUNT },
-	{ "wire_invalidate", set_wire_invalidate, KEY_MOUNT },
-	{ "wire_grants", set_wire_grants, KEY_MOUNT },
-	{ "wire_depth", set_wire_depth, KEY_MOUNT },
-	{ "wire_slots", set_wire_slots, KEY_MOUNT },
-	{ "wire_frame", set_wire_frame, KEY_MOUNT },
-	{ "wire_medium_max", set_wire_medium_max, KEY_MOUNT },
-	{ "connections", set_connections, KEY_MOUNT },
-	{ "local", set_local, KEY_MOUNT },
-	{ "checksum", set_checksum, KEY_MOUNT },
-	{ "rpc_timeout", set_rpc_timeout, KEY_MOUNT },
-	{ "peer_timeout", set_peer_timeout, KEY_MOUNT },
-	{ "timeout", set_timeout, KEY_MOUNT },
-	{ "idle_timeout", set_idle_timeout, KEY_MOUNT },
-	{ "hedge", set_hedge, KEY_MOUNT },
-	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
-	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
-	{ "suid", set_suid, KEY_MOUNT | KEY_BARE },
-	{ "nosuid", set_nosuid, KEY_MOUNT | KEY_BARE },
-	{ "dev", set_dev, KEY_MOUNT | KEY_BARE },
-	{ "nodev", set_nodev, KEY_MOUNT | KEY_BARE },
-};
+#define DEFAULT_CACHE_TIME_MS 1000
+#define DEFAULT_LEASE_MS 30000
+#define DEFAULT_ETCD_HISTORY_MS 300000
 
 static int unknown_key(struct parser *parser,
 		       const struct config_setting *setting)
@@ -472,9 +30,9 @@ static int unknown_key(struct parser *parser,
 		return error_set(parser->err, -EINVAL,
 				 "\"%.80s\" has no \"=\"; write key = value",
 				 setting->key);
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!parser->mount_only || keys[i].flags & KEY_MOUNT)
-			suggestion_offer(&hint, keys[i].name);
+	for (const struct key *key = config_keys; key->name; key++)
+		if (!parser->mount_only || key->flags & KEY_MOUNT)
+			suggestion_offer(&hint, key->name);
 	return error_set(
 		parser->err, -EINVAL,
 		"unknown %s \"%.80s\"; the nearest valid one is \"%s\"",
@@ -484,9 +42,9 @@ static int unknown_key(struct parser *parser,
 
 static const struct key *find_key(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!strcasecmp(keys[i].name, name))
-			return &keys[i];
+	for (const struct key *key = config_keys; key->name; key++)
+		if (!strcasecmp(key->name, name))
+			return key;
 	return NULL;
 }
 
@@ -515,7 +73,7 @@ static int apply(struct parser *parser, const struct config_setting *setting)
 
 static int apply_lines(struct parser *parser, struct config_text *text)
 {
-	u32 set_on_line[ARRAY_SIZE(keys)] = {};
+	u32 set_on_line[KEYS_MAX] = {};
 	struct config_setting setting;
 	int ret;
 
@@ -523,7 +81,7 @@ static int apply_lines(struct parser *parser, struct config_text *text)
 		const struct key *key = find_key(setting.key);
 
 		if (key && !(key->flags & KEY_REPEATS)) {
-			u32 *line = &set_on_line[key - keys];
+			u32 *line = &set_on_line[key - config_keys];
 
 			if (*line)
 				return error_set(
@@ -566,7 +124,8 @@ static int parse_file(struct parser *parser, struct config_text *text,
 			parser->err, -EINVAL,
 			"%s names no server; add a line \"server = IP[:PORT]\"",
 			path);
-	return 0;
+	ret = config_check_etcd(&config->etcd, parser->err);
+	return ret ? error_prefix(parser->err, ret, "%s", path) : 0;
 }
 
 static int load(struct config *config, const char *path, bool resolve,
@@ -595,6 +154,10 @@ void config_init(struct config *config)
 		.replicas = 1,
 		.resync_rate = DEFAULT_RESYNC_RATE,
 		.replace_after_ms = DEFAULT_REPLACE_AFTER_MS,
+		.etcd.history_ms = DEFAULT_ETCD_HISTORY_MS,
+		.mount.attr_timeout_ms = DEFAULT_CACHE_TIME_MS,
+		.mount.entry_timeout_ms = DEFAULT_CACHE_TIME_MS,
+		.mount.lease_ms = DEFAULT_LEASE_MS,
 		.mount.hedge = true,
 		.mount.idle_timeout_ms = DEFAULT_IDLE_TIMEOUT_MS,
 		.mount.terms = RIO_TERMS_DEFAULT,
@@ -608,6 +171,12 @@ void config_init(struct config *config)
 int config_load(struct config *config, const char *path, struct error *err)
 {
 	return load(config, path, true, err);
+}
+
+int config_load_unresolved(struct config *config, const char *path,
+			   struct error *err)
+{
+	return load(config, path, false, err);
 }
 
 int config_check(const char *path, struct error *err)
@@ -652,6 +221,7 @@ void config_free(struct config *config)
 {
 	free(config->path);
 	free(config->meta);
+	config_free_etcd(&config->etcd);
 	free(config->secret);
 	free(config->servers);
 	config_init(config);

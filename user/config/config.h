@@ -10,6 +10,8 @@
 #define CONFIG_VERSION 1
 #define CONFIG_FILE_SIZE_MAX (4U << 20)
 #define CONFIG_CHAINS_MAX 32768U
+#define CONFIG_ETCD_URLS_MAX 16
+#define CONFIG_ETCD_NAME_MAX 64
 
 enum config_fastpath {
 	CONFIG_FASTPATH_AUTO,
@@ -43,6 +45,9 @@ struct mount_options {
 	u32 timeout_ms;
 	u32 idle_timeout_ms;
 	bool hedge;
+	u32 attr_timeout_ms;
+	u32 entry_timeout_ms;
+	u32 lease_ms;
 };
 
 /* What a mount offers its servers. */
@@ -53,10 +58,25 @@ static inline struct rio_terms config_terms(const struct mount_options *options)
 	return options->terms;
 }
 
+/* What the file does not give is NULL. Paths are absolute. */
+struct config_etcd {
+	char *name; /* of "meta = etcd:NAME" */
+	char *urls[CONFIG_ETCD_URLS_MAX]; /* each "SCHEME://HOST:PORT" */
+	u32 nr_urls;
+	char *ca;
+	char *cert;
+	char *key;
+	char *user;
+	char *password_file;
+	u32 history_ms; /* 0: compaction is left to others */
+};
+
 /* Once loaded, every field is within the limits of proto/layout/layout.h. */
 struct config {
 	char *path; /* of the config file: absolute */
-	char *meta; /* the metadata store: absolute, and it need not exist */
+	/* "etcd:NAME", or a file's path: absolute, and it need not exist. */
+	char *meta;
+	struct config_etcd etcd;
 	struct addr *servers; /* distinct, in the file's order */
 	u32 nr_servers; /* at least 1 */
 	u32 chunk_shift; /* the key chunk_size, as a power of two */
@@ -75,6 +95,10 @@ void config_init(struct config *config);
 
 /* Needs no config_init(). On failure there is nothing to free. */
 int config_load(struct config *config, const char *path, struct error *err);
+
+/* The same, but the servers are only counted: none is looked up. */
+int config_load_unresolved(struct config *config, const char *path,
+			   struct error *err);
 
 /* Checks the file without looking up, or comparing, the servers. */
 int config_check(const char *path, struct error *err);

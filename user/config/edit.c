@@ -40,7 +40,7 @@ static int draft_commit(struct draft *draft, const char *path,
 	return ret ? error_sys(err, ret, "cannot write %s", path) : 0;
 }
 
-int config_create(const char *path, const struct addr *servers, u32 nr,
+int config_create(const char *path, const struct config_outline *outline,
 		  struct error *err)
 {
 	struct draft draft;
@@ -50,14 +50,30 @@ int config_create(const char *path, const struct addr *servers, u32 nr,
 		return ret;
 	fputs("# A riofs cluster. Mount options may be added here.\n",
 	      draft.out);
-	fprintf(draft.out, "version = %u\nmeta = meta\n", CONFIG_VERSION);
-	for (u32 i = 0; i < nr; i++)
-		fprintf(draft.out, "server = %s\n", addr_str(&servers[i]));
+	fprintf(draft.out, "version = %u\n", CONFIG_VERSION);
+	if (outline->etcd)
+		fprintf(draft.out, "meta = etcd:local\netcd = http://%s\n",
+			addr_str(outline->etcd));
+	else
+		fputs("meta = meta\n", draft.out);
+	if (outline->replicas > 1)
+		fprintf(draft.out, "replicas = %u\n", outline->replicas);
+	for (u32 i = 0; i < outline->nr_servers; i++)
+		fprintf(draft.out, "server = %s\n",
+			addr_str(&outline->servers[i]));
 	return draft_commit(&draft, path, err);
 }
 
-static bool copy_with_servers(FILE *out, struct config_text *text,
-			      const struct addr *servers, u32 nr)
+/* New values for all the lines of one key. */
+struct move {
+	const char *key;
+	const char *scheme;
+	const struct addr *addrs;
+	u32 nr;
+};
+
+static bool copy_moved(FILE *out, struct config_text *text,
+		       const struct move *move)
 {
 	const char *copied = text->data;
 	struct config_setting setting;
@@ -65,27 +81,28 @@ static bool copy_with_servers(FILE *out, struct config_text *text,
 	int ret;
 
 	while ((ret = config_text_next(text, &setting, NULL)) > 0) {
-		if (strcasecmp(setting.key, "server") || !setting.value)
+		if (strcasecmp(setting.key, move->key) || !setting.value)
 			continue;
-		if (seen == nr)
+		if (seen == move->nr)
 			return false;
 		fwrite(copied, 1, setting.source - copied, out);
-		fputs(addr_str(&servers[seen++]), out);
+		fputs(move->scheme, out);
+		fputs(addr_str(&move->addrs[seen++]), out);
 		copied = setting.source + setting.source_len;
 	}
 	fputs(copied, out);
-	return !ret && seen == nr;
+	return !ret && seen == move->nr;
 }
 
 static int rewrite(const char *path, struct config_text *text,
-		   const struct addr *servers, u32 nr, struct error *err)
+		   const struct move *move, struct error *err)
 {
 	struct draft draft;
 	int ret = draft_open(&draft, path, err);
 
 	if (ret)
 		return ret;
-	if (copy_with_servers(draft.out, text, servers, nr))
+	if (copy_moved(draft.out, text, move))
 		return draft_commit(&draft, path, err);
 	draft_discard(&draft);
 	return error_set(err, -ESTALE,
@@ -93,15 +110,29 @@ static int rewrite(const char *path, struct config_text *text,
 			 path);
 }
 
-int config_move_servers(const char *path, const struct addr *servers, u32 nr,
-			struct error *err)
+static int apply_move(const char *path, const struct move *move,
+		      struct error *err)
 {
 	struct config_text text;
 	int ret = config_text_read(&text, path, err);
 
 	if (ret)
 		return ret;
-	ret = rewrite(path, &text, servers, nr, err);
+	ret = rewrite(path, &text, move, err);
 	free(text.data);
 	return ret;
+}
+
+int config_move_servers(const char *path, const struct addr *servers, u32 nr,
+			struct error *err)
+{
+	return apply_move(path, &(struct move){ "server", "", servers, nr },
+			  err);
+}
+
+int config_move_etcd(const char *path, const struct addr *etcd,
+		     struct error *err)
+{
+	return apply_move(path, &(struct move){ "etcd", "http://", etcd, 1 },
+			  err);
 }

@@ -14,7 +14,9 @@
 
 #define KV_KEY_MAX 272
 #define KV_VALUE_MAX (1U << 20)
-#define KV_TXN_OPS_MAX 128
+/* etcd takes 128 operations and 1.5 MiB, and its engine needs some of both. */
+#define KV_TXN_OPS_MAX 127
+#define KV_TXN_BYTES_MAX (23U << 16) /* of values */
 
 struct kv_key {
 	u32 len;
@@ -80,6 +82,28 @@ struct kv {
 /* A process opens one file at most once at a time, and not across a fork. */
 int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 		 struct error *err);
+
+/*
+ * How long this thread's calls wait for a store that does not answer. Without a
+ * limit they wait for ever. A commit that was given up may have been made, or
+ * be made before this process's next call on the store is answered; never later.
+ * LMDB always answers.
+ */
+struct kv_patience {
+	u64 deadline_ms; /* of clock_now_ms(), or 0; then -ETIMEDOUT */
+	/* Or NULL. Asked about once a second of waiting; true gives -EINTR. */
+	bool (*cancelled)(void *arg);
+	void *arg;
+};
+
+/* Returns the thread's patience so far, for the caller to restore. */
+struct kv_patience kv_set_patience(struct kv_patience patience);
+
+/* For whoever has waited: returns 0 to wait on, or one of those errors. */
+int kv_check_patience(void);
+
+/* What is left until the deadline, or @most_ms if that is less. */
+u32 kv_patience_ms(u32 most_ms);
 
 struct kv_txn;
 

@@ -31,6 +31,7 @@ struct data_state {
 	u64 written_blocks; /* and by the blocks that it touches */
 	u64 dirty_blocks; /* no more than these have yet to be written */
 	s64 mtime_ns; /* of the last write, or 0 */
+	bool mapped; /* by a mapping that FUSE does not know of */
 };
 
 typedef void counter_fn(void *arg, const char *name, u64 value);

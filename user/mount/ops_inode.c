@@ -7,8 +7,8 @@
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
 #include "user/mount/setid.h"
+#include "user/util/clock.h"
 
-#define CACHE_SECONDS 1.0
 #define STAT_BLOCK 4096
 #define PREFERRED_IO_SIZE (128 << 10)
 
@@ -45,13 +45,20 @@ static void fill_stat(const struct meta_inode *inode, struct stat *st)
 	};
 }
 
+static double to_seconds(u32 ms)
+{
+	return (double)ms / MSEC_PER_SEC;
+}
+
 /*
  * On the slow path FUSE appends at the size that it has cached, and OPEN cannot
  * correct that. With no lifetime, the open's permission check fetches it.
  */
 static double attr_lifetime(const struct fs *fs, const struct meta_inode *inode)
 {
-	return S_ISREG(inode->mode) && !fs->path->fast ? 0 : CACHE_SECONDS;
+	if (S_ISREG(inode->mode) && !fs->path->fast)
+		return 0;
+	return to_seconds(fs->config->mount.attr_timeout_ms);
 }
 
 static void give_entry(struct fs *fs, struct node *node,
@@ -62,7 +69,7 @@ static void give_entry(struct fs *fs, struct node *node,
 	*entry = (struct fuse_entry_param){
 		.ino = inode->ino,
 		.attr_timeout = attr_lifetime(fs, inode),
-		.entry_timeout = CACHE_SECONDS,
+		.entry_timeout = to_seconds(fs->config->mount.entry_timeout_ms),
 	};
 	fill_stat(inode, &entry->attr);
 }

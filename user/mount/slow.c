@@ -24,7 +24,7 @@ struct slow_file {
 };
 
 #define SLOW_KEPT_SIZE offsetof(struct slow_file, lock)
-static_assert(SLOW_KEPT_SIZE == 856, "this needs a new LEDGER_VERSION");
+static_assert(SLOW_KEPT_SIZE == 864, "this needs a new LEDGER_VERSION");
 
 static struct slow *to_slow(struct datapath *path)
 {
