@@ -56,7 +56,7 @@ static void kio_call_send(struct kio_call *call)
 
 	call->request->origin = cpu_to_le64(cluster->origin);
 	call->request->xid =
-		cpu_to_le64(++peer->last_xid * RPC_SLOTS + call->slot);
+		cpu_to_le64(++peer->last_xid * RPC_CALLS_MAX + call->slot);
 	call->tx.head = call->request;
 	call->tx.head_len = call->request_len;
 	call->tx.body = (struct rio_buf){};
@@ -228,7 +228,7 @@ enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 
 	peer->heard_at = jiffies;
 	peer->gave_up_at = 0;
-	call = peer->slots[le64_to_cpu(hdr->xid) % RPC_SLOTS];
+	call = peer->slots[le64_to_cpu(hdr->xid) % RPC_CALLS_MAX];
 	if (call && call->state == KIO_CALL_SENT &&
 	    call->request->xid == hdr->xid && !kio_call_abandoned(call))
 		return kio_call_accept(call, in);
@@ -268,7 +268,7 @@ void kio_calls_unsend(struct kio_peer *peer)
 {
 	u32 slot;
 
-	for_each_set_bit(slot, peer->slots_used, RPC_SLOTS)
+	for_each_set_bit(slot, peer->slots_used, RPC_CALLS_MAX)
 		if (peer->slots[slot]->state == KIO_CALL_SENT)
 			kio_call_give_attempt_up(peer->slots[slot]);
 }
@@ -338,7 +338,7 @@ void kio_calls_review(struct kio_peer *peer, struct list_head *done)
 
 	kio_calls_review_backlog(peer, done);
 
-	for_each_set_bit(slot, peer->slots_used, RPC_SLOTS) {
+	for_each_set_bit(slot, peer->slots_used, RPC_CALLS_MAX) {
 		struct kio_call *call = peer->slots[slot];
 		int err = kio_call_verdict(call);
 

@@ -270,7 +270,7 @@ struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid,
 		return NULL;
 	peer->cluster = cluster;
 	memcpy(peer->uuid, uuid, KIO_UUID_SIZE);
-	peer->nr_slots = RPC_SLOTS / cluster->nr_connections;
+	peer->nr_slots = RPC_CALLS_MAX / cluster->nr_connections;
 	peer->first_slot = number * peer->nr_slots;
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->backlog);

@@ -88,8 +88,8 @@ struct kio_peer {
 	unsigned long gave_up_at; /* on a silent server; 0 once it speaks */
 	u32 nr_calls; /* with the backlog */
 	struct list_head backlog;
-	DECLARE_BITMAP(slots_used, RPC_SLOTS);
-	struct kio_call *slots[RPC_SLOTS];
+	DECLARE_BITMAP(slots_used, RPC_CALLS_MAX);
+	struct kio_call *slots[RPC_CALLS_MAX];
 	struct rio_stats closed_stats;
 	struct rio_terms terms; /* of its last channel; zeros before */
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "proto/rpc/rpc.h"
 
+#include "proto/rpc/cluster.h"
+
 static const char *const rpc_status_texts[RPC_NR_STATUSES] = {
 	[RPC_OK] = "success",
 	[RPC_E_INVALID] = "malformed request",
@@ -20,6 +22,7 @@ static const char *const rpc_status_texts[RPC_NR_STATUSES] = {
 	[RPC_E_IO] = "I/O error on the server's disk",
 	[RPC_E_BUSY] = "the server is busy",
 	[RPC_E_DENIED] = "the cluster's secret was not proved",
+	[RPC_E_FENCED] = "this client was taken for dead, and is fenced",
 };
 
 const char *rpc_status_text(u32 status)
@@ -52,12 +55,26 @@ u32 rpc_request_size(u32 type)
 	case RPC_USAGE:
 		return sizeof(struct rpc_hdr);
 	case RPC_READ:
+	case RPC_REPAIR:
 		return sizeof(struct rpc_read);
 	case RPC_WRITE:
 		return sizeof(struct rpc_write);
 	case RPC_FLUSH:
 	case RPC_FILE_END:
+	case RPC_CONFIRM:
 		return sizeof(struct rpc_file);
+	case RPC_FENCE:
+		return sizeof(struct rpc_fence);
+	case RPC_HEARTBEAT:
+		return sizeof(struct rpc_heartbeat);
+	case RPC_TABLE:
+		return sizeof(struct rpc_table);
+	case RPC_STAMPS:
+		return sizeof(struct rpc_stamps);
+	case RPC_COPY:
+		return sizeof(struct rpc_copy);
+	case RPC_MERGE:
+		return sizeof(struct rpc_merge);
 	case RPC_TRUNCATE:
 	case RPC_DELETE:
 		return sizeof(struct rpc_cut);
@@ -98,6 +115,10 @@ u32 rpc_response_size(u32 request_type)
 		return sizeof(struct rpc_verify_response);
 	case RPC_CHECK:
 		return sizeof(struct rpc_check_response);
+	case RPC_HEARTBEAT:
+		return sizeof(struct rpc_heartbeat_response);
+	case RPC_STAMPS:
+		return sizeof(struct rpc_stamps_response);
 	default:
 		return sizeof(struct rpc_response);
 	}

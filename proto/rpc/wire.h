@@ -26,8 +26,15 @@
 #define RPC_BLOCK_SIZE 4096U
 #define RPC_PIECES_MAX (RPC_IO_MAX / RPC_BLOCK_SIZE + 1)
 
-/* A client has at most this many mutations under way on one server. */
-#define RPC_SLOTS 256U
+/* A client has at most this many requests under way on one server. */
+#define RPC_CALLS_MAX 256U
+
+/* And this many mutations on all together, since replicas share its slots. */
+#define RPC_SLOTS 1024U
+#define RPC_SEQUENCE_MAX ((1ULL << 48) - 1)
+
+/* No client reaches this epoch but by RPC_FENCE. */
+#define RPC_EPOCH_FENCED 0xffffffffU
 
 /* The most files, inodes and blocks in one answer about a store's contents. */
 #define RPC_LIST_MAX 64U
@@ -41,6 +48,10 @@
 #define RPC_DAMAGE_ALL 7U
 
 #define RPC_RESPONSE 1U /* bit 0 of the type */
+
+/* In the type of a mutation that one member of a chain passes to the next. */
+#define RPC_RELAYED 0x10000U
+#define RPC_INSISTED 0x20000U /* too: some member may have applied it */
 
 /*
  * The xid of a response to RPC_PING that nobody sent. A server shows life with
@@ -62,10 +73,18 @@ enum rpc_type {
 	RPC_FILE_END = 0x110,
 	RPC_PUNCH = 0x112,
 	RPC_SEEK = 0x114,
-	RPC_LIST = 0x116, /* from here on they address a store, not a chain */
+	RPC_LIST = 0x116, /* these four address a store, not a chain */
 	RPC_LIST_DELETED = 0x118,
 	RPC_VERIFY = 0x11a,
 	RPC_CHECK = 0x11c,
+	RPC_FENCE = 0x11e,
+	RPC_REPAIR = 0x120,
+	RPC_HEARTBEAT = 0x140, /* these are in cluster.h */
+	RPC_TABLE = 0x142,
+	RPC_CONFIRM = 0x144,
+	RPC_STAMPS = 0x146,
+	RPC_COPY = 0x148,
+	RPC_MERGE = 0x14a,
 	RPC_CHALLENGE = 0x180, /* before the greeting: see auth.h */
 	RPC_PROVE = 0x182,
 };
@@ -81,7 +100,7 @@ enum rpc_status {
 	RPC_E_STALE_CHAIN = 7, /* refresh the chain table and retry */
 	RPC_E_STALE_GENERATION = 8, /* refresh the file and retry */
 	RPC_E_STALE_EPOCH = 9, /* send it again with the current epoch */
-	RPC_E_STALE_SEQUENCE = 10, /* its slot has seen a later mutation */
+	RPC_E_STALE_SEQUENCE = 10, /* not applied: take a new sequence */
 	RPC_E_DELETED = 11,
 	RPC_E_CHECKSUM = 12, /* the data received fails its CRCs */
 	RPC_E_CORRUPT = 13, /* the data stored does, or is missing */
@@ -89,6 +108,7 @@ enum rpc_status {
 	RPC_E_IO = 15,
 	RPC_E_BUSY = 16, /* retry a little later */
 	RPC_E_DENIED = 17, /* no proof of the secret, or a wrong one */
+	RPC_E_FENCED = 18, /* for good */
 	RPC_NR_STATUSES,
 };
 
@@ -102,7 +122,10 @@ struct rpc_hdr {
 struct rpc_response {
 	struct rpc_hdr hdr;
 	__le32 status;
-	/* From 1; raised whenever the store may have lost unflushed writes. */
+	/*
+	 * From 1; raised whenever unflushed writes may have been lost. It is the
+	 * chain's if the request names one, and otherwise the store's.
+	 */
 	__le32 loss_epoch;
 };
 
@@ -123,9 +146,9 @@ struct rpc_hello_response {
 };
 
 /*
- * A chunk, and the route that the client took to it. A server refuses a chain
- * version below the highest that it has seen, and a write whose generation is
- * below the file's.
+ * A chunk, and the route that the client took to it. A server refuses any chain
+ * version but its own, and a write whose generation is below the file's. All
+ * that a request says of a file concerns its part on this chain.
  */
 struct rpc_chunk {
 	__le64 inode;
@@ -155,6 +178,7 @@ struct rpc_range {
 	__le32 reserved;
 };
 
+/* As REPAIR, it says that this range failed its CRCs. The answer is bare. */
 struct rpc_read {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;
@@ -183,6 +207,13 @@ struct rpc_write {
 struct rpc_file {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;
+};
+
+/* The chain refuses all further mutations of @origin. Stable when answered. */
+struct rpc_fence {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	__le64 origin;
 };
 
 struct rpc_position {
@@ -318,6 +349,7 @@ static_assert(sizeof(struct rpc_read) == 72);
 static_assert(sizeof(struct rpc_read_response) == 40);
 static_assert(sizeof(struct rpc_write) == 88);
 static_assert(sizeof(struct rpc_file) == 56);
+static_assert(sizeof(struct rpc_fence) == 64);
 static_assert(sizeof(struct rpc_file_end_response) == 56);
 static_assert(sizeof(struct rpc_cut) == 80);
 static_assert(sizeof(struct rpc_punch) == 96);

@@ -11,9 +11,17 @@
 #define EXIT_USAGE 2
 
 static const struct command *const basic_commands[] = {
-	&local_up_command, &local_down_command, &format_command, &csd_command,
-	&mount_command,	   &stats_command,	&fsck_command,	 &scrub_command,
-	&dump_command,	   &load_command,	NULL,
+	&local_up_command,
+	&local_down_command,
+	&format_command,
+	&csd_command,
+	&mount_command,
+	&stats_command,
+	&fsck_command,
+	&scrub_command,
+	&dump_command,
+	&load_command,
+	NULL,
 };
 
 /* In the order of the overview; NULL behind the last. */

@@ -25,6 +25,7 @@ enum fault_point {
 	FAULT_WRONG_KEY, /* a loan goes back with the key of another */
 	FAULT_STALE_REPLY, /* or under the generation before its own */
 	FAULT_DIE_UNANSWERED, /* the daemon, between a change and its answer */
+	FAULT_SKIP_VERSION_CHECK, /* a server reads without asking who it is */
 	FAULT_NR_POINTS,
 };
 

@@ -27,6 +27,7 @@ static const char *const names[FAULT_NR_POINTS] = {
 	[FAULT_WRONG_KEY] = "wrong_key",
 	[FAULT_STALE_REPLY] = "stale_reply",
 	[FAULT_DIE_UNANSWERED] = "die_unanswered",
+	[FAULT_SKIP_VERSION_CHECK] = "skip_version_check",
 };
 
 static bool is_fault_file(const char *link)
