@@ -45,6 +45,7 @@ struct client_config {
 	u32 rpc_timeout_ms; /* until one attempt is given up and repeated */
 	u32 peer_timeout_ms; /* until a silent server is dead; 0 means 15 s */
 	u32 timeout_ms; /* until an RPC fails */
+	u32 idle_timeout_ms; /* until an unused connection closes; 0: never */
 	bool checksum;
 	struct rio_terms terms; /* to offer; zeros mean the default */
 };

@@ -21,6 +21,7 @@
 #include "proto/rpc/liveness.h"
 #include "proto/rpc/rpc.h"
 #include "user/client/client.h"
+#include "user/client/greeting.h"
 #include "user/rio/rio.h"
 
 /* One server gets this much at a time, so a stalled one cannot take it all. */
@@ -75,6 +76,7 @@ enum peer_state {
 	PEER_IDLE,
 	PEER_GREETING, /* from the connect until HELLO is answered */
 	PEER_READY,
+	PEER_PARTING, /* we are closing a connection that works */
 	PEER_BACKING_OFF,
 };
 
@@ -85,6 +87,8 @@ struct peer {
 	enum peer_state state;
 	bool retired; /* freed as soon as its connection is gone */
 	bool was_ready;
+	bool parted; /* we closed the last connection, and not for a fault */
+	u64 used_ms; /* when its last request ended */
 	struct rio_conn *conn;
 	struct rio_timer timer;
 	u32 failures;
@@ -97,8 +101,7 @@ struct peer {
 	struct rio_msg ping_msg;
 	bool ping_queued;
 
-	struct rpc_hello hello;
-	struct rio_msg hello_msg;
+	struct greeting opening;
 	struct client_greeting greeting;
 
 	struct list_head waiting; /* requests without a slot, oldest first */

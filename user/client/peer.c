@@ -5,10 +5,11 @@
  */
 #include <stdlib.h>
 
+#include "user/auth/secret.h"
 #include "user/client/internal.h"
 #include "user/util/log.h"
 
-/* For the connect, and then again for the answer to HELLO. */
+/* For the connect, and then again for the greeting. */
 #define PEER_GREETING_TIMEOUT_MS 5000
 
 static bool peer_has_requests(const struct peer *peer)
@@ -42,13 +43,60 @@ static void peer_back_off(struct peer *peer)
 		attempt_abandon(request);
 }
 
+/* It connects again when there is a request, and nothing counts as lost. */
+static void peer_part(struct peer *peer, const char *cause)
+{
+	liveness_stop(peer);
+	peer->state = PEER_PARTING;
+	peer->parted = true;
+	rio_conn_abort(peer->conn, -ESHUTDOWN, cause);
+}
+
+static void peer_parted(struct peer *peer)
+{
+	struct request *request;
+
+	peer->conn = NULL;
+	peer->state = PEER_BACKING_OFF;
+	rio_timer_start(peer->client->loop, &peer->timer, 0);
+	list_for_each_entry(request, &peer->admitted, peer_link)
+		attempt_abandon(request);
+}
+
+static bool peer_is_unused(const struct peer *peer)
+{
+	u32 timeout_ms = peer->client->config.idle_timeout_ms;
+
+	return timeout_ms && !peer_has_requests(peer) &&
+	       rio_now_ms() - peer->used_ms >= timeout_ms &&
+	       rio_conn_idle(peer->conn);
+}
+
+static void peer_review(struct peer *peer)
+{
+	if (!greeting_is_current(&peer->opening))
+		peer_part(peer, "the secret has changed");
+	else if (peer_is_unused(peer))
+		peer_part(peer, "unused");
+	else
+		rio_timer_start(peer->client->loop, &peer->timer,
+				SECRET_REFRESH_MS);
+}
+
 static void peer_closed(struct rio_conn *conn, int error, const char *why)
 {
 	struct peer *peer = rio_conn_context(conn);
 	struct request *request;
 
+	if (peer->state == PEER_PARTING) {
+		peer_parted(peer);
+		return;
+	}
 	if (peer->state == PEER_READY && !peer->retired)
 		log_warn_ratelimited("lost the connection to %s", why);
+	else if (error == -EACCES && peer->error != error &&
+		 !peer_find_impatient(&peer->admitted))
+		log_warn_ratelimited("no connection to %s", why);
 	peer->error = error_set(&peer->why, error, "%s", why);
 	peer_back_off(peer);
 
@@ -61,54 +109,31 @@ static void peer_become_ready(struct peer *peer)
 {
 	struct request *request;
 
-	if (peer->was_ready) {
+	if (peer->was_ready && !peer->parted) {
 		peer->client->count[CLIENT_RECONNECTS]++;
 		log_info_ratelimited("connected to %s again",
 				     rio_conn_peer(peer->conn));
 	}
 	peer->was_ready = true;
+	peer->parted = false;
+	peer->used_ms = rio_now_ms();
 	peer->terms = *rio_conn_terms(peer->conn);
 	peer->state = PEER_READY;
 	peer->error = 0;
-	rio_timer_stop(&peer->timer);
+	rio_timer_start(peer->client->loop, &peer->timer, SECRET_REFRESH_MS);
 	liveness_start(peer);
 	list_for_each_entry(request, &peer->admitted, peer_link)
 		request_send(request);
 }
 
-static const char *peer_refusal_remedy(u32 status)
-{
-	switch (status) {
-	case RPC_E_VERSION:
-		return "run the same version of riofs on both hosts";
-	case RPC_E_WRONG_CLUSTER:
-		return "correct the address, or give that server an empty directory";
-	case RPC_E_WRONG_STORE:
-		return "start that server with the directory that it had before";
-	default:
-		return "see the server's log";
-	}
-}
-
 static enum rio_verdict peer_greeted(struct peer *peer,
 				     const struct rio_arrival *arrival)
 {
-	const struct rpc_hello_response *response = arrival->head;
-	struct error cause;
-	u32 status;
+	const struct rpc_hello_response *response;
 
-	if (rpc_response_check(&peer->hello.hdr, arrival->head,
-			       arrival->head_len, arrival->len) < 0 ||
-	    response->rsp.hdr.xid != peer->hello.hdr.xid)
-		return RIO_REFUSE;
-
-	status = le32_to_cpu(response->rsp.status);
-	if (status) {
-		error_set(&cause, -EREMOTEIO, "%s; %s", rpc_status_text(status),
-			  peer_refusal_remedy(status));
-		rio_conn_abort(peer->conn, -EREMOTEIO, cause.text);
+	response = greeting_arrived(&peer->opening, arrival);
+	if (!response)
 		return RIO_TAKEN;
-	}
 	memcpy(peer->greeting.store, response->store, RPC_UUID_SIZE);
 	peer->greeting.inode_high_water =
 		le64_to_cpu(response->inode_high_water);
@@ -131,29 +156,18 @@ static enum rio_verdict peer_arrived(struct rio_conn *conn,
 	return attempt_arrived(peer, arrival);
 }
 
-static void peer_hello_sent(struct rio_msg *msg, int error)
-{
-}
-
 static void peer_established(struct rio_conn *conn)
 {
 	struct peer *peer = rio_conn_context(conn);
 	struct client *client = peer->client;
-	struct rpc_hello *hello = &peer->hello;
+	struct rpc_hello hello = { .version = cpu_to_le32(RPC_VERSION) };
 
-	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello),
-		       client->id->origin, ++client->last_xid);
-	hello->version = cpu_to_le32(RPC_VERSION);
-	memcpy(hello->cluster, client->config.cluster, RPC_UUID_SIZE);
-	memcpy(hello->meta, client->config.meta, RPC_UUID_SIZE);
-	memcpy(hello->store, peer->store.uuid, RPC_UUID_SIZE);
-
-	peer->hello_msg = (struct rio_msg){
-		.head = hello,
-		.head_len = sizeof(*hello),
-		.done = peer_hello_sent,
-	};
-	rio_send(conn, &peer->hello_msg);
+	rpc_hdr_encode(&hello.hdr, RPC_HELLO, sizeof(hello), client->id->origin,
+		       ++client->last_xid);
+	memcpy(hello.cluster, client->config.cluster, RPC_UUID_SIZE);
+	memcpy(hello.meta, client->config.meta, RPC_UUID_SIZE);
+	memcpy(hello.store, peer->store.uuid, RPC_UUID_SIZE);
+	greeting_start(&peer->opening, conn, &hello);
 	rio_timer_start(client->loop, &peer->timer, PEER_GREETING_TIMEOUT_MS);
 }
 
@@ -180,7 +194,9 @@ static void peer_timer(struct rio_timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, timer);
 
-	if (peer->conn) {
+	if (peer->state == PEER_READY) {
+		peer_review(peer);
+	} else if (peer->conn) {
 		rio_conn_abort(
 			peer->conn, -ETIMEDOUT,
 			"no answer to the greeting; check that riofs csd has this port, and is not stopped");
@@ -233,6 +249,7 @@ void peer_remove(struct request *request)
 	struct peer *peer = request->peer;
 
 	list_del_init(&request->peer_link);
+	peer->used_ms = rio_now_ms();
 	if (request->admitted) {
 		peer->used_slots &= ~(1ULL << request->slot);
 		peer->write_bytes -= request_write_len(request);

@@ -19,6 +19,7 @@ struct session {
 	struct csd_service *service;
 	struct rio_conn *conn; /* NULL once it has closed */
 	struct list_head link;
+	struct csd_gate gate;
 	bool greeted;
 	u64 origin; /* of its greeting */
 	bool holding;
@@ -475,6 +476,8 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 	enum rpc_status status;
 	struct call *call;
 
+	if (csd_gate_takes(&session->gate, arrival))
+		return RIO_TAKEN;
 	if (le32_to_cpu(hdr->type) & RPC_RESPONSE)
 		return RIO_REFUSE;
 	session->asked = true;
@@ -508,6 +511,7 @@ void *csd_session_accept(void *context, struct rio_conn *conn)
 		return NULL;
 	session->service = service;
 	session->conn = conn;
+	csd_gate_enter(&session->gate, &service->gates, service->loop, conn);
 	session->heartbeat.fire = session_heartbeat;
 	INIT_LIST_HEAD(&session->calls);
 	list_add_tail(&session->link, &service->connected);
@@ -534,6 +538,7 @@ void csd_session_closed(struct rio_conn *conn, int error, const char *why)
 		log_debug("%s", why);
 	else
 		log_warn_ratelimited("closed a connection: %s", why);
+	csd_gate_leave(&session->gate);
 	session->conn = NULL;
 	list_del_init(&session->link);
 	rio_timer_stop(&session->heartbeat);
@@ -550,6 +555,7 @@ void csd_service_init(struct csd_service *service, u32 client_timeout_ms)
 		.probe_timer.fire = probe_idle_sessions,
 		.probe_interval_ms = client_timeout_ms / PROBES_PER_TIMEOUT,
 	};
+	csd_gates_init(&service->gates);
 	INIT_LIST_HEAD(&service->connected);
 	INIT_LIST_HEAD(&service->spare_calls);
 }

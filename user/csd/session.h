@@ -3,6 +3,7 @@
 #ifndef USER_CSD_SESSION_H
 #define USER_CSD_SESSION_H
 
+#include "user/csd/gate.h"
 #include "user/csd/store.h"
 #include "user/rio/rio.h"
 
@@ -37,6 +38,7 @@ struct csd_service {
 	struct store_queue *queue;
 	bool stopping; /* the store takes no more operations */
 	struct list_head connected; /* the sessions that still are */
+	struct csd_gates gates;
 	struct rio_timer probe_timer;
 	u32 probe_interval_ms;
 	u32 nr_sessions;
