@@ -7,7 +7,7 @@
 
 #define RPC_REPORTS_MAX 256U
 #define RPC_STAMPS_MAX 256U
-#define RPC_MERGE_MAX 256U
+#define RPC_MERGE_MAX 128U
 
 /* Replicas are compared and copied in spans: the aligned MiBs of a chunk. */
 #define RPC_SPAN_BLOCKS (RPC_IO_MAX / RPC_BLOCK_SIZE)
@@ -124,7 +124,7 @@ struct rpc_fact {
 	__le64 value; /* its last sequence, if that was on this chain; or 0 */
 };
 
-/* Then @nr_facts of struct rpc_fact, as data. With none, it flushes the store. */
+/* Then @nr_facts of struct rpc_fact. With none, it flushes the store. */
 struct rpc_merge {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;

@@ -12,6 +12,7 @@
 #include "user/meta/acl.h"
 #include "user/meta/format.h"
 #include "user/meta/records.h"
+#include "user/meta/table.h"
 #include "user/util/crc32c.h"
 #include "user/util/file.h"
 
@@ -154,26 +155,15 @@ static void damage(struct input *in)
 
 static void check_tables(struct meta *meta)
 {
-	const struct meta_cluster *cluster = meta_cluster(meta);
-	struct meta_chain *chains;
-	struct meta_store store;
+	struct chain_table *table;
 
-	require(cluster->nr_stores == 1);
-	require(cluster->nr_chains - 1 < LAYOUT_CHAINS_MAX);
-	if (!meta_get_stores(meta, &store)) {
-		require(memchr(store.address.text, 0, sizeof(store.address)));
-		require(!meta_set_stores(meta, &store));
-	}
-
-	chains = malloc(cluster->nr_chains * sizeof(*chains));
-	if (!meta_get_chains(meta, chains)) {
-		for (u32 i = 0; i < cluster->nr_chains; i++) {
-			require(chains[i].nr_members - 1 < LAYOUT_REPLICAS_MAX);
-			for (u32 j = 0; j < chains[i].nr_members; j++)
-				require(!chains[i].members[j]);
-		}
-	}
-	free(chains);
+	require(meta_cluster(meta)->nr_chains - 1 < LAYOUT_CHAINS_MAX);
+	if (meta_get_table(meta, &table))
+		return;
+	require(table->nr_chains == meta_cluster(meta)->nr_chains);
+	for (u32 i = 0; i < table->nr_chains; i++)
+		require(chain_valid(&table->chains[i], table->nr_stores));
+	free(table);
 }
 
 static void check_inode(struct meta *meta, u64 ino)

@@ -372,7 +372,7 @@ static void cyclic_tree(void **state)
 
 static void damaged_tables_are_kept(void **state)
 {
-	corrupt(SOLE_KEY(RECORD_STORES));
+	corrupt(SOLE_KEY(RECORD_TABLE_VERSION));
 	assert_string_equal(audit(true, 0), "");
 	assert_string_equal(audit(false, 0), "damaged-record -;");
 }

@@ -8,6 +8,7 @@
 #include "tests/unit/meta_fixture.h"
 #include "user/meta/format.h"
 #include "user/meta/records.h"
+#include "user/meta/table.h"
 #include "user/util/file.h"
 
 #define LISTED 200
@@ -99,31 +100,36 @@ static void the_number_of_servers_must_match(void **state)
 			  "is 2, but the cluster was formatted with 3");
 }
 
-static void a_store_keeps_its_uuid(void **state)
+static void a_stale_table_is_refused(void **state)
 {
-	struct meta_store stores[META_FIXTURE_SERVERS];
+	struct chain_table *first, *second;
 	struct meta *meta = meta_of(state);
+	u64 version;
 
-	assert_ok(meta_get_stores(meta, stores));
-	stores[1].uuid[0] = 1;
-	assert_ok(meta_set_stores(meta, stores));
-	strcpy(stores[1].address.text, "elsewhere");
-	assert_ok(meta_set_stores(meta, stores));
-	stores[1].uuid[0] = 2;
-	assert_int_equal(meta_set_stores(meta, stores), -EEXIST);
-	assert_ok(meta_get_stores(meta, stores));
-	assert_int_equal(stores[1].uuid[0], 1);
-	assert_string_equal(stores[1].address.text, "elsewhere");
+	assert_ok(meta_get_table(meta, &first));
+	assert_ok(meta_get_table(meta, &second));
+	first->stores[1].uuid[0] = 1;
+	second->stores[1].uuid[0] = 2;
+	assert_ok(meta_put_table(meta, first));
+	assert_int_equal(meta_put_table(meta, second), -ESTALE);
+	free(second);
+	assert_ok(meta_get_table(meta, &second));
+	assert_ok(meta_get_table_version(meta, &version));
+	assert_int_equal(second->stores[1].uuid[0], 1);
+	assert_int_equal(second->version, first->version);
+	assert_int_equal(version, first->version);
+	free(second);
+	free(first);
 }
 
 static void layouts_rotate_over_distinct_stores(void **state)
 {
-	struct meta_chain chains[META_FIXTURE_SERVERS * META_CHAINS_PER_STORE];
+	struct chain_table *table;
 	u32 firsts[META_FIXTURE_SERVERS] = {};
 	struct meta *meta = meta_of(state);
 	char name[16];
 
-	assert_ok(meta_get_chains(meta, chains));
+	assert_ok(meta_get_table(meta, &table));
 	for (u32 i = 0; i < 30 * META_FIXTURE_SERVERS; i++) {
 		struct layout layout;
 		u32 stores = 0;
@@ -132,12 +138,15 @@ static void layouts_rotate_over_distinct_stores(void **state)
 		layout = make(meta, META_ROOT, name, S_IFREG).layout;
 		assert_int_equal(layout.nr_stripes, META_FIXTURE_SERVERS);
 		for (u32 j = 0; j < layout.nr_stripes; j++)
-			stores |= 1 << chains[layout.chains[j]].members[0];
+			stores |= 1 << table->chains[layout.chains[j]]
+					       .members[0]
+					       .store;
 		assert_int_equal(stores, 7);
-		firsts[chains[layout.chains[0]].members[0]]++;
+		firsts[table->chains[layout.chains[0]].members[0].store]++;
 	}
 	for (u32 i = 0; i < META_FIXTURE_SERVERS; i++)
 		assert_int_equal(firsts[i], 30);
+	free(table);
 }
 
 static void numbers_are_never_reused(void **state)
@@ -428,7 +437,7 @@ int main(void)
 		bare_meta_test(other_files_are_refused),
 		meta_test(a_newer_format_is_refused),
 		meta_test(the_number_of_servers_must_match),
-		meta_test(a_store_keeps_its_uuid),
+		meta_test(a_stale_table_is_refused),
 		meta_test(layouts_rotate_over_distinct_stores),
 		meta_test(numbers_are_never_reused),
 		meta_test(a_cut_outranks_earlier_writes),

@@ -10,7 +10,7 @@
 #define NR 3
 #define NODES 50000
 
-static struct meta_store stores[NR];
+static struct chain_store stores[NR];
 static struct contact contacts[NR];
 static struct error err;
 

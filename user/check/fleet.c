@@ -2,7 +2,6 @@
 #include "user/check/fleet.h"
 
 #include <stdlib.h>
-#include <uuid/uuid.h>
 
 #include "user/util/progress.h"
 
@@ -29,51 +28,25 @@ static void greet(struct fleet *fleet, struct meta *meta,
 	}
 }
 
-static int set_table(struct fleet *fleet, const struct meta_cluster *cluster,
-		     const struct meta_store *recorded)
-{
-	struct client_store *stores = calloc(cluster->nr_stores,
-					     sizeof(*stores));
-	struct client_table table = {
-		.nr_stores = cluster->nr_stores,
-		.nr_chains = cluster->nr_chains,
-		.stores = stores,
-		.chains = fleet->chains,
-	};
-	int ret;
-
-	if (!stores)
-		return -ENOMEM;
-	for (u32 i = 0; i < table.nr_stores; i++) {
-		stores[i].addr = fleet->servers[i].addr;
-		uuid_copy(stores[i].uuid, recorded[i].uuid);
-		/* It has never answered, and will not be asked. */
-		if (uuid_is_null(stores[i].uuid))
-			uuid_generate_random(stores[i].uuid);
-	}
-	ret = client_set_table(fleet->client, &table);
-	free(stores);
-	return ret;
-}
-
 static int muster(struct fleet *fleet, struct meta *meta,
-		  struct contact *contacts, struct meta_store *stores,
-		  struct error *err)
+		  struct contact *contacts, struct error *err)
 {
 	const struct config *config = fleet->config;
-	int ret = meta_get_stores(meta, stores) ?:
-			  greet_get_chains(meta, &fleet->chains);
+	int ret = meta_get_table(meta, &fleet->table);
 
 	if (ret)
 		return error_sys(err, ret, "%s: reading the stores and chains",
 				 config->meta);
 	greet(fleet, meta, contacts);
-	ret = roster_place(contacts, stores, config->nr_servers, err);
+	ret = roster_place(contacts, fleet->table->stores, config->nr_servers,
+			   err);
 	if (ret)
 		return ret;
-	for (u32 i = 0; i < config->nr_servers; i++)
+	for (u32 i = 0; i < config->nr_servers; i++) {
 		fleet->servers[contacts[i].store] = contacts[i];
-	ret = fleet->client ? set_table(fleet, meta_cluster(meta), stores) : 0;
+		fleet->table->stores[contacts[i].store].addr = contacts[i].addr;
+	}
+	ret = fleet->client ? client_set_table(fleet->client, fleet->table) : 0;
 	if (ret)
 		return error_sys(err, ret, "%s: loading the chains",
 				 config->meta);
@@ -86,18 +59,16 @@ int fleet_open(struct fleet *fleet, const struct config *config,
 {
 	u32 nr = config->nr_servers;
 	struct contact *contacts = calloc(nr, sizeof(*contacts));
-	struct meta_store *stores = calloc(nr, sizeof(*stores));
 	int ret;
 
 	*fleet = (struct fleet){
 		.config = config,
 		.servers = calloc(nr, sizeof(*fleet->servers)),
 	};
-	if (contacts && stores && fleet->servers)
-		ret = muster(fleet, meta, contacts, stores, err);
+	if (contacts && fleet->servers)
+		ret = muster(fleet, meta, contacts, err);
 	else
 		ret = error_sys(err, -ENOMEM, "greeting the servers");
-	free(stores);
 	free(contacts);
 	if (ret)
 		fleet_close(fleet);
@@ -109,7 +80,7 @@ void fleet_close(struct fleet *fleet)
 	if (fleet->client)
 		client_destroy(fleet->client);
 	free(fleet->servers);
-	free(fleet->chains);
+	free(fleet->table);
 	*fleet = (struct fleet){ .config = fleet->config };
 }
 
@@ -148,9 +119,10 @@ void fleet_report(const struct fleet *fleet, struct audit *audit)
 bool fleet_stripe_store(const struct fleet *fleet, const struct layout *layout,
 			u32 stripe, u32 *store)
 {
-	*store = fleet->chains[layout->chains[stripe]].members[0];
+	*store = fleet->table->chains[layout->chains[stripe]].members[0].store;
 	for (u32 i = 0; i < stripe; i++)
-		if (fleet->chains[layout->chains[i]].members[0] == *store)
+		if (fleet->table->chains[layout->chains[i]].members[0].store ==
+		    *store)
 			return false;
 	return true;
 }

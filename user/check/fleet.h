@@ -11,7 +11,7 @@ struct fleet {
 	struct client *client; /* NULL if this host can have none */
 	u32 nr_stores;
 	struct contact *servers; /* by store */
-	struct client_chain *chains;
+	struct chain_table *table;
 	u64 high_water;
 };
 

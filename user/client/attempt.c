@@ -109,7 +109,8 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	if (!request->by_chain)
 		return size;
 	chunk->chain_version =
-		cpu_to_le32(client->routes[le32_to_cpu(chunk->chain)].version);
+		cpu_to_le32(client->table->chains[le32_to_cpu(chunk->chain)]
+				    .version);
 
 	switch (request->type) {
 	case RPC_WRITE:

@@ -196,7 +196,7 @@ static void client_free(struct client *client)
 	if (client->wakeup.fd >= 0)
 		close(client->wakeup.fd);
 	pthread_mutex_destroy(&client->lock);
-	free(client->routes);
+	free(client->table);
 	free(client->stores);
 	free(client);
 }

@@ -21,6 +21,7 @@
 #include "proto/layout/layout.h"
 #include "proto/rio/terms.h"
 #include "proto/rpc/wire.h"
+#include "user/chains/table.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
@@ -47,6 +48,9 @@ struct client_config {
 	u32 timeout_ms; /* until an RPC fails */
 	u32 idle_timeout_ms; /* until an unused connection closes; 0: never */
 	bool checksum;
+	/* Optional: a newer table would help. From the client's thread, often. */
+	void (*table_is_stale)(void *arg);
+	void *arg;
 	struct rio_terms terms; /* to offer; zeros mean the default */
 };
 
@@ -73,22 +77,11 @@ struct client_store {
 	struct addr addr;
 };
 
-struct client_chain {
-	u32 version;
-	u32 nr_members; /* 1: more gives -EOPNOTSUPP */
-	/* Indexes of stores, the head first. */
-	u32 members[LAYOUT_REPLICAS_MAX];
-};
-
-struct client_table {
-	u32 nr_stores;
-	u32 nr_chains; /* no fewer than in the table before */
-	const struct client_store *stores;
-	const struct client_chain *chains; /* indexed by chain id */
-};
-
-/* RPCs under way move to the new table. -EEXIST if it lists a store twice. */
-int client_set_table(struct client *client, const struct client_table *table);
+/*
+ * Takes a copy of a whole table, with no fewer chains than the one before. RPCs
+ * under way move to it. -EEXIST if it lists a store twice.
+ */
+int client_set_table(struct client *client, const struct chain_table *table);
 
 struct client_greeting {
 	u8 store[RPC_UUID_SIZE];

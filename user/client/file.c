@@ -229,15 +229,14 @@ static int file_end_reply(struct request *request, const void *head,
 /* A store counts all its stripes, so each is asked once, under one table. */
 static bool blocks_next(struct call *call, struct request *request)
 {
-	const struct client_route *routes = call->client->routes;
 	struct file_call *op = file_call_of(call);
 	const struct layout *layout = op->file->layout;
 
 	while (op->next_stripe < layout_stripes_used(layout, op->pos)) {
 		u32 stripe = op->next_stripe++, first = 0;
 
-		while (routes[layout->chains[first]].head !=
-		       routes[layout->chains[stripe]].head)
+		while (client_head(call->client, layout->chains[first]) !=
+		       client_head(call->client, layout->chains[stripe]))
 			first++;
 		if (first == stripe) {
 			file_describe(op, request, stripe, 0);

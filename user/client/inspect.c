@@ -20,8 +20,11 @@ static struct inspect_call *inspect_call_of(struct call *call)
 static int inspect_begin(struct call *call)
 {
 	struct inspect_call *op = inspect_call_of(call);
+	const struct client *client = call->client;
 
-	return op->store < call->client->nr_stores ? 0 : -ENXIO;
+	return op->store < client->nr_stores && client->stores[op->store] ?
+		       0 :
+		       -ENXIO;
 }
 
 static bool inspect_next(struct call *call, struct request *request)
@@ -144,7 +147,7 @@ static int delete_begin(struct call *call)
 	if (op->store >= client->nr_stores)
 		return -ENXIO;
 	for (u32 chain = 0; chain < client->nr_chains; chain++) {
-		if (client->routes[chain].head == client->stores[op->store]) {
+		if (client_head(client, chain) == client->stores[op->store]) {
 			op->wire.cut.chunk.chain = cpu_to_le32(chain);
 			return 0;
 		}

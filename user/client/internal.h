@@ -42,11 +42,6 @@ enum client_count {
 	CLIENT_NR_COUNTS,
 };
 
-struct client_route {
-	struct peer *head;
-	u32 version;
-};
-
 struct client {
 	struct client_config config;
 	struct client_identity *id; /* the caller's, or the next */
@@ -63,9 +58,9 @@ struct client {
 
 	struct list_head calls;
 	struct list_head peers;
-	struct peer **stores;
+	struct peer **stores; /* by index in the table; NULL if that is free */
 	u32 nr_stores;
-	struct client_route *routes; /* by chain id */
+	struct chain_table *table;
 	u32 nr_chains;
 
 	u64 last_xid;
@@ -179,6 +174,11 @@ struct call {
 	int error;
 	sem_t done;
 };
+
+static inline struct peer *client_head(const struct client *client, u32 chain)
+{
+	return client->stores[client->table->chains[chain].members[0].store];
+}
 
 static inline u32 request_write_len(const struct request *request)
 {

@@ -127,7 +127,7 @@ static struct peer *request_route(const struct request *request)
 
 	if (!request->by_chain)
 		return request->peer;
-	return request->call->client->routes[chain].head;
+	return client_head(request->call->client, chain);
 }
 
 void request_start(struct request *request)

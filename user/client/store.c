@@ -87,9 +87,7 @@ static int usage_begin(struct call *call)
 {
 	struct usage_call *sum = container_of(call, struct usage_call, call);
 
-	*sum->usage = (struct client_usage){
-		.nr_stores = call->client->nr_stores,
-	};
+	*sum->usage = (struct client_usage){};
 	return 0;
 }
 
@@ -97,12 +95,22 @@ static int usage_begin(struct call *call)
 static bool usage_next(struct call *call, struct request *request)
 {
 	struct usage_call *sum = container_of(call, struct usage_call, call);
+	const struct client *client = call->client;
 
-	if (sum->nr_asked == sum->usage->nr_stores)
-		return false;
-	request->type = RPC_USAGE;
-	request->peer = call->client->stores[sum->nr_asked++];
-	return true;
+	while (sum->nr_asked < client->nr_stores) {
+		u32 store = sum->nr_asked++;
+
+		if (!client->stores[store] ||
+		    client->table->stores[store].role == STORE_GONE)
+			continue;
+		request->type = RPC_USAGE;
+		request->peer = client->stores[store];
+		sum->usage->nr_stores++;
+		return true;
+	}
+	/* A later table must not add to the round. */
+	sum->nr_asked = LAYOUT_STORES_MAX;
+	return false;
 }
 
 static int usage_reply(struct request *request, const void *head,

@@ -1,32 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The chain table. A store that stays in it keeps its peer and connection. */
 #include <stdlib.h>
+#include <uuid/uuid.h>
 
 #include "user/client/internal.h"
 
 struct table_call {
 	struct call call;
-	const struct client_table *table;
+	const struct chain_table *table;
 };
 
-static int table_check(const struct client_table *table)
+/* A store that has never answered must not be taken for any that does. */
+static struct client_store table_store(const struct chain_table *table, u32 i)
+{
+	struct client_store store = { .addr = table->stores[i].addr };
+
+	uuid_copy(store.uuid, table->stores[i].uuid);
+	if (uuid_is_null(store.uuid)) {
+		memset(store.uuid, 0xff, sizeof(store.uuid));
+		memcpy(store.uuid, &i, sizeof(i));
+	}
+	return store;
+}
+
+static int table_check(const struct chain_table *table)
 {
 	if (!table->nr_stores || table->nr_stores > LAYOUT_STORES_MAX ||
 	    !table->nr_chains || table->nr_chains > LAYOUT_CHAINS_MAX)
 		return -EINVAL;
 	for (u32 i = 0; i < table->nr_chains; i++) {
-		const struct client_chain *chain = &table->chains[i];
+		const struct chain *chain = &table->chains[i];
 
-		if (!chain->nr_members || chain->members[0] >= table->nr_stores)
+		if (!chain_valid(chain, table->nr_stores))
 			return -EINVAL;
-		if (chain->nr_members > 1)
-			return -EOPNOTSUPP;
+		for (u32 j = 0; j < chain->nr_members; j++)
+			if (table->stores[chain->members[j].store].role ==
+			    STORE_FREE)
+				return -EINVAL;
 	}
 	for (u32 i = 0; i < table->nr_stores; i++)
-		for (u32 j = 0; j < i; j++)
-			if (!memcmp(table->stores[i].uuid,
-				    table->stores[j].uuid, RPC_UUID_SIZE))
-				return -EEXIST;
+		if (!uuid_is_null(table->stores[i].uuid) &&
+		    chain_table_find(table, table->stores[i].uuid) < i)
+			return -EEXIST;
 	return 0;
 }
 
@@ -45,16 +60,17 @@ static struct peer **table_find(struct peer **peers, u32 nr, u32 hint,
 
 /* Fills @stores with new peers for those that the client does not have. */
 static int table_create_peers(struct client *client,
-			      const struct client_table *table,
+			      const struct chain_table *table,
 			      struct peer **stores)
 {
 	for (u32 i = 0; i < table->nr_stores; i++) {
-		const struct client_store *store = &table->stores[i];
+		struct client_store store = table_store(table, i);
 
-		if (table_find(client->stores, client->nr_stores, i,
-			       store->uuid))
+		if (table->stores[i].role == STORE_FREE ||
+		    table_find(client->stores, client->nr_stores, i,
+			       store.uuid))
 			continue;
-		stores[i] = peer_create(client, store);
+		stores[i] = peer_create(client, &store);
 		if (!stores[i])
 			return -ENOMEM;
 	}
@@ -70,38 +86,33 @@ static void table_retire_peers(struct peer **stores, u32 nr)
 }
 
 static void table_adopt_peers(struct client *client,
-			      const struct client_table *table,
+			      const struct chain_table *table,
 			      struct peer **stores)
 {
 	for (u32 i = 0; i < table->nr_stores; i++) {
-		const struct client_store *store = &table->stores[i];
+		struct client_store store = table_store(table, i);
 		struct peer **old;
 
-		if (stores[i])
+		if (stores[i] || table->stores[i].role == STORE_FREE)
 			continue;
 		old = table_find(client->stores, client->nr_stores, i,
-				 store->uuid);
+				 store.uuid);
 		stores[i] = *old;
 		*old = NULL;
-		peer_move(stores[i], &store->addr);
+		peer_move(stores[i], &store.addr);
 	}
 	table_retire_peers(client->stores, client->nr_stores);
 	client->stores = stores;
 	client->nr_stores = table->nr_stores;
 }
 
-static void table_route(struct client *client, const struct client_table *table,
-			struct client_route *routes)
+static void table_route(struct client *client, struct chain_table *table)
 {
 	struct request *request;
 	struct call *call;
 
-	for (u32 i = 0; i < table->nr_chains; i++) {
-		routes[i].head = client->stores[table->chains[i].members[0]];
-		routes[i].version = table->chains[i].version;
-	}
-	free(client->routes);
-	client->routes = routes;
+	free(client->table);
+	client->table = table;
 	client->nr_chains = table->nr_chains;
 
 	list_for_each_entry(call, &client->calls, link)
@@ -111,27 +122,27 @@ static void table_route(struct client *client, const struct client_table *table,
 
 static int table_begin(struct call *call)
 {
-	const struct client_table *table =
+	const struct chain_table *table =
 		container_of(call, struct table_call, call)->table;
 	struct client *client = call->client;
-	struct client_route *routes;
+	struct chain_table *copy;
 	struct peer **stores;
 
 	if (table->nr_chains < client->nr_chains)
 		return -EINVAL;
-	routes = calloc(table->nr_chains, sizeof(*routes));
+	copy = chain_table_copy(table, table->nr_stores);
 	stores = calloc(table->nr_stores, sizeof(*stores));
-	if (!routes || !stores || table_create_peers(client, table, stores)) {
+	if (!copy || !stores || table_create_peers(client, table, stores)) {
 		table_retire_peers(stores, table->nr_stores);
-		free(routes);
+		free(copy);
 		return -ENOMEM;
 	}
 	table_adopt_peers(client, table, stores);
-	table_route(client, table, routes);
+	table_route(client, copy);
 	return 0;
 }
 
-int client_set_table(struct client *client, const struct client_table *table)
+int client_set_table(struct client *client, const struct chain_table *table)
 {
 	static const struct call_ops ops = { .begin = table_begin };
 	struct table_call set = { .call.ops = &ops, .table = table };

@@ -67,7 +67,7 @@ void link_call(struct link *link, struct link_call *call);
 
 /*
  * Ends @call with -ECANCELED, as soon as its memory is safe. If the store sits
- * on that, the connection is reset.
+ * on that, the connection is reset. A call that is over, or zeroed, is left be.
  */
 void link_cancel(struct link_call *call);
 

@@ -20,7 +20,5 @@ int access_check_vacant(struct kv *kv);
 int cluster_explain(const char *path, int code, struct error *err);
 
 int cluster_decode(const struct kv_value *value, struct meta_cluster *cluster);
-int cluster_check_config(const struct meta_cluster *cluster,
-			 const struct config *config, struct error *err);
 
 #endif

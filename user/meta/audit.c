@@ -69,8 +69,8 @@ static bool is_table(const struct kv_key *key)
 	u8 kind = key->bytes[0];
 
 	return key->len == 1 &&
-	       (kind == RECORD_CLUSTER || kind == RECORD_CHAINS ||
-		kind == RECORD_STORES);
+	       (kind == RECORD_CLUSTER || kind == RECORD_TABLE ||
+		kind == RECORD_TABLE_VERSION);
 }
 
 static int drop_bad_key(struct meta *meta, const struct kv_key *key)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The cluster as a whole: formatting, opening, and its stores and chains. */
+/* The cluster as a whole: formatting and opening. */
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,21 +8,7 @@
 #include "user/config/config.h"
 #include "user/meta/access.h"
 #include "user/meta/format.h"
-
-struct store_record {
-	u8 uuid[META_UUID_SIZE];
-	char address[80]; /* padded with zeros */
-};
-
-struct chain_record {
-	__le32 version;
-	__le16 nr_members;
-	__le16 members[LAYOUT_REPLICAS_MAX];
-};
-
-static_assert(sizeof(struct store_record) == sizeof(struct meta_store));
-static_assert(sizeof(struct chain_record) * LAYOUT_CHAINS_MAX <= KV_VALUE_MAX);
-static_assert(LAYOUT_STORES_MAX * META_CHAINS_PER_STORE <= LAYOUT_CHAINS_MAX);
+#include "user/meta/table.h"
 
 int cluster_explain(const char *path, int code, struct error *err)
 {
@@ -67,29 +53,6 @@ int cluster_explain(const char *path, int code, struct error *err)
 	}
 }
 
-/* Chain c starts on store c % nr_stores, so neighbours never share a store. */
-static int put_first_table(struct kv_txn *txn, u32 nr_stores, u32 nr_chains)
-{
-	struct store_record *stores = calloc(nr_stores, sizeof(*stores));
-	struct chain_record *chains = calloc(nr_chains, sizeof(*chains));
-	int ret = stores && chains ? 0 : -ENOMEM;
-
-	for (u32 i = 0; !ret && i < nr_chains; i++) {
-		chains[i].version = cpu_to_le32(1);
-		chains[i].nr_members = cpu_to_le16(1);
-		chains[i].members[0] = cpu_to_le16(i % nr_stores);
-	}
-	if (!ret) {
-		kv_txn_put(txn, SOLE_KEY(RECORD_STORES), stores,
-			   nr_stores * sizeof(*stores));
-		kv_txn_put(txn, SOLE_KEY(RECORD_CHAINS), chains,
-			   nr_chains * sizeof(*chains));
-	}
-	free(chains);
-	free(stores);
-	return ret;
-}
-
 static void put_root(struct kv_txn *txn)
 {
 	__le64 next_ino = cpu_to_le64(META_ROOT + 1);
@@ -113,45 +76,45 @@ static void put_root(struct kv_txn *txn)
 
 struct format_args {
 	struct kv *kv;
-	u32 nr_stores;
+	const struct config *config;
 };
 
 static int format_body(struct kv_txn *txn, void *arg)
 {
 	const struct format_args *args = arg;
-	u32 nr_chains = args->nr_stores * META_CHAINS_PER_STORE;
 	struct cluster_record record = {
 		.version = cpu_to_le32(META_FORMAT_VERSION),
-		.nr_stores = cpu_to_le32(args->nr_stores),
-		.nr_chains = cpu_to_le32(nr_chains),
 	};
 	struct kv_value old;
+	u32 nr_chains;
 	int ret = kv_txn_get(txn, SOLE_KEY(RECORD_CLUSTER), &old);
 
 	if (ret != -ENOENT)
 		return ret ?: -EEXIST;
 	/* A load that begins from here on makes the commit fail. */
 	kv_txn_get(txn, SOLE_KEY(RECORD_LOCK), &old);
-	ret = access_check_vacant(args->kv);
+	ret = access_check_vacant(args->kv) ?:
+		      table_format(txn, args->config, &nr_chains);
 	if (ret)
 		return ret;
+	record.nr_chains = cpu_to_le32(nr_chains);
 	uuid_generate_random(record.uuid);
 	uuid_generate_random(record.meta_uuid);
 	kv_txn_put(txn, SOLE_KEY(RECORD_CLUSTER), &record, sizeof(record));
 	put_root(txn);
-	return put_first_table(txn, args->nr_stores, nr_chains);
+	return 0;
 }
 
 int meta_format(const struct config *config, struct error *err)
 {
-	struct format_args args = { .nr_stores = config->nr_servers };
+	struct format_args args = { .config = config };
 	int ret;
 
-	if (config->replicas > 1)
+	if (config->replicas > config->nr_servers)
 		return error_set(
-			err, -EOPNOTSUPP,
-			"%s: this riofs keeps one copy of each chunk; set replicas = 1",
-			config->path);
+			err, -EINVAL,
+			"%s: %u replicas need as many servers, and it lists %u; list more, or lower replicas",
+			config->path, config->replicas, config->nr_servers);
 	ret = kv_lmdb_open(config->meta, true, &args.kv, err);
 	if (ret)
 		return ret;
@@ -170,25 +133,11 @@ int cluster_decode(const struct kv_value *value, struct meta_cluster *cluster)
 		return -EPROTONOSUPPORT;
 	memcpy(cluster->uuid, record.uuid, META_UUID_SIZE);
 	memcpy(cluster->meta_uuid, record.meta_uuid, META_UUID_SIZE);
-	cluster->nr_stores = le32_to_cpu(record.nr_stores);
 	cluster->nr_chains = le32_to_cpu(record.nr_chains);
-	if (value->len != sizeof(record) || !cluster->nr_stores ||
-	    cluster->nr_stores > LAYOUT_STORES_MAX ||
-	    cluster->nr_chains < cluster->nr_stores ||
+	if (value->len != sizeof(record) || !cluster->nr_chains ||
 	    cluster->nr_chains > LAYOUT_CHAINS_MAX)
 		return -EUCLEAN;
 	return 0;
-}
-
-int cluster_check_config(const struct meta_cluster *cluster,
-			 const struct config *config, struct error *err)
-{
-	if (config->nr_servers == cluster->nr_stores)
-		return 0;
-	return error_set(
-		err, -EINVAL,
-		"%s: the number of servers is %u, but the cluster was formatted with %u; list exactly its servers, since none can be added or removed",
-		config->path, config->nr_servers, cluster->nr_stores);
 }
 
 static int open_body(struct kv_txn *txn, void *cluster)
@@ -199,21 +148,38 @@ static int open_body(struct kv_txn *txn, void *cluster)
 		       cluster_decode(&value, cluster);
 }
 
+/* A damaged table is for its users to report, and must not keep fsck out. */
+static int fit_table(struct meta *meta, const struct config *config,
+		     struct error *err)
+{
+	struct chain_table *table;
+	u32 nr_in_use = 0;
+	int ret;
+
+	meta->nr_stripes = 1;
+	if (meta_get_table(meta, &table))
+		return 0;
+	for (u32 i = 0; i < table->nr_stores; i++)
+		nr_in_use += table->stores[i].role == STORE_IN_USE;
+	meta->nr_stripes = min_t(u32, config->stripes, nr_in_use ?: 1);
+	ret = table_check_config(table, config, err);
+	free(table);
+	return ret;
+}
+
 static int load_cluster(struct meta *meta, const struct config *config,
 			enum meta_access access, struct error *err)
 {
 	int ret = kv_transact(meta->kv, open_body, &meta->cluster);
-	u32 nr_stores = meta->cluster.nr_stores;
 
 	if (ret == -ENOENT)
 		ret = access_check_vacant(meta->kv) ?: -ENOENT;
-	if (!ret && cluster_check_config(&meta->cluster, config, err))
+	if (!ret && fit_table(meta, config, err))
 		return -EINVAL;
 	ret = ret ?: access_take(meta->kv, access);
 	if (ret)
 		return cluster_explain(config->meta, ret, err);
 	meta->chunk_shift = config->chunk_shift;
-	meta->nr_stripes = min_t(u32, config->stripes, nr_stores);
 	meta->next_chain = arc4random_uniform(meta->cluster.nr_chains);
 	return 0;
 }
@@ -257,110 +223,4 @@ int meta_sync(struct meta *meta)
 const struct meta_cluster *meta_cluster(const struct meta *meta)
 {
 	return &meta->cluster;
-}
-
-/* The table @kind, which must have @size bytes. */
-static int get_table(struct kv_txn *txn, enum record_kind kind, size_t size,
-		     struct kv_value *value)
-{
-	int ret = kv_txn_get(txn, SOLE_KEY(kind), value);
-
-	return ret == -ENOENT || (!ret && value->len != size) ? -EUCLEAN : ret;
-}
-
-static int chain_decode(const struct chain_record *record, u32 nr_stores,
-			struct meta_chain *chain)
-{
-	*chain = (struct meta_chain){
-		.version = le32_to_cpu(record->version),
-		.nr_members = le16_to_cpu(record->nr_members),
-	};
-	if (!chain->nr_members || chain->nr_members > LAYOUT_REPLICAS_MAX)
-		return -EUCLEAN;
-	for (u32 i = 0; i < chain->nr_members; i++) {
-		chain->members[i] = le16_to_cpu(record->members[i]);
-		if (chain->members[i] >= nr_stores)
-			return -EUCLEAN;
-	}
-	return 0;
-}
-
-struct table_args {
-	const struct meta_cluster *cluster;
-	void *table;
-};
-
-static int get_chains_body(struct kv_txn *txn, void *arg)
-{
-	const struct table_args *args = arg;
-	struct meta_chain *chains = args->table;
-	u32 nr = args->cluster->nr_chains;
-	const struct chain_record *records;
-	struct kv_value value;
-	int ret = get_table(txn, RECORD_CHAINS, nr * sizeof(*records), &value);
-
-	records = ret ? NULL : value.data;
-	for (u32 i = 0; !ret && i < nr; i++)
-		ret = chain_decode(&records[i], args->cluster->nr_stores,
-				   &chains[i]);
-	return ret;
-}
-
-int meta_get_chains(struct meta *meta, struct meta_chain *chains)
-{
-	struct table_args args = { &meta->cluster, chains };
-
-	return kv_transact(meta->kv, get_chains_body, &args);
-}
-
-static int get_stores_body(struct kv_txn *txn, void *arg)
-{
-	const struct table_args *args = arg;
-	struct meta_store *stores = args->table;
-	u32 nr = args->cluster->nr_stores;
-	struct kv_value value;
-	int ret = get_table(txn, RECORD_STORES, nr * sizeof(*stores), &value);
-
-	if (ret)
-		return ret;
-	memcpy(stores, value.data, value.len);
-	for (u32 i = 0; i < nr; i++)
-		if (!memchr(&stores[i].address, 0, sizeof(stores[i].address)))
-			return -EUCLEAN;
-	return 0;
-}
-
-int meta_get_stores(struct meta *meta, struct meta_store *stores)
-{
-	struct table_args args = { &meta->cluster, stores };
-
-	return kv_transact(meta->kv, get_stores_body, &args);
-}
-
-static int set_stores_body(struct kv_txn *txn, void *arg)
-{
-	const struct table_args *args = arg;
-	const struct meta_store *stores = args->table;
-	u32 nr = args->cluster->nr_stores;
-	const struct store_record *old;
-	struct kv_value value;
-	int ret = get_table(txn, RECORD_STORES, nr * sizeof(*old), &value);
-
-	if (ret)
-		return ret;
-	old = value.data;
-	for (u32 i = 0; i < nr; i++)
-		if (!uuid_is_null(old[i].uuid) &&
-		    uuid_compare(old[i].uuid, stores[i].uuid))
-			return -EEXIST;
-	if (memcmp(old, stores, value.len))
-		kv_txn_put(txn, SOLE_KEY(RECORD_STORES), stores, value.len);
-	return 0;
-}
-
-int meta_set_stores(struct meta *meta, const struct meta_store *stores)
-{
-	struct table_args args = { &meta->cluster, (void *)stores };
-
-	return kv_transact(meta->kv, set_stores_body, &args) ?: meta_sync(meta);
 }

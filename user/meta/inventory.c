@@ -199,10 +199,10 @@ static int scan_sole(struct inventory *inventory, u8 kind,
 		inventory->unsettled = true;
 		return 0;
 	case RECORD_CLUSTER:
-	case RECORD_CHAINS:
+	case RECORD_TABLE:
 	case RECORD_LOCK:
 	case RECORD_MOVES:
-	case RECORD_STORES:
+	case RECORD_TABLE_VERSION:
 		return 0;
 	default:
 		return -EUCLEAN;

@@ -7,6 +7,7 @@
 
 #include "user/config/config.h"
 #include "user/meta/dump.h"
+#include "user/meta/table.h"
 #include "user/util/crc32c.h"
 #include "user/util/progress.h"
 
@@ -140,7 +141,21 @@ static int read_cluster(struct loader *loader)
 		return refuse(loader, "a bad cluster record");
 	memcpy(&loader->cluster, loader->value, sizeof(loader->cluster));
 	loader->nr_records++;
-	return cluster_check_config(&cluster, loader->config, loader->err);
+	return 0;
+}
+
+/* It sorts second. */
+static int check_table(struct loader *loader)
+{
+	struct chain_table *table;
+	int ret;
+
+	if (loader->key.len != 1 || loader->key.bytes[0] != RECORD_TABLE ||
+	    chain_table_decode(loader->value, loader->len, true, &table))
+		return 0;
+	ret = table_check_config(table, loader->config, loader->err);
+	free(table);
+	return ret;
 }
 
 static int check_end(struct loader *loader)
@@ -192,13 +207,13 @@ static int add_record(struct loader *loader)
 	return store_result(loader, ret);
 }
 
+/* From the one that has been read on. */
 static int copy_records(struct loader *loader)
 {
-	int ret;
+	int ret = 0;
 
 	progress_begin("Loading", "records", 0);
 	progress_add(loader->nr_records);
-	ret = read_record(loader);
 	while (!ret && loader->key.len)
 		ret = add_record(loader) ?: read_record(loader);
 	progress_end();
@@ -294,6 +309,8 @@ int meta_load(const struct config *config, FILE *in, const char *name,
 	loader->name = name;
 	ret = read_header(loader)	   ?:
 		      read_cluster(loader) ?:
+		      read_record(loader)  ?:
+		      check_table(loader)  ?:
 		      kv_lmdb_open(config->meta, true, &loader->kv, err);
 	if (!ret) {
 		ret = fill_store(loader);

@@ -24,7 +24,6 @@
 /* For one inode. Each attribute takes its name, its value and 5 bytes. */
 #define META_XATTRS_MAX 256
 #define META_XATTR_SPACE_MAX (128U << 10)
-#define META_CHAINS_PER_STORE 16U
 #define META_BLOCK 4096U
 
 struct config;
@@ -43,29 +42,10 @@ int meta_sync(struct meta *meta);
 struct meta_cluster {
 	u8 uuid[META_UUID_SIZE];
 	u8 meta_uuid[META_UUID_SIZE];
-	u32 nr_stores;
 	u32 nr_chains;
 };
 
-struct meta_store {
-	u8 uuid[META_UUID_SIZE]; /* zeros until the first contact */
-	struct addr_text address; /* where it last answered */
-};
-
-struct meta_chain {
-	u32 version;
-	u32 nr_members;
-	u32 members[LAYOUT_REPLICAS_MAX]; /* store indexes, head first */
-};
-
 const struct meta_cluster *meta_cluster(const struct meta *meta);
-
-/* Each array has as many entries as meta_cluster() says. */
-int meta_get_chains(struct meta *meta, struct meta_chain *chains);
-int meta_get_stores(struct meta *meta, struct meta_store *stores);
-
-/* Stable on return. -EEXIST if it would change a recorded uuid. */
-int meta_set_stores(struct meta *meta, const struct meta_store *stores);
 
 /* No number up to @high_water is given out from now on. */
 int meta_skip_inodes(struct meta *meta, u64 high_water);

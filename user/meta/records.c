@@ -51,7 +51,7 @@ struct entry_record {
 #define INODE_FIXED_SIZE offsetof(struct inode_record, chains)
 #define ENTRY_FIXED_SIZE offsetof(struct entry_record, name)
 
-static_assert(sizeof(struct cluster_record) == 48);
+static_assert(sizeof(struct cluster_record) == 40);
 static_assert(INODE_FIXED_SIZE == 152);
 static_assert(ENTRY_FIXED_SIZE == 20);
 static_assert(1 + sizeof(u64) + META_NAME_MAX <= KV_KEY_MAX);

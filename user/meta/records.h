@@ -25,12 +25,12 @@
 /* A key's first byte. */
 enum record_kind {
 	RECORD_CLUSTER = 'C',
-	RECORD_CHAINS = 'H',
+	RECORD_TABLE = 'H',
 	RECORD_LOCK = 'L', /* of a repair or a load */
 	RECORD_MANAGER = 'M', /* who is elected; no part of a dump */
 	RECORD_NEXT_INO = 'N',
 	RECORD_MOVES = 'R', /* rewritten whenever a directory changes parent */
-	RECORD_STORES = 'S',
+	RECORD_TABLE_VERSION = 'S',
 	RECORD_UNSETTLED = 'U', /* loaded, and not yet fitted to the chunks */
 	RECORD_XATTRS = 'a', /* inode */
 	RECORD_ENTRY = 'd', /* directory, name */
@@ -45,9 +45,7 @@ enum record_kind {
 
 struct cluster_record {
 	__le32 version;
-	__le32 nr_stores;
 	__le32 nr_chains;
-	__le32 reserved;
 	u8 uuid[META_UUID_SIZE];
 	u8 meta_uuid[META_UUID_SIZE];
 };

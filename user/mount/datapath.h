@@ -70,7 +70,7 @@ struct datapath_ops {
 
 	/* Only where it does not, and the client's are not the whole story. */
 	int (*set_table)(struct datapath *path,
-			 const struct client_table *table);
+			 const struct chain_table *table);
 	int (*counters)(struct datapath *path, counter_fn *each, void *arg);
 };
 

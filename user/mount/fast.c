@@ -185,7 +185,7 @@ static int fast_state(struct datapath *path, struct node *node,
 	return ret;
 }
 
-static void convert_store(const struct client_store *from, struct kio_store *to)
+static void convert_store(const struct chain_store *from, struct kio_store *to)
 {
 	const struct addr *addr = &from->addr;
 
@@ -200,15 +200,16 @@ static void convert_store(const struct client_store *from, struct kio_store *to)
 	}
 }
 
-static void convert_chain(const struct client_chain *from, struct kio_chain *to)
+static void convert_chain(const struct chain *from, struct kio_chain *to)
 {
 	to->version = from->version;
-	to->nr_members = from->nr_members;
-	memcpy(to->members, from->members, sizeof(to->members));
+	to->nr_members = min_t(u32, chain_nr_serving(from), KIO_REPLICAS_MAX);
+	for (u32 i = 0; i < to->nr_members; i++)
+		to->members[i] = from->members[i].store;
 }
 
 static int fast_set_table(struct datapath *path,
-			  const struct client_table *table)
+			  const struct chain_table *table)
 {
 	struct kio_store *stores = calloc(table->nr_stores, sizeof(*stores));
 	struct kio_chain *chains = calloc(table->nr_chains, sizeof(*chains));

@@ -144,7 +144,6 @@ void fs_close(struct fs *fs)
 	node_table_destroy(&fs->nodes);
 	if (fs->client)
 		client_destroy(fs->client);
-	free(fs->stores);
 	if (fs->meta)
 		meta_close(fs->meta);
 	if (fs->ledger)

@@ -20,7 +20,7 @@ struct fs {
 	struct ledger *ledger;
 	struct meta *meta;
 	struct client *client;
-	struct client_store *stores; /* by index in the cluster */
+	struct servers *servers; /* servers.c has it */
 	struct datapath *path;
 	struct collector *collector;
 	struct reaper *reaper;

@@ -25,6 +25,7 @@ int greet_create_client(const struct config *config, struct meta *meta,
 		.rpc_timeout_ms = config->mount.rpc_timeout_ms,
 		.peer_timeout_ms = config->mount.peer_timeout_ms,
 		.timeout_ms = config->mount.timeout_ms,
+		.idle_timeout_ms = config->mount.idle_timeout_ms,
 		.checksum = config->mount.checksum,
 		.terms = config_terms(&config->mount),
 	};
@@ -71,25 +72,4 @@ u64 greet_all(struct client *client, const struct config *config,
 		contacts[i].addr = config->servers[i];
 	parallel_for(config->nr_servers, greet_one, &round);
 	return round.high_water;
-}
-
-int greet_get_chains(struct meta *meta, struct client_chain **result)
-{
-	u32 nr = meta_cluster(meta)->nr_chains;
-	struct meta_chain *stored = calloc(nr, sizeof(*stored));
-	struct client_chain *chains = calloc(nr, sizeof(*chains));
-	int ret = stored && chains ? meta_get_chains(meta, stored) : -ENOMEM;
-
-	for (u32 i = 0; !ret && i < nr; i++) {
-		chains[i].version = stored[i].version;
-		chains[i].nr_members = stored[i].nr_members;
-		memcpy(chains[i].members, stored[i].members,
-		       sizeof(chains[i].members));
-	}
-	free(stored);
-	if (ret)
-		free(chains);
-	else
-		*result = chains;
-	return ret;
 }

@@ -17,7 +17,4 @@ int greet_create_client(const struct config *config, struct meta *meta,
 u64 greet_all(struct client *client, const struct config *config,
 	      struct contact *contacts);
 
-/* The cluster's chains as a client takes them, for the caller to free. */
-int greet_get_chains(struct meta *meta, struct client_chain **chains);
-
 #endif

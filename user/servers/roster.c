@@ -7,7 +7,7 @@
 
 struct roster {
 	struct contact *contacts;
-	struct meta_store *stores;
+	struct chain_store *stores;
 	u32 nr;
 	bool taken[LAYOUT_STORES_MAX];
 };
@@ -26,13 +26,11 @@ static u32 store_by_uuid(const struct roster *roster, const u8 *uuid)
 	return NO_STORE;
 }
 
-static u32 store_by_address(const struct meta_store *stores, u32 nr,
+static u32 store_by_address(const struct chain_store *stores, u32 nr,
 			    const struct addr *addr)
 {
-	const char *text = addr_str(addr);
-
 	for (u32 i = 0; i < nr; i++)
-		if (!strcmp(stores[i].address.text, text))
+		if (addr_equal(&stores[i].addr, addr))
 			return i;
 	return NO_STORE;
 }
@@ -98,7 +96,7 @@ static void place_silent(struct roster *roster)
 	}
 }
 
-int roster_place(struct contact *contacts, struct meta_store *stores, u32 nr,
+int roster_place(struct contact *contacts, struct chain_store *stores, u32 nr,
 		 struct error *err)
 {
 	struct roster roster = { contacts, stores, nr, {} };
@@ -115,7 +113,7 @@ int roster_place(struct contact *contacts, struct meta_store *stores, u32 nr,
 }
 
 static int check_mountable(const struct contact *contacts,
-			   const struct meta_store *stores, u32 nr,
+			   const struct chain_store *stores, u32 nr,
 			   struct error *err)
 {
 	u32 usable = 0;
@@ -137,17 +135,13 @@ static int check_mountable(const struct contact *contacts,
 	return 0;
 }
 
-int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
+int roster_match(struct contact *contacts, struct chain_store *stores, u32 nr,
 		 struct error *err)
 {
 	int ret = roster_place(contacts, stores, nr, err) ?:
 			  check_mountable(contacts, stores, nr, err);
 
-	for (u32 i = 0; !ret && i < nr; i++) {
-		struct addr_text *address = &stores[contacts[i].store].address;
-
-		memset(address, 0, sizeof(*address));
-		addr_format(&contacts[i].addr, address);
-	}
+	for (u32 i = 0; !ret && i < nr; i++)
+		stores[contacts[i].store].addr = contacts[i].addr;
 	return ret;
 }

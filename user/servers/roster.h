@@ -3,7 +3,7 @@
 #ifndef USER_SERVERS_ROSTER_H
 #define USER_SERVERS_ROSTER_H
 
-#include "user/meta/meta.h"
+#include "user/meta/table.h"
 
 /* One configured server, and what greeting it gave. */
 struct contact {
@@ -18,14 +18,14 @@ struct contact {
  * Gives each of the @nr contacts its own store, and new uuids to @stores. One that
  * answered as the wrong store gets -ENXIO, and the store that belongs there.
  */
-int roster_place(struct contact *contacts, struct meta_store *stores, u32 nr,
+int roster_place(struct contact *contacts, struct chain_store *stores, u32 nr,
 		 struct error *err);
 
 /*
  * The same for a mount, which also updates the addresses. Fails if an address is
  * unknown and of no use, or if no contact is of use.
  */
-int roster_match(struct contact *contacts, struct meta_store *stores, u32 nr,
+int roster_match(struct contact *contacts, struct chain_store *stores, u32 nr,
 		 struct error *err);
 
 #endif

@@ -10,9 +10,9 @@
 #define NEVER_MS (24 * 3600 * 1000)
 
 static struct mock mocks[2];
-static struct client_store stores[2];
-static struct client_chain chains[2];
-static const struct client_table table = { 2, 2, stores, chains };
+static struct chain_store stores[2];
+static struct chain chains[2];
+static const struct chain_table table = { 1, 1, 2, 2, stores, chains };
 static const struct layout layout = { MOCK_CHUNK_SHIFT, 2, { 0, 1 } };
 static struct client_unflushed unflushed;
 static const struct client_file file = { 5, 3, &layout, &unflushed };
@@ -52,9 +52,13 @@ static void cluster_open(const struct addr *addr, u32 rpc_timeout_ms,
 	};
 
 	for (u32 i = 0; i < 2; i++) {
-		stores[i] = (struct client_store){ { i + 1 }, *addr };
+		stores[i] = (struct chain_store){ { i + 1 },
+						  *addr,
+						  STORE_IN_USE,
+						  0,
+						  1 };
 		addr_set_port(&stores[i].addr, addr_port(addr) + i);
-		chains[i] = (struct client_chain){ 7, 1, { i } };
+		chains[i] = (struct chain){ 7, 1, 1, { { .store = i } } };
 		mock_start(&mocks[i], &stores[i].addr, stores[i].uuid);
 	}
 	for (u32 i = 0; i < LARGE; i++)
@@ -358,7 +362,7 @@ static void cancel_and_shutdown(const struct addr *addr)
 
 static void requests_follow_the_table(const struct addr *addr)
 {
-	const struct client_table smaller = { 1, 2, &stores[1], chains };
+	const struct chain_table smaller = { 2, 1, 1, 2, &stores[1], chains };
 	pthread_t thread;
 
 	cluster_open_patient(addr);
@@ -369,7 +373,7 @@ static void requests_follow_the_table(const struct addr *addr)
 	thread = start_unanswered_read(NULL);
 
 	CHECK_EQ(client_set_table(client, &smaller), -EINVAL);
-	chains[0] = (struct client_chain){ 8, 1, { 0 } };
+	chains[0] = (struct chain){ 8, 1, 1, { { .store = 0 } } };
 	chains[1] = chains[0];
 	CHECK_EQ(client_set_table(client, &smaller), 0);
 	CHECK_EQ(result_of(thread), 0);

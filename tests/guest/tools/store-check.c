@@ -27,17 +27,18 @@ static void connect_to(const struct addr *addr)
 		.timeout_ms = 60000,
 		.checksum = true,
 	};
-	static const struct client_chain chains[] = {
-		{ 7, 1, { 0 } },
-		{ 7, 1, { 1 } },
-		{ 7, 1, { 0 } },
+	static struct chain chains[] = {
+		{ CHAIN_VERSION_SOLE, 1, 1, { { .store = 0 } } },
+		{ CHAIN_VERSION_SOLE, 1, 1, { { .store = 1 } } },
+		{ CHAIN_VERSION_SOLE, 1, 1, { { .store = 0 } } },
 	};
-	struct client_store stores[2];
-	struct client_table table = { 2, 3, stores, chains };
+	struct chain_store stores[2];
+	struct chain_table table = { 1, 1, 2, 3, stores, chains };
 	struct client_greeting greeting;
 
 	CHECK_EQ(client_create(&config, &client, NULL), 0);
 	for (u32 i = 0; i < 2; i++) {
+		stores[i].role = STORE_IN_USE;
 		stores[i].addr = *addr;
 		addr_set_port(&stores[i].addr, addr_port(addr) + i);
 		CHECK_EQ(client_greet(client, &stores[i].addr, NULL, &greeting,
