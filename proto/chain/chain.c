@@ -90,11 +90,12 @@ enum rpc_status chain_admit(const struct chain *chain, u32 position, bool known,
 enum chain_verdict chain_judge_relayed(const struct dedup_client *client,
 				       const struct dedup_id *id, bool insisted)
 {
-	u64 last = client->sequences[id->slot];
+	enum dedup_verdict verdict = dedup_check_sequence(client, id);
 
-	if (id->sequence > last)
+	if (verdict == DEDUP_NEW)
 		return CHAIN_APPLY;
-	return id->sequence == last && insisted ? CHAIN_APPLIED : CHAIN_REFUSE;
+	return verdict == DEDUP_REPEATED && insisted ? CHAIN_APPLIED :
+						       CHAIN_REFUSE;
 }
 
 bool chain_may_refuse(const struct chain *chain, u32 position, u32 status,
@@ -140,8 +141,9 @@ static u64 chain_mix(u64 value)
 	return value;
 }
 
-u64 chain_stamp(u64 origin, const struct dedup_id *id)
+u64 chain_stamp(u64 origin, const struct dedup_id *id, u32 admitted)
 {
-	return chain_mix(chain_mix(chain_mix(origin) + id->slot) +
-			 id->sequence);
+	u64 place = (u64)admitted << 32 | id->slot;
+
+	return chain_mix(chain_mix(chain_mix(origin) + place) + id->sequence);
 }

@@ -73,7 +73,26 @@ static inline bool chain_read_needs_lease(const struct chain *chain)
 	return chain_nr_active(chain) > 1;
 }
 
-/* The member at @position syncs the one behind it. */
+/*
+ * At a new version. Any other member may have missed one in which it was
+ * offline, so it cancels what it has pending, and answers RPC_E_BUSY.
+ */
+static inline bool chain_keeps_pending(const struct chain *chain, u32 position)
+{
+	return position < chain_nr_serving(chain);
+}
+
+/* At a new version, a syncing member calls dedup_forget() for every client. */
+static inline bool chain_is_syncing(const struct chain *chain, u32 position)
+{
+	return position < chain->nr_members &&
+	       chain->members[position].state == CHAIN_SYNCING;
+}
+
+/*
+ * The member at @position syncs the one behind it, once all that it had pending
+ * from earlier versions has ended.
+ */
 static inline bool chain_is_source(const struct chain *chain, u32 position)
 {
 	return position + 1 == chain_nr_serving(chain) &&
@@ -111,7 +130,11 @@ enum chain_outcome {
 /* What the next member's answer to a relayed write or cut means. */
 enum chain_outcome chain_relay_outcome(u32 status, bool insisted);
 
-/* What a mutation adds to the stamp of each span that it changes. */
-u64 chain_stamp(u64 origin, const struct dedup_id *id);
+/*
+ * What a mutation adds to the stamp of each span that it changes. The head took
+ * it under the version @admitted. A sum knows no order, so this tells the retry
+ * of a forgotten mutation from the first try, which an offline member may have.
+ */
+u64 chain_stamp(u64 origin, const struct dedup_id *id, u32 admitted);
 
 #endif

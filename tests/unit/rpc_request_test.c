@@ -210,7 +210,8 @@ static void what_passes_is_within_bounds(void **state)
 static enum dedup_verdict judge(const struct dedup_client *client, u32 epoch,
 				u32 slot, u64 sequence)
 {
-	return dedup_check(client, &(struct dedup_id){ epoch, slot, sequence });
+	return dedup_check(client,
+			   &(struct dedup_id){ epoch, slot, sequence, 0 });
 }
 
 static void a_mutation_is_new_only_once(void **state)
@@ -218,7 +219,7 @@ static void a_mutation_is_new_only_once(void **state)
 	struct dedup_client client = {};
 
 	assert_int_equal(judge(&client, 0, 4, 1), DEDUP_NEW);
-	dedup_commit(&client, &(struct dedup_id){ 0, 4, 7 });
+	dedup_commit(&client, &(struct dedup_id){ 0, 4, 7, 0 });
 	assert_int_equal(judge(&client, 0, 4, 6), DEDUP_STALE_SEQUENCE);
 	assert_int_equal(judge(&client, 0, 4, 7), DEDUP_REPEATED);
 	assert_int_equal(judge(&client, 1, 4, 7), DEDUP_REPEATED);
@@ -230,8 +231,8 @@ static void an_epoch_fences_every_slot_for_good(void **state)
 {
 	struct dedup_client client = {};
 
-	dedup_commit(&client, &(struct dedup_id){ 3, 0, 5 });
-	dedup_commit(&client, &(struct dedup_id){ 1, 0, 2 });
+	dedup_commit(&client, &(struct dedup_id){ 3, 0, 5, 0 });
+	dedup_commit(&client, &(struct dedup_id){ 1, 0, 2, 0 });
 	for (u32 slot = 0; slot < RPC_SLOTS; slot++)
 		assert_int_equal(judge(&client, 2, slot, 9), DEDUP_STALE_EPOCH);
 	assert_int_equal(judge(&client, 3, 0, 5), DEDUP_REPEATED);
