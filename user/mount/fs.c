@@ -71,6 +71,7 @@ static int create_client(struct fs *fs, struct error *err)
 		.rpc_timeout_ms = fs->config->mount.rpc_timeout_ms,
 		.peer_timeout_ms = fs->config->mount.peer_timeout_ms,
 		.timeout_ms = fs->config->mount.timeout_ms,
+		.idle_timeout_ms = fs->config->mount.idle_timeout_ms,
 		.checksum = fs->config->mount.checksum,
 		.terms = config_terms(&fs->config->mount),
 	};
