@@ -168,7 +168,10 @@ int secret_setup(const struct config *config, struct error *err)
 void secret_warn_if_none(void)
 {
 	pthread_mutex_lock(&secret_lock);
-	if (secret.state == SECRET_NONE && *secret.path)
+	if (secret.state == SECRET_AWAITED)
+		log_warn("%s; until then no connection is made or accepted",
+			 secret.why.text);
+	else if (secret.state == SECRET_NONE && *secret.path)
 		log_warn(
 			"no secret in %s, so any host on the fabric can read and write the cluster's data; run \"riofs key init CONFIG\", or copy the file from the host that has it",
 			secret.path);

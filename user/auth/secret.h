@@ -35,7 +35,7 @@ int secret_path(const struct config *config, char path[PATH_MAX],
  */
 int secret_setup(const struct config *config, struct error *err);
 
-/* Logs a warning, with the remedy, in state SECRET_NONE. */
+/* Logs a warning, with the remedy, unless the state is SECRET_HELD. */
 void secret_warn_if_none(void);
 
 /*

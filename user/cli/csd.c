@@ -7,6 +7,7 @@
 
 #include "proto/rio/slots.h"
 #include "proto/rpc/wire.h"
+#include "user/auth/secret.h"
 #include "user/cli/commands.h"
 #include "user/cli/ready.h"
 #include "user/config/config.h"
@@ -50,6 +51,19 @@ static int read_count(const char *name, const char *text, unsigned int most,
 	return 0;
 }
 
+/* A secret that the config names may yet be made, by "riofs format". */
+static int set_up_secret(const char *config_path, struct error *err)
+{
+	struct config config;
+	int ret = config_load_unresolved(&config, config_path, err);
+
+	if (ret)
+		return ret;
+	ret = secret_setup(&config, err);
+	config_free(&config);
+	return ret == -ENOENT ? 0 : ret;
+}
+
 static int serve(const struct args *args, int *ready_fd, struct error *err)
 {
 	struct csd_options options = {
@@ -72,7 +86,7 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 	if (ret)
 		return ret;
 	ret = read_client_timeout(args->option[OPT_CLIENT_TIMEOUT], &options.client_timeout_ms, err) ?:
-		      config_check(args->operand[0], err);
+		      set_up_secret(args->operand[0], err);
 	if (ret)
 		return ret;
 	ret = addr_parse(&addr, listen, RPC_DEFAULT_PORT, err);
@@ -81,6 +95,7 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 	memcpy(&options.listen, &addr, addr_len(&addr));
 
 	log_set_timestamps(true);
+	secret_warn_if_none();
 	return csd_run(&options, err);
 }
 

@@ -94,7 +94,7 @@ static void peer_closed(struct rio_conn *conn, int error, const char *why)
 	}
 	if (peer->state == PEER_READY && !peer->retired)
 		log_warn_ratelimited("lost the connection to %s", why);
-	else if (error == -EACCES && peer->error != error &&
+	else if (error == -EACCES && strcmp(why, peer->why.text) &&
 		 !peer_find_impatient(&peer->admitted))
 		log_warn_ratelimited("no connection to %s", why);
 	peer->error = error_set(&peer->why, error, "%s", why);
@@ -120,6 +120,7 @@ static void peer_become_ready(struct peer *peer)
 	peer->terms = *rio_conn_terms(peer->conn);
 	peer->state = PEER_READY;
 	peer->error = 0;
+	peer->why.text[0] = '\0';
 	rio_timer_start(peer->client->loop, &peer->timer, SECRET_REFRESH_MS);
 	liveness_start(peer);
 	list_for_each_entry(request, &peer->admitted, peer_link)
