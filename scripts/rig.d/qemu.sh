@@ -14,7 +14,7 @@
 BOOT_SECONDS=400
 KVM_PROBE_SECONDS=20
 
-QEMU_PIDS=() HUB_PID=
+QEMU_PIDS=() SWITCH_PID=
 
 KERNEL_ARGS=(
 	console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on
@@ -61,6 +61,12 @@ describe_machine() {
 	)
 	((GUESTS == 1)) ||
 		MACHINE+=(-device "virtio-net-pci,netdev=link,romfile=")
+	# QEMU can save an emulated guest only if its largest memory comes first.
+	((GUESTS <= 2)) || MACHINE+=(
+		-object "memory-backend-ram,id=ram,size=${MEMORY}M"
+		-machine memory-backend=ram
+		-device "ivshmem-plain,memdev=common,master=on"
+	)
 }
 
 socket_of() {
@@ -68,9 +74,10 @@ socket_of() {
 }
 
 # Sets LINK to the host's end of a guest's link, a Unix socket.  Two guests are
-# joined directly, and more by a hub.
+# joined directly.  More are joined by the switch, and have memory in common.
 describe_link() {
 	local rank=$1 end=reconnect-ms=50
+	local common=id=common,size=1M,share=on,mem-path=$TMPDIR/common
 
 	LINK=()
 	((GUESTS > 1)) || return 0
@@ -80,6 +87,7 @@ describe_link() {
 	fi
 	LINK=(-netdev "stream,id=link,$end,$(socket_of "$rank")"
 		-global migration.announce-rounds=0)
+	((GUESTS == 2)) || LINK+=(-object "memory-backend-file,$common")
 }
 
 # QEMU crashes if it sends to a socket that has no peer yet.  So a resumed guest
@@ -90,17 +98,20 @@ links_are_up() {
 		END { exit accepted < links }' /proc/net/unix
 }
 
-# The hub is a QEMU with no machine.
-start_hub() {
-	local rank ports=()
+build_switch() {
+	gcc -std=gnu11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror -I"$TOP" -o "$1" \
+		"$RIG_LIB"/switch/*.c || die "the switch did not build"
+}
 
-	for ((rank = 0; rank < GUESTS; rank++)); do
-		ports+=(-netdev "stream,id=s$rank,server=on,$(socket_of $rank)"
-			-netdev "hubport,id=p$rank,hubid=0,netdev=s$rank")
-	done
-	setpriv --pdeathsig KILL qemu-system-x86_64 -machine none -nodefaults \
-		-display none "${ports[@]}" </dev/null >"$RUN/hub.log" 2>&1 &
-	HUB_PID=$!
+start_switch() {
+	local program
+
+	program=$STATE/switch-$(cat "$RIG_LIB"/switch/* | digest)
+	cached "$program" build_switch
+	mkdir "$RUN/switch"
+	setpriv --pdeathsig KILL "$program" "$GUESTS" "$TMPDIR/link" \
+		"$RUN/switch" </dev/null >"$RUN/switch.log" 2>&1 &
+	SWITCH_PID=$!
 }
 
 # start_qemu DIR RANK ARGUMENT...: adds its process id to QEMU_PIDS.
@@ -135,10 +146,10 @@ alive() {
 stop_qemus() {
 	local pid
 
-	for pid in "${QEMU_PIDS[@]}" $HUB_PID; do
+	for pid in "${QEMU_PIDS[@]}" $SWITCH_PID; do
 		{ kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
 	done
-	QEMU_PIDS=() HUB_PID=
+	QEMU_PIDS=() SWITCH_PID=
 }
 
 # tell DIR console|monitor LINE: does not block, even if QEMU has gone.

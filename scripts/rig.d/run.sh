@@ -37,7 +37,7 @@ has_started() {
 start_guests() {
 	local rank
 
-	((GUESTS <= 2)) || start_hub
+	((GUESTS <= 2)) || start_switch
 	for ((rank = 0; rank < GUESTS; rank++)); do
 		describe_drives $rank
 		start_qemu "$RUN/guest$rank" $rank "${DRIVES[@]}" "${RESUME[@]}"
@@ -130,7 +130,7 @@ stop_guests() {
 report_failure() {
 	local file reason
 
-	for file in "$RUN"/guest*/{warnings,reports,qemu}.log; do
+	for file in "$RUN"/guest*/{warnings,reports,qemu}.log "$RUN"/switch.lo[g]; do
 		head -n 70 "$file" >&2
 	done
 	for reason in "${REASONS[@]}"; do
@@ -151,7 +151,7 @@ remove_old_runs() {
 
 clean_up() {
 	stop_guests
-	rm -rf "$TMPDIR" "$RUN/stage" "$RUN"/*/*.in
+	rm -rf "$TMPDIR" "$RUN"/{stage,switch} "$RUN"/*/*.in
 	[[ ! -d $RUN ]] || echo "${RERUN-}" >"$RUN/rerun"
 	remove_old_runs || true
 }

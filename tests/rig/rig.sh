@@ -108,16 +108,10 @@ test_debug_kernel_finds_faults() {
 	assert_match "$output" 'circular locking dependency'
 }
 
-test_guests_reach_only_each_other() {
-	run_rig 'set -e
-		for addr in $RIG_ADDRS $RIG_ADDRS6; do
-			ping -q -c1 -W20 -s 8000 -M do $addr
-		done
-		[[ -z $(ip route show default; ip -6 route show default) ]]
-		rig-barrier pinged
-		echo "rank $RIG_RANK of $(wc -w <<<"$RIG_ADDRS")"' --guests 3
+test_switch_joins_cuts_and_limits() {
+	run_rig '. tests/rig/in-guest/switch.sh' --guests 4 --memory 768M --cpus 1
 	assert_eq $status 0
-	assert_match "$output" '\[2\] rank 2 of 3'
+	assert_match "$output" '\[3\] rank 3 of 4'
 }
 
 # The second run's guest is a copy of the same saved one, yet has another boot id.
