@@ -22,15 +22,6 @@ declare -A RIOFS_OPTIONS=(
 	[slow]="fastpath=off,checksum=off"
 )
 
-# at_server COMMAND...
-at_server() {
-	if ((RIG_GUESTS == 1)); then
-		"$@"
-	else
-		on_server "$@"
-	fi
-}
-
 print_meters() {
 	echo "$(<"$RXE_COUNTERS/rcvd_pkts") $(busy_ticks /proc/stat)"
 }
@@ -45,7 +36,7 @@ read_meters() {
 }
 
 settle() {
-	at_server sync -f /scratch
+	on_server sync -f /scratch
 }
 
 # ib_read_bw spins and tells no latency at depth, so it has only a rate.
@@ -53,10 +44,10 @@ measure_link() {
 	local options=(-d rxe0 -x 1 -F -s "$BLOCK" -t "$DEPTH" -D "$RUNTIME" -f 0)
 	local reads speed
 
-	at_server serve_link "${options[@]}"
+	on_server serve_link "${options[@]}"
 	ib_read_bw "${options[@]}" "$SERVER_ADDR" &>perftest.log ||
 		fail "$(<perftest.log)"
-	at_server await_link
+	on_server await_link
 	read -r _ reads _ speed _ < <(grep -E "^ *$BLOCK " perftest.log)
 	BYTES=$((reads * BLOCK)) P99_US=- TICKS=-
 	MILLISECONDS=$(bc -l <<<"scale = 3; 1000 * $BYTES / ($speed * $MiB)")
@@ -66,7 +57,8 @@ set_up_cluster() {
 	load_modules
 	write_config
 	riofs format "$SCRATCH/config" >/dev/null
-	at_server serve_riofs
+	((RIG_GUESTS == 1)) || share_config 0 "$SCRATCH/config"
+	on_server serve_riofs
 }
 
 # All mounts share one file.
@@ -87,7 +79,7 @@ set_up_riofs() {
 
 # mount_nfs NAME EXPORT_OPTIONS
 mount_nfs() {
-	at_server serve_nfs "$@"
+	on_server serve_nfs "$@"
 	modprobe rpcrdma
 	mkdir "/mnt/$1"
 	mount -t nfs -o vers=3,proto=rdma,port=20049,mountproto=tcp,nolock \
@@ -110,7 +102,7 @@ set_up_nfs() {
 set_up_nvme() {
 	local uuid=74700000-0000-4000-8000-000000000001
 
-	at_server serve_nvme
+	on_server serve_nvme
 	modprobe nvme-rdma
 	nvme connect -t rdma -a "$SERVER_ADDR" -s 4420 -n bench --hostid $uuid \
 		--hostnqn nqn.2014-08.org.nvmexpress:uuid:$uuid >/dev/null
@@ -145,6 +137,13 @@ run_client() {
 	check_riofs_paths
 }
 
+# as_first_driver COMMAND...: /share may still have an earlier run's calls.
+as_first_driver() {
+	((RIG_RANK > 0)) || rm -rf "$CALLS"
+	rig-barrier calls
+	as_driver "$@"
+}
+
 run_in_rig() {
 	OUT=/share GUESTS=$RIG_GUESTS
 	read_rig_settings
@@ -157,14 +156,5 @@ run_in_rig() {
 		return
 	fi
 
-	mkfifo "$SCRATCH/silence"
-	echo 0 >"$SCRATCH/calls"
-	((RIG_RANK > 0)) || { rm -rf "$CALLS" && mkdir "$CALLS"; }
-	rig-barrier calls
-	defer touch "$CALLS/ended"
-	if ((RIG_RANK == 0)); then
-		serve_calls
-	else
-		run_client
-	fi
+	as_first_driver run_client
 }

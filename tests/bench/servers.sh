@@ -13,7 +13,6 @@ write_config() {
 
 # One server, as the peers have, and not strict, as in production.
 serve_riofs() {
-	write_config
 	riofs csd "$SCRATCH/config" --dir "$SCRATCH/csd" \
 		--listen "$SERVER_ADDR:$FIRST_PORT" &>"$RIG_LOGS/csd.log" &
 	wait_for 30 is_listening "$FIRST_PORT"

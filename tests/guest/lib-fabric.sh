@@ -4,6 +4,9 @@
 # Two guests and the link between them.  Guest 1, the client, runs the test;
 # guest 0, the server, runs what the client asks of it.
 
+# shellcheck source=tests/guest/lib-calls.sh
+. "$TOP/tests/guest/lib-calls.sh"
+
 SERVER_ADDR=${RIG_ADDRS-} SERVER_ADDR=${SERVER_ADDR%% *}
 CLIENT_ADDR=${RIG_ADDRS-} CLIENT_ADDR=${CLIENT_ADDR##* }
 FIRST_PORT=7470
@@ -12,41 +15,9 @@ SERVERS=(0 1)
 # Each is a directory in $SCRATCH, with a .log and a .pid beside it.
 MOUNTS=(fast slow)
 
-# Calls from one guest to the other
-
-CALLS=/share/${SCRATCH##*/}.calls
-
-# nap SECONDS: sleep(1) costs an emulated guest too much to poll with.
-nap() {
-	read -rt "$1" <>"$SCRATCH/silence" || true
-}
-
-serve_calls() {
-	local call
-
-	for ((call = 1; ; call++)); do
-		until [[ -e $CALLS/$call.asked ]]; do
-			[[ ! -e $CALLS/ended ]] || return 0
-			nap 0.1
-		done
-		eval "$(<"$CALLS/$call.command")" >"$CALLS/$call.output"
-		: >"$CALLS/$call.done"
-	done
-}
-
-# on_server COMMAND...: prints its output.  If it fails, so do both guests.
+# on_server COMMAND...
 on_server() {
-	local call
-
-	read -r call <"$SCRATCH/calls"
-	echo $((++call)) >"$SCRATCH/calls"
-	printf '%q ' "$@" >"$CALLS/$call.command"
-	: >"$CALLS/$call.asked"
-	until [[ -e $CALLS/$call.done ]]; do
-		[[ ! -e $CALLS/ended ]] || fail "on the server: $*"
-		nap 0.05
-	done
-	[[ ! -s $CALLS/$call.output ]] || cat "$CALLS/$call.output"
+	on_guest 0 "$@"
 }
 
 # on client|server|both COMMAND...
@@ -57,16 +28,9 @@ on() {
 
 # as_client COMMAND...: the body of a test, which both guests call.
 as_client() {
-	mkdir -p "$CALLS" "$CLUSTER"
-	mkfifo silence
-	echo 0 >calls
+	mkdir -p "$CLUSTER"
 	heal
-	defer touch "$CALLS/ended"
-	if ((RIG_RANK == 0)); then
-		serve_calls
-	else
-		"$@"
-	fi
+	as_driver "$@"
 }
 
 # Makes the test NAME of each function client_NAME.
@@ -102,7 +66,6 @@ server_start() {
 servers_start() {
 	local index
 
-	write_fabric_config
 	for index in "${SERVERS[@]}"; do
 		server_start "$index"
 	done
@@ -126,6 +89,7 @@ fabric_up() {
 	load_modules
 	write_fabric_config
 	riofs format config >/dev/null
+	share_config 0 "$SCRATCH/config"
 	on_server servers_start
 	for mount in "${MOUNTS[@]}"; do
 		mkdir "$mount"

@@ -195,6 +195,12 @@ cluster_down() {
 	riofs local down "$CLUSTER"
 }
 
+# cluster_is_healthy [CONFIG]: every member of every chain is up and serving.
+cluster_is_healthy() {
+	riofs status "${1:-$CLUSTER/cluster}" --json |
+		jq -en 'input.healthy' >/dev/null
+}
+
 # mount_again MOUNTPOINT [MOUNT_OPTIONS]
 mount_again() {
 	mkdir -p "$1"
