@@ -98,6 +98,28 @@ enum chain_verdict chain_judge_relayed(const struct dedup_client *client,
 						       CHAIN_REFUSE;
 }
 
+void chain_settle(struct chain_settled *settled, u32 version, u64 stamp)
+{
+	if (settled->version != version) {
+		settled->version = version;
+		settled->count = 0;
+	}
+	if (settled->count < CHAIN_SETTLED_MAX)
+		settled->stamps[settled->count] = stamp;
+	settled->count = min_t(u32, settled->count, CHAIN_SETTLED_MAX) + 1;
+}
+
+enum chain_verdict chain_judge_overtaken(const struct chain_settled *settled,
+					 u32 version, u64 stamp)
+{
+	u32 count = settled->version == version ? settled->count : 0;
+
+	for (u32 i = 0; i < count && i < CHAIN_SETTLED_MAX; i++)
+		if (settled->stamps[i] == stamp)
+			return CHAIN_APPLIED;
+	return count > CHAIN_SETTLED_MAX ? CHAIN_REFUSE : CHAIN_APPLY;
+}
+
 bool chain_may_refuse(const struct chain *chain, u32 position, u32 status,
 		      bool insisted)
 {

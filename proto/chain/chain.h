@@ -114,6 +114,29 @@ enum chain_verdict chain_judge_relayed(const struct dedup_client *client,
 				       const struct dedup_id *id,
 				       bool insisted);
 
+#define CHAIN_SETTLED_MAX 128U
+
+/* The insisted mutations that have succeeded at a member, in one version. */
+struct chain_settled {
+	u32 version;
+	u32 count; /* may be more than are listed */
+	u64 stamps[CHAIN_SETTLED_MAX];
+};
+
+/*
+ * For each mutation that succeeds after it came insisted, was insisted on here,
+ * or was pending at a change of version. Before its range is let go.
+ */
+void chain_settle(struct chain_settled *settled, u32 version, u64 stamp);
+
+/*
+ * A second look at an insisted mutation that chain_judge_relayed() refuses: its
+ * client has given it up, and used the slot again. Unless it is settled, its
+ * sender still holds the range. So it is applied, at worst over itself.
+ */
+enum chain_verdict chain_judge_overtaken(const struct chain_settled *settled,
+					 u32 version, u64 stamp);
+
 /*
  * Whether a member may refuse a mutation with @status, which says that nobody
  * has applied it. If not, it answers RPC_E_BUSY and asks to be evicted.

@@ -180,7 +180,8 @@ u32 rules_review(struct chain *chain, const struct member_facts *facts,
 	victims = rules_find_victims(chain, facts, survivor);
 	leavers = rules_find_leavers(chain, facts, replicas);
 	if ((victims ?: leavers) & leased)
-		return (victims ?: leavers) & leased;
+		return (victims ?: leavers) &
+		       ((1U << chain_nr_serving(chain)) - 1);
 
 	if (victims || chain->members[survivor].doubt) {
 		rules_evict(chain, victims, survivor);

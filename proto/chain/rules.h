@@ -36,8 +36,9 @@ void rules_restart(struct chain *chain, u32 position, u32 losses);
 
 /*
  * Evicts, promotes, readmits and drops members, for a cluster with @replicas.
- * @facts go by position. Returns a bit for each position, as they were, whose
- * lease stands in the way: revoke it, and call again.
+ * @facts go by position. If a lease stands in the way, it changes nothing, and
+ * returns a bit for each serving member that is to go: revoke their leases, grant
+ * none of them another, and call again.
  */
 u32 rules_review(struct chain *chain, const struct member_facts *facts,
 		 u32 replicas);
