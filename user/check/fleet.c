@@ -10,7 +10,7 @@ static void greet(struct fleet *fleet, struct meta *meta,
 {
 	const struct config *config = fleet->config;
 	struct error why;
-	int ret = greet_create_client(config, meta, &fleet->client, &why);
+	int ret = greet_create_client(config, meta, NULL, &fleet->client, &why);
 
 	if (!ret) {
 		progress_begin("Greeting", "servers", 0);

@@ -3,10 +3,16 @@
 
 #include <stdlib.h>
 
+#include "user/chains/hosts.h"
 #include "user/config/config.h"
+#include "user/meta/election.h"
 #include "user/meta/records.h"
 
-#define CHAINS_PER_STORE 16U
+struct replacement {
+	const struct chain_table *table;
+	u64 old_version;
+	u64 manager;
+};
 
 static int table_put(struct kv_txn *txn, const struct chain_table *table)
 {
@@ -24,33 +30,39 @@ static int table_put(struct kv_txn *txn, const struct chain_table *table)
 	return 0;
 }
 
-/* Chain c starts on store c % nr_stores, so neighbours never share a store. */
+static u32 first_nr_chains(const struct config *config)
+{
+	if (config->chains)
+		return max_t(u32, config->chains, config->nr_servers);
+	return place_default_chains(config->nr_servers, CONFIG_CHAINS_MAX);
+}
+
+/* Without replicas, the first mount records the addresses that answer. */
 int table_format(struct kv_txn *txn, const struct config *config,
 		 u32 *nr_chains)
 {
-	u32 nr_stores = config->nr_servers;
 	struct chain_table *table;
+	struct place place;
 	int ret;
 
-	*nr_chains = min_t(u32, nr_stores * CHAINS_PER_STORE,
-			   CONFIG_CHAINS_MAX);
-	table = chain_table_alloc(nr_stores, *nr_chains);
+	*nr_chains = first_nr_chains(config);
+	table = chain_table_alloc(config->nr_servers, *nr_chains);
 	if (!table)
 		return -ENOMEM;
 	table->version = 1;
-	table->replicas = 1;
-	for (u32 i = 0; i < nr_stores; i++) {
+	table->replicas = config->replicas;
+	for (u32 i = 0; i < table->nr_stores; i++) {
 		table->stores[i].role = STORE_IN_USE;
 		table->stores[i].loss_epoch = 1;
+		if (table->replicas > 1)
+			table->stores[i].addr = config->servers[i];
 	}
-	for (u32 i = 0; i < table->nr_chains; i++)
-		table->chains[i] = (struct chain){
-			.version = CHAIN_VERSION_SOLE,
-			.loss_epoch = 1,
-			.nr_members = 1,
-			.members[0].store = i % nr_stores,
-		};
-	ret = table_put(txn, table);
+	ret = hosts_prepare_place(&place, table);
+	if (!ret) {
+		place_first(&place);
+		ret = table_put(txn, table);
+	}
+	free(place.stores);
 	free(table);
 	return ret;
 }
@@ -114,21 +126,34 @@ int meta_get_table_version(struct meta *meta, u64 *version)
 	return kv_transact(meta->kv, get_version_body, version);
 }
 
-static int put_table_body(struct kv_txn *txn, void *arg)
+static int replace_body(struct kv_txn *txn, void *arg)
 {
-	struct chain_table next = *(const struct chain_table *)arg;
+	const struct replacement *replacement = arg;
 	u64 version;
 	int ret = get_version_body(txn, &version);
 
-	if (ret)
-		return ret;
-	return version == next.version++ ? table_put(txn, &next) : -ESTALE;
+	if (!ret && replacement->manager)
+		ret = election_check(txn, replacement->manager);
+	if (!ret && version != replacement->old_version)
+		ret = -ESTALE;
+	return ret ?: table_put(txn, replacement->table);
+}
+
+int meta_replace_table(struct meta *meta, const struct chain_table *table,
+		       u64 old_version, u64 manager)
+{
+	struct replacement replacement = { table, old_version, manager };
+
+	return kv_transact(meta->kv, replace_body, &replacement) ?:
+		       meta_sync(meta);
 }
 
 int meta_put_table(struct meta *meta, struct chain_table *table)
 {
-	int ret = kv_transact(meta->kv, put_table_body, table);
+	u64 old_version = table->version++;
+	int ret = meta_replace_table(meta, table, old_version, 0);
 
-	table->version += !ret;
-	return ret ?: meta_sync(meta);
+	if (ret)
+		table->version = old_version;
+	return ret;
 }

@@ -20,6 +20,13 @@ int meta_get_table_version(struct meta *meta, u64 *version);
  */
 int meta_put_table(struct meta *meta, struct chain_table *table);
 
+/*
+ * The same under @table's own version, in place of @old_version. Unless @manager
+ * is 0, it also has to be elected.
+ */
+int meta_replace_table(struct meta *meta, const struct chain_table *table,
+		       u64 old_version, u64 manager);
+
 /* For user/meta. The first needs no earlier table. */
 int table_format(struct kv_txn *txn, const struct config *config,
 		 u32 *nr_chains);

@@ -18,7 +18,8 @@ struct round {
 };
 
 int greet_create_client(const struct config *config, struct meta *meta,
-			struct client **client, struct error *err)
+			struct follower *follower, struct client **client,
+			struct error *err)
 {
 	const struct meta_cluster *cluster = meta_cluster(meta);
 	struct client_config wanted = {
@@ -27,6 +28,8 @@ int greet_create_client(const struct config *config, struct meta *meta,
 		.timeout_ms = config->mount.timeout_ms,
 		.idle_timeout_ms = config->mount.idle_timeout_ms,
 		.checksum = config->mount.checksum,
+		.table_is_stale = follower ? follower_poke : NULL,
+		.arg = follower,
 		.terms = config_terms(&config->mount),
 	};
 
@@ -59,8 +62,7 @@ static void greet_one(void *arg, u32 index)
 }
 
 /* Side by side, so that the waits for dead servers do not add up. */
-u64 greet_all(struct client *client, const struct config *config,
-	      struct contact *contacts)
+static u64 greet_each(struct client *client, struct contact *contacts, u32 nr)
 {
 	struct round round = {
 		.client = client,
@@ -68,8 +70,54 @@ u64 greet_all(struct client *client, const struct config *config,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 
+	parallel_for(nr, greet_one, &round);
+	return round.high_water;
+}
+
+u64 greet_all(struct client *client, const struct config *config,
+	      struct contact *contacts)
+{
 	for (u32 i = 0; i < config->nr_servers; i++)
 		contacts[i].addr = config->servers[i];
-	parallel_for(config->nr_servers, greet_one, &round);
-	return round.high_water;
+	return greet_each(client, contacts, config->nr_servers);
+}
+
+static bool any_is_missing(const struct chain_table *table,
+			   const struct contact *servers)
+{
+	for (u32 i = 0; i < table->nr_stores; i++)
+		if (store_is_present(&table->stores[i]) && servers[i].error)
+			return true;
+	return false;
+}
+
+int greet_managed(struct client *client, const struct config *config,
+		  const struct chain_table *table, struct contact *servers,
+		  u64 *high_water)
+{
+	struct contact *contacts = calloc(table->nr_stores + config->nr_servers,
+					  sizeof(*contacts));
+	u32 nr_homes = 0, nr;
+
+	if (!contacts)
+		return -ENOMEM;
+	for (u32 i = 0; i < table->nr_stores; i++)
+		if (store_is_present(&table->stores[i]) &&
+		    store_has_address(&table->stores[i]))
+			contacts[nr_homes++].addr = table->stores[i].addr;
+	*high_water = greet_each(client, contacts, nr_homes);
+	roster_locate(contacts, nr_homes, table, servers);
+	if (any_is_missing(table, servers)) {
+		nr = nr_homes;
+		for (u32 i = 0; i < config->nr_servers; i++)
+			if (chain_table_find_at(table, &config->servers[i]) ==
+			    NO_STORE)
+				contacts[nr++].addr = config->servers[i];
+		*high_water = max_t(u64, *high_water,
+				    greet_each(client, contacts + nr_homes,
+					       nr - nr_homes));
+		roster_locate(contacts, nr, table, servers);
+	}
+	free(contacts);
+	return 0;
 }

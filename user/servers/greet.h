@@ -5,10 +5,13 @@
 
 #include "user/client/client.h"
 #include "user/config/config.h"
+#include "user/servers/follower.h"
 #include "user/servers/roster.h"
 
+/* The client pokes @follower, unless that is NULL. */
 int greet_create_client(const struct config *config, struct meta *meta,
-			struct client **client, struct error *err);
+			struct follower *follower, struct client **client,
+			struct error *err);
 
 /*
  * Fills a contact for each server of @config, but for its store. Returns the
@@ -16,5 +19,13 @@ int greet_create_client(const struct config *config, struct meta *meta,
  */
 u64 greet_all(struct client *client, const struct config *config,
 	      struct contact *contacts);
+
+/*
+ * The same for a managed table, with @servers by store, as from roster_locate().
+ * The config only helps to find a store that has moved.
+ */
+int greet_managed(struct client *client, const struct config *config,
+		  const struct chain_table *table, struct contact *servers,
+		  u64 *high_water);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include <uuid/uuid.h>
 
-#define NO_STORE (~0U)
-
 struct roster {
 	struct contact *contacts;
 	struct chain_store *stores;
@@ -144,4 +142,51 @@ int roster_match(struct contact *contacts, struct chain_store *stores, u32 nr,
 	for (u32 i = 0; !ret && i < nr; i++)
 		stores[contacts[i].store].addr = contacts[i].addr;
 	return ret;
+}
+
+static void locate_at_home(const struct chain_store *store,
+			   const struct contact *contacts, u32 nr,
+			   struct contact *server)
+{
+	const char *where = addr_str(&store->addr);
+	char uuid[UUID_STR_LEN];
+
+	uuid_unparse(store->uuid, uuid);
+	server->addr = store->addr;
+	if (store->role == STORE_FREE) {
+		server->error = error_set(&server->why, -ENOENT, "unused");
+		return;
+	}
+	server->error =
+		error_set(&server->why, -ENXIO,
+			  "%s: the store %s was wiped, exchanged or removed",
+			  store_has_address(store) ? where : "no address",
+			  uuid);
+	for (u32 i = 0; store_is_present(store) && i < nr; i++)
+		if (addr_equal(&contacts[i].addr, &store->addr) &&
+		    (contacts[i].error || uuid_is_null(store->uuid) ||
+		     !uuid_compare(contacts[i].uuid, store->uuid)))
+			*server = contacts[i];
+	if (!server->error && uuid_is_null(store->uuid))
+		server->error = error_set(
+			&server->why, -EAGAIN,
+			"%s: no manager has met it yet; start riofs manager",
+			where);
+}
+
+void roster_locate(const struct contact *contacts, u32 nr,
+		   const struct chain_table *table, struct contact *servers)
+{
+	for (u32 i = 0; i < table->nr_stores; i++)
+		locate_at_home(&table->stores[i], contacts, nr, &servers[i]);
+	for (u32 i = 0; i < nr; i++) {
+		u32 store = chain_table_find(table, contacts[i].uuid);
+
+		if (!contacts[i].error && store != NO_STORE &&
+		    store_is_present(&table->stores[store]) &&
+		    servers[store].error)
+			servers[store] = contacts[i];
+	}
+	for (u32 i = 0; i < table->nr_stores; i++)
+		servers[i].store = i;
 }

@@ -3,6 +3,7 @@
 #ifndef USER_SERVERS_ROSTER_H
 #define USER_SERVERS_ROSTER_H
 
+#include "user/chains/stores.h"
 #include "user/meta/table.h"
 
 /* One configured server, and what greeting it gave. */
@@ -27,5 +28,13 @@ int roster_place(struct contact *contacts, struct chain_store *stores, u32 nr,
  */
 int roster_match(struct contact *contacts, struct chain_store *stores, u32 nr,
 		 struct error *err);
+
+/*
+ * For a managed table: fills @servers, by store, from any @nr contacts. A store is
+ * where it has answered, or else has its own address and an error: -ENXIO if it
+ * is gone or another answers there, and -ENOENT if its index is free.
+ */
+void roster_locate(const struct contact *contacts, u32 nr,
+		   const struct chain_table *table, struct contact *servers);
 
 #endif
