@@ -26,9 +26,10 @@ obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	 $(addprefix kio/file/, cache.o direct.o file.o inode.o mmap.o \
 	   split.o super.o) \
-	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o flush.o \
-	   io.o peer.o ping.o) \
-	 proto/kio/args.o proto/layout/layout.o proto/rpc/rpc.o
+	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o errand.o \
+	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o retry.o route.o \
+	   slots.o table.o) \
+	 proto/kio/args.o proto/layout/layout.o proto/rpc/auth.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
 rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \

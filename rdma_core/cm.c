@@ -236,6 +236,14 @@ const void *rcore_link_device(const struct rcore_link *link, int *node)
 	return link->device;
 }
 
+void rcore_link_ends(const struct rcore_link *link,
+		     struct sockaddr_storage *local,
+		     struct sockaddr_storage *remote)
+{
+	*local = link->id->route.addr.src_addr;
+	*remote = link->id->route.addr.dst_addr;
+}
+
 void rcore_link_destroy(struct rcore_link *link)
 {
 	mutex_lock(&link->cm_mutex);

@@ -120,6 +120,10 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
 void rcore_link_destroy(struct rcore_link *link);
 /* Once it is established: what tells its device from others, and where that is. */
 const void *rcore_link_device(const struct rcore_link *link, int *node);
+/* Likewise: both addresses, with their ports. */
+void rcore_link_ends(const struct rcore_link *link,
+		     struct sockaddr_storage *local,
+		     struct sockaddr_storage *remote);
 
 /*
  * listener.c. @handler may sleep. It answers with rcore_link_accept() or

@@ -480,6 +480,29 @@ const struct sockaddr *rio_chan_peer(const struct rio_chan *chan)
 EXPORT_SYMBOL_NS_GPL(rio_chan_peer, RIOFS_RIO);
 
 /**
+ * rio_chan_ends() - both addresses, as the connection manager has them
+ * @chan: the channel
+ * @local: filled in, with the port
+ * @remote: likewise
+ *
+ * Context: Process or softirq.
+ * Return: 0, or %-ENOTCONN unless @chan is connected.
+ */
+int rio_chan_ends(struct rio_chan *chan, struct sockaddr_storage *local,
+		  struct sockaddr_storage *remote)
+{
+	bool usable;
+
+	spin_lock_bh(&chan->lock);
+	usable = rio_chan_usable(chan);
+	if (usable)
+		rcore_link_ends(chan->link, local, remote);
+	spin_unlock_bh(&chan->lock);
+	return usable ? 0 : -ENOTCONN;
+}
+EXPORT_SYMBOL_NS_GPL(rio_chan_ends, RIOFS_RIO);
+
+/**
  * rio_chan_max_pages() - how many pages one memory key can cover
  * @chan: the channel
  *

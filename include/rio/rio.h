@@ -192,6 +192,8 @@ void rio_chan_vitals(struct rio_chan *chan, struct rio_vitals *vitals);
 void rio_chan_abort(struct rio_chan *chan, int err, const char *why);
 void rio_chan_close(struct rio_chan *chan);
 const struct sockaddr *rio_chan_peer(const struct rio_chan *chan);
+int rio_chan_ends(struct rio_chan *chan, struct sockaddr_storage *local,
+		  struct sockaddr_storage *remote);
 u32 rio_chan_max_pages(struct rio_chan *chan);
 void rio_chan_terms(struct rio_chan *chan, struct rio_terms *terms);
 void rio_chan_add_stats(struct rio_chan *chan, struct rio_stats *sum);

@@ -3,7 +3,8 @@
  * /dev/kio: how a mount daemon drives the in-kernel I/O client.
  *
  * Opening it and every ioctl need CAP_SYS_ADMIN. One descriptor serves one
- * mount: KIO_IOC_ATTACH, KIO_IOC_SET_TABLE, then the rest from any thread.
+ * mount: KIO_IOC_ATTACH, KIO_IOC_SET_KEYS if there is a secret,
+ * KIO_IOC_SET_TABLE, then all but the first from any thread.
  * Unknown flags and non-zero reserved fields give EINVAL. An ioctl on an inode
  * that the kernel does not hold gives ENOENT.
  */
@@ -14,16 +15,20 @@
 #include <linux/types.h>
 
 #define KIO_DEVICE "/dev/kio"
-#define KIO_API_VERSION 1
+#define KIO_API_VERSION 2
 
 #define KIO_UUID_SIZE 16
 #define KIO_STRIPES_MAX 64
-#define KIO_REPLICAS_MAX 5
+#define KIO_MEMBERS_MAX 6
+#define KIO_STORES_SEEN_MAX 16384
+#define KIO_KEYS_MAX 4
+#define KIO_KEY_SIZE 32
 #define KIO_CONNECTIONS_MAX 16
 #define KIO_TIMEOUT_MIN_MS 100
 #define KIO_TIMEOUT_MAX_MS 86400000
 
 #define KIO_ATTACH_CHECKSUM 0x1
+#define KIO_ATTACH_HEDGE 0x2 /* send a late read to a second replica too */
 
 /* Another @version gives EPROTONOSUPPORT; a second attach gives EBUSY. */
 struct kio_attach {
@@ -42,9 +47,28 @@ struct kio_attach {
 	__u32 wire_frame;
 	__u32 wire_medium_max;
 	__u32 connections; /* to each server; 0 goes by the number of CPUs */
-	__u32 reserved[2];
+	__u32 idle_timeout_ms; /* until an unused one closes; 0 means never */
+	__u32 reserved;
+	/* Names this client to the servers. Not 0, and never used before. */
+	__aligned_u64 origin;
 };
 
+struct kio_key {
+	__u32 id; /* not 0 */
+	__u8 secret[KIO_KEY_SIZE];
+};
+
+/*
+ * The preferred key first, and zeros behind the last. Connections that were not
+ * proved with one of them are made anew. No ioctl gives a key back.
+ */
+struct kio_keys {
+	__u32 nr_keys;
+	__u32 reserved;
+	struct kio_key keys[KIO_KEYS_MAX];
+};
+
+/* One that cannot be reached has family 0, and only then may its uuid be zeros. */
 struct kio_store {
 	__u8 uuid[KIO_UUID_SIZE];
 	__u16 family; /* AF_INET or AF_INET6 */
@@ -55,12 +79,14 @@ struct kio_store {
 
 struct kio_chain {
 	__u32 version;
-	__u32 nr_members; /* 1: more gives EOPNOTSUPP */
-	__u32 members[KIO_REPLICAS_MAX]; /* indexes of stores, the head first */
-	__u32 reserved;
+	__u32 nr_members; /* those that serve: at least one */
+	__u32 members[KIO_MEMBERS_MAX]; /* indexes of stores, the head first */
 };
 
-/* A later table may not have fewer chains. */
+/*
+ * A later table may not have fewer chains. A mount's tables together may name
+ * KIO_STORES_SEEN_MAX stores; more give E2BIG.
+ */
 struct kio_table {
 	__u32 nr_stores;
 	__u32 nr_chains;
@@ -138,6 +164,8 @@ struct kio_stat {
 	__s64 mtime_ns; /* of the last write through this mount, or 0 */
 	__u64 written_blocks; /* rises by the blocks that each of those touches */
 	__u64 dirty_blocks; /* no more than these have yet to be written */
+	__u32 mapped; /* 1 while some process has the file mapped */
+	__u32 reserved;
 };
 
 enum kio_upcall_type {
@@ -182,5 +210,6 @@ struct kio_counters {
 #define KIO_IOC_PUNCH _IOW(KIO_IOC_MAGIC, 0x49, struct kio_punch)
 /* For a daemon that takes over: upcalls without an answer come again. */
 #define KIO_IOC_UPCALL_RESEND _IO(KIO_IOC_MAGIC, 0x4a)
+#define KIO_IOC_SET_KEYS _IOW(KIO_IOC_MAGIC, 0x4b, struct kio_keys)
 
 #endif

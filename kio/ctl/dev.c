@@ -40,6 +40,11 @@ static int kio_ioctl_attach(struct file *file, const struct kio_attach *attach)
 	return 0;
 }
 
+static int kio_ioctl_set_keys(struct vfsmount *mnt, union kio_args *args)
+{
+	return kio_cluster_set_keys(kio_mount_cluster(mnt), &args->keys);
+}
+
 static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
 {
 	const struct kio_table *table = &args->table;
@@ -182,6 +187,7 @@ static const struct kio_ioctl {
 	{ KIO_IOC_COUNTERS, kio_ioctl_counters },
 	{ KIO_IOC_PUNCH, kio_ioctl_punch },
 	{ KIO_IOC_UPCALL_RESEND, kio_ioctl_upcall_resend },
+	{ KIO_IOC_SET_KEYS, kio_ioctl_set_keys },
 };
 
 static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)
@@ -192,12 +198,37 @@ static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)
 	return NULL;
 }
 
+static int kio_ioctl_run(struct file *file, const struct kio_ioctl *ioctl,
+			 void __user *user, union kio_args *args)
+{
+	struct vfsmount *mnt = kio_dev_mount(file);
+	unsigned int cmd = ioctl->cmd;
+	int ret;
+
+	if (_IOC_DIR(cmd) & _IOC_WRITE &&
+	    copy_from_user(args, user, _IOC_SIZE(cmd)))
+		return -EFAULT;
+
+	if (!mnt && cmd != KIO_IOC_ATTACH)
+		return -ENOTCONN;
+	ret = kio_args_check(cmd, args);
+	if (ret)
+		return ret;
+
+	if (cmd == KIO_IOC_ATTACH)
+		return kio_ioctl_attach(file, &args->attach);
+	ret = ioctl->handler(mnt, args);
+
+	if (!ret && _IOC_DIR(cmd) & _IOC_READ &&
+	    copy_to_user(user, args, _IOC_SIZE(cmd)))
+		return -EFAULT;
+	return ret;
+}
+
 static long kio_dev_ioctl(struct file *file, unsigned int cmd,
 			  unsigned long arg)
 {
 	const struct kio_ioctl *ioctl = kio_ioctl_find(cmd);
-	struct vfsmount *mnt = kio_dev_mount(file);
-	void __user *user = (void __user *)arg;
 	union kio_args args;
 	int ret;
 
@@ -207,23 +238,9 @@ static long kio_dev_ioctl(struct file *file, unsigned int cmd,
 		return -ENOTTY;
 
 	memset(&args, 0, sizeof(args));
-	if (_IOC_DIR(cmd) & _IOC_WRITE &&
-	    copy_from_user(&args, user, _IOC_SIZE(cmd)))
-		return -EFAULT;
-
-	if (!mnt && cmd != KIO_IOC_ATTACH)
-		return -ENOTCONN;
-	ret = kio_args_check(cmd, &args);
-	if (ret)
-		return ret;
-
-	if (cmd == KIO_IOC_ATTACH)
-		return kio_ioctl_attach(file, &args.attach);
-	ret = ioctl->handler(mnt, &args);
-
-	if (!ret && _IOC_DIR(cmd) & _IOC_READ &&
-	    copy_to_user(user, &args, _IOC_SIZE(cmd)))
-		return -EFAULT;
+	ret = kio_ioctl_run(file, ioctl, (void __user *)arg, &args);
+	if (cmd == KIO_IOC_SET_KEYS)
+		memzero_explicit(&args.keys, sizeof(args.keys));
 	return ret;
 }
 

@@ -214,6 +214,7 @@ void kio_inode_stat(struct inode *inode, struct kio_stat *stat)
 
 	mtime = inode_get_mtime(inode);
 	stat->mtime_ns = timespec64_to_ns(&mtime);
+	stat->mapped = mapping_mapped(mapping);
 	stat->error = err;
 }
 

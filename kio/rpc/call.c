@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Calls on one server: slots, attempts and deadlines.
+ * Calls on one server: tags, attempts and deadlines.
  *
- * A call keeps its slot and sequence over all its attempts, so the server
- * applies a mutation once. Each attempt has a new xid, so a late reply matches
- * nothing and is discarded. A call is done only when the transport has given
- * back both its request and its reply's pages, however it ended.
+ * A call keeps its tag over all its attempts. Each has a new xid, so a late
+ * reply matches nothing and is discarded. A call is done only when the transport
+ * has given back both its request and its reply's pages, however it ended.
  */
-#include "kio/rpc/peer.h"
+#include "kio/rpc/errand.h"
 #include "kio/trace.h"
 
 /* How long an ended call's pages are waited for, before an abort. */
@@ -24,6 +23,13 @@
  * failed readahead, or a queue of dirty pages, would add up the timeouts.
  */
 #define KIO_SILENT_GRACE (2 * HZ)
+
+/* The same for a recalled call: a sound server is about to answer. */
+#define KIO_RECALL_GRACE (HZ / 10)
+
+/* The least and the most time between requests for a table. */
+#define KIO_ASK_INTERVAL_MIN (HZ / 5)
+#define KIO_ASK_INTERVAL_MAX HZ
 
 /* Up to this depth latency counts most, and beyond it the work for each call. */
 #define KIO_CALLS_IMPATIENT 4
@@ -56,7 +62,8 @@ static void kio_call_send(struct kio_call *call)
 
 	call->request->origin = cpu_to_le64(cluster->origin);
 	call->request->xid =
-		cpu_to_le64(++peer->last_xid * RPC_CALLS_MAX + call->slot);
+		cpu_to_le64(++peer->session->last_xid * RPC_CALLS_MAX +
+			    call->tag);
 	call->tx.head = call->request;
 	call->tx.head_len = call->request_len;
 	call->tx.body = (struct rio_buf){};
@@ -80,52 +87,58 @@ static void kio_call_send(struct kio_call *call)
 	kio_call_set_state(call, KIO_CALL_SENT);
 }
 
-static void kio_call_take_slot(struct kio_call *call, u32 slot)
+static void kio_call_take_tag(struct kio_call *call, u32 tag)
 {
-	struct kio_peer *peer = call->peer;
+	struct kio_session *session = call->peer->session;
 
-	__set_bit(slot, peer->slots_used);
-	peer->slots[slot] = call;
-	call->slot = slot;
-	if (call->mutation) {
-		call->mutation->slot = cpu_to_le32(peer->first_slot + slot);
-		call->mutation->sequence = cpu_to_le64(++peer->last_sequence);
-	}
+	__set_bit(tag, session->tags_used);
+	session->calls[tag] = call;
+	call->tag = tag;
 	kio_call_set_state(call, KIO_CALL_UNSENT);
 	kio_call_send(call);
 }
 
 /* Waiting in line behind calls that are being answered is not a failure. */
-static void kio_call_credit_wait(struct kio_call *call)
+void kio_call_credit_wait(struct kio_call *call, unsigned long progress_at)
 {
-	struct kio_peer *peer = call->peer;
-	unsigned long expires = peer->heard_at + peer->cluster->timeout;
+	unsigned long expires = progress_at + call->peer->cluster->timeout;
 
 	if (!call->repeated && time_after(expires, call->expires))
 		call->expires = expires;
 }
 
+static bool kio_peer_free_tag(const struct kio_peer *peer, u32 *tag)
+{
+	const struct kio_session *session = peer->session;
+
+	if (!session)
+		return false;
+	*tag = find_first_zero_bit(session->tags_used, session->nr_tags);
+	return *tag < session->nr_tags;
+}
+
+void kio_calls_admit(struct kio_peer *peer)
+{
+	struct kio_call *call;
+	u32 tag;
+
+	while (!list_empty(&peer->backlog) && kio_peer_free_tag(peer, &tag)) {
+		call = list_first_entry(&peer->backlog, struct kio_call, node);
+		list_del(&call->node);
+		kio_call_credit_wait(call, peer->heard_at);
+		kio_call_take_tag(call, tag);
+	}
+}
+
 static void kio_call_retire(struct kio_call *call, struct list_head *done)
 {
 	struct kio_peer *peer = call->peer;
-	struct kio_call *next;
 
-	/* Fence what may still be on its way, before the caller writes again. */
-	if (call->mutation && call->in_doubt &&
-	    (call->err || call->response->status))
-		atomic_inc(&peer->cluster->epoch);
-
-	peer->slots[call->slot] = NULL;
-	__clear_bit(call->slot, peer->slots_used);
-	peer->nr_calls--;
+	peer->session->calls[call->tag] = NULL;
+	__clear_bit(call->tag, peer->session->tags_used);
+	WRITE_ONCE(peer->nr_calls, peer->nr_calls - 1);
 	list_add_tail(&call->node, done);
-
-	next = list_first_entry_or_null(&peer->backlog, struct kio_call, node);
-	if (next) {
-		list_del(&next->node);
-		kio_call_credit_wait(next);
-		kio_call_take_slot(next, call->slot);
-	}
+	kio_calls_admit(peer);
 }
 
 static void kio_call_advance(struct kio_call *call, struct list_head *done)
@@ -224,37 +237,43 @@ enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 				   struct rio_incoming *in)
 {
 	const struct rpc_hdr *hdr = in->head;
+	u32 tag = le64_to_cpu(hdr->xid) % RPC_CALLS_MAX;
 	struct kio_call *call;
 
 	peer->heard_at = jiffies;
-	peer->gave_up_at = 0;
-	call = peer->slots[le64_to_cpu(hdr->xid) % RPC_CALLS_MAX];
+	WRITE_ONCE(peer->gave_up_at, 0);
+	call = tag < peer->session->nr_tags ? peer->session->calls[tag] : NULL;
 	if (call && call->state == KIO_CALL_SENT &&
 	    call->request->xid == hdr->xid && !kio_call_abandoned(call))
 		return kio_call_accept(call, in);
 	return RIO_DISCARD;
 }
 
+void kio_call_aim(struct kio_call *call, struct kio_peer *peer)
+{
+	unsigned long gave_up_at = READ_ONCE(peer->gave_up_at);
+	unsigned long soon = jiffies + KIO_SILENT_GRACE;
+
+	call->peer = peer;
+	if (gave_up_at && time_after(call->expires, soon) &&
+	    time_before(jiffies, gave_up_at + KIO_SILENT_GRACE))
+		call->expires = soon;
+}
+
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 {
-	unsigned long soon = jiffies + KIO_SILENT_GRACE;
-	u32 slot;
+	u32 tag;
 
 	call->peer = peer;
 	call->sending = false;
-	call->in_doubt = false;
 	call->timeouts = 0;
 	call->err = 0;
+	call->submitted_at = jiffies;
 
 	spin_lock_bh(&peer->lock);
-	if (peer->gave_up_at && time_after(call->expires, soon) &&
-	    time_before(jiffies, peer->gave_up_at + KIO_SILENT_GRACE))
-		call->expires = soon;
-	peer->nr_calls++;
-
-	slot = find_first_zero_bit(peer->slots_used, peer->nr_slots);
-	if (slot < peer->nr_slots) {
-		kio_call_take_slot(call, slot);
+	WRITE_ONCE(peer->nr_calls, peer->nr_calls + 1);
+	if (kio_peer_free_tag(peer, &tag)) {
+		kio_call_take_tag(call, tag);
 	} else {
 		list_add_tail(&call->node, &peer->backlog);
 		kio_call_set_state(call, KIO_CALL_BACKLOG);
@@ -266,25 +285,31 @@ void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 /* The channel is closed, so no reply will come for what was sent on it. */
 void kio_calls_unsend(struct kio_peer *peer)
 {
-	u32 slot;
+	struct kio_session *session = peer->session;
+	u32 tag;
 
-	for_each_set_bit(slot, peer->slots_used, RPC_CALLS_MAX)
-		if (peer->slots[slot]->state == KIO_CALL_SENT)
-			kio_call_give_attempt_up(peer->slots[slot]);
+	for_each_set_bit(tag, session->tags_used, session->nr_tags)
+		if (session->calls[tag]->state == KIO_CALL_SENT)
+			kio_call_give_attempt_up(session->calls[tag]);
+}
+
+int kio_call_deadline(const struct kio_call *call)
+{
+	if (kio_call_abandoned(call))
+		return -EINTR;
+	return time_before(jiffies, call->expires) ? 0 : -ETIMEDOUT;
 }
 
 /* 0 while the call may go on. */
 static int kio_call_verdict(struct kio_call *call)
 {
 	struct kio_peer *peer = call->peer;
+	int err = kio_call_deadline(call);
 
-	if (kio_call_abandoned(call))
-		return -EINTR;
-	if (time_before(jiffies, call->expires))
-		return 0;
-	if (time_after_eq(jiffies, peer->heard_at + peer->cluster->timeout))
-		peer->gave_up_at = jiffies ?: 1;
-	return -ETIMEDOUT;
+	if (err == -ETIMEDOUT &&
+	    time_after_eq(jiffies, peer->heard_at + peer->cluster->timeout))
+		WRITE_ONCE(peer->gave_up_at, jiffies ?: 1);
+	return err;
 }
 
 /* Lent pages come back by the peer's ack or by a drain, never by a timer. */
@@ -315,41 +340,132 @@ static void kio_call_end(struct kio_call *call, int err)
 		rio_chan_abort(chan, err, "a killed task's transfer is stuck");
 }
 
+/* Ends the call, unless the transport cannot give its pages back at once. */
+static bool kio_call_take_back(struct kio_call *call)
+{
+	struct rio_chan *chan = call->peer->chan;
+
+	if (call->sending) {
+		if (rio_chan_cancel(chan, &call->tx))
+			return false;
+		call->sending = false;
+	} else if (call->state == KIO_CALL_SENT) {
+		call->in_doubt = true;
+	}
+	if (call->state == KIO_CALL_RECEIVING &&
+	    rio_chan_cancel(chan, &call->rx))
+		return false;
+	call->err = KIO_CALL_RECALLED;
+	kio_call_set_state(call, KIO_CALL_OVER);
+	return true;
+}
+
+static void kio_call_insist(struct kio_call *call, unsigned long since,
+			    const char *why)
+{
+	if (!kio_call_take_back(call) &&
+	    time_after_eq(jiffies, since + KIO_RECALL_GRACE))
+		rio_chan_abort(call->peer->chan, -ECANCELED, why);
+}
+
+/* Recalls a call that should be elsewhere, and hedges one that is late. */
+static void kio_call_steer(struct kio_call *call)
+{
+	unsigned long won_at = kio_hedge_won_at(call->hedge);
+	struct kio_peer *peer = call->peer;
+
+	if (won_at) {
+		kio_call_insist(call, won_at,
+				"it is much slower than another replica");
+		return;
+	}
+	if (!kio_route_includes(peer->cluster, call->target.chain,
+				peer->server)) {
+		kio_call_insist(
+			call, call->submitted_at,
+			"it has left a chain, with a transfer under way");
+		return;
+	}
+	if ((peer->down || peer->silent || call->timeouts) &&
+	    kio_route_has_other(peer, &call->target, 0) &&
+	    kio_call_take_back(call))
+		return;
+	if (call->hedge_at && time_after(jiffies, call->hedge_at))
+		kio_hedge_start(call);
+}
+
 static void kio_calls_review_backlog(struct kio_peer *peer,
 				     struct list_head *done)
 {
 	struct kio_call *call, *next;
 
 	list_for_each_entry_safe(call, next, &peer->backlog, node) {
-		kio_call_credit_wait(call);
+		kio_call_credit_wait(call, peer->heard_at);
 		call->err = kio_call_verdict(call);
-		if (call->err) {
-			peer->nr_calls--;
-			list_move_tail(&call->node, done);
+		if (call->err)
 			kio_call_set_state(call, KIO_CALL_OVER);
+		else
+			kio_call_steer(call);
+		if (call->err) {
+			WRITE_ONCE(peer->nr_calls, peer->nr_calls - 1);
+			list_move_tail(&call->node, done);
 		}
 	}
 }
 
-/* Enforce the deadlines, and send whatever waits to be sent. */
-void kio_calls_review(struct kio_peer *peer, struct list_head *done)
+static void kio_call_review(struct kio_call *call, struct list_head *done)
 {
-	u32 slot;
+	int err = kio_call_verdict(call);
 
-	kio_calls_review_backlog(peer, done);
-
-	for_each_set_bit(slot, peer->slots_used, RPC_CALLS_MAX) {
-		struct kio_call *call = peer->slots[slot];
-		int err = kio_call_verdict(call);
-
-		if (err) {
-			kio_call_end(call, err);
-		} else if (call->state == KIO_CALL_SENT && !call->sending &&
-			   time_after_eq(jiffies, call->resend_at)) {
-			kio_count(peer->cluster, KIO_COUNT_RPC_TIMEOUTS, 1);
+	if (err) {
+		kio_call_end(call, err);
+	} else if (call->state != KIO_CALL_OVER) {
+		if (call->state == KIO_CALL_SENT && !call->sending &&
+		    time_after_eq(jiffies, call->resend_at)) {
+			kio_count(call->peer->cluster, KIO_COUNT_RPC_TIMEOUTS,
+				  1);
 			call->timeouts++;
 			kio_call_give_attempt_up(call);
 		}
-		kio_call_advance(call, done);
+		kio_call_steer(call);
 	}
+	kio_call_advance(call, done);
+}
+
+/*
+ * An eviction comes within seconds, so the longer a call has @waited, the less
+ * often it asks. A server that answers other calls is probably just slow.
+ */
+static void kio_calls_want_table(struct kio_peer *peer, unsigned long waited)
+{
+	unsigned long interval = KIO_ASK_INTERVAL_MAX;
+
+	if (!peer->down && waited < KIO_PATIENCE)
+		return;
+	if (peer->down || time_after(jiffies, peer->heard_at + KIO_PATIENCE))
+		interval = clamp_t(unsigned long, waited / 16,
+				   KIO_ASK_INTERVAL_MIN, KIO_ASK_INTERVAL_MAX);
+	kio_cluster_want_table(peer->cluster, interval);
+}
+
+/* Enforce the deadlines and the table, and send whatever waits to be sent. */
+void kio_calls_review(struct kio_peer *peer, struct list_head *done)
+{
+	struct kio_session *session = peer->session;
+	unsigned long waited = 0;
+	u32 tag;
+
+	if (!peer->nr_calls)
+		return;
+	kio_calls_review_backlog(peer, done);
+
+	if (session) {
+		for_each_set_bit(tag, session->tags_used, session->nr_tags) {
+			struct kio_call *call = session->calls[tag];
+
+			waited = max(waited, jiffies - call->submitted_at);
+			kio_call_review(call, done);
+		}
+	}
+	kio_calls_want_table(peer, waited);
 }

@@ -25,19 +25,19 @@ static __le32 kio_checksum_piece(struct rio_buf *buf, u64 *pos)
 	return cpu_to_le32(~crc);
 }
 
-void kio_checksum_compute(const struct kio_io *io, u32 len, __le32 *crcs)
+void kio_checksum_compute(const struct bio_vec *vec, u64 pos, u32 len,
+			  __le32 *crcs)
 {
-	struct rio_buf buf = { .vec = io->call.data.vec, .iter.bi_size = len };
-	u64 pos = io->pos;
+	struct rio_buf buf = { .vec = vec, .iter.bi_size = len };
 
 	while (buf.iter.bi_size)
 		*crcs++ = kio_checksum_piece(&buf, &pos);
 }
 
-bool kio_checksum_verify(const struct kio_io *io, u32 len, const __le32 *crcs)
+bool kio_checksum_verify(const struct bio_vec *vec, u64 pos, u32 len,
+			 const __le32 *crcs)
 {
-	struct rio_buf buf = { .vec = io->call.data.vec, .iter.bi_size = len };
-	u64 pos = io->pos;
+	struct rio_buf buf = { .vec = vec, .iter.bi_size = len };
 
 	while (buf.iter.bi_size)
 		if (*crcs++ != kio_checksum_piece(&buf, &pos))

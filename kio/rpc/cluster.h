@@ -1,15 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One mount's view of its cluster: identity, deadlines, chains and peers. */
+/* One mount's view of its cluster: identity, deadlines, chains and servers. */
 #ifndef KIO_RPC_CLUSTER_H
 #define KIO_RPC_CLUSTER_H
 
 #include <linux/mutex.h>
 #include <linux/percpu.h>
+#include <linux/rhashtable-types.h>
 #include <linux/workqueue.h>
 
+#include "kio/rpc/keys.h"
+#include "kio/rpc/slots.h"
 #include "kio/upcall.h"
+#include "proto/kio/hedge.h"
 #include "proto/rio/stats.h"
 #include "proto/rio/terms.h"
+
+/* How often deadlines are looked at, and reads that may need a hedge. */
+#define KIO_TICK (HZ / 10)
+#define KIO_HEDGE_TICK (HZ / 50)
+
+/* After so long without an answer, the table may be out of date. */
+#define KIO_PATIENCE (HZ / 2)
 
 enum kio_count {
 	KIO_COUNT_READ_BYTES,
@@ -21,6 +32,14 @@ enum kio_count {
 	KIO_COUNT_PINGS_SENT,
 	KIO_COUNT_PEERS_DECLARED_DEAD,
 	KIO_COUNT_CONNECTS_FAILED,
+	KIO_COUNT_FAILOVERS,
+	KIO_COUNT_HEDGES_SENT,
+	KIO_COUNT_HEDGES_WON,
+	KIO_COUNT_REPAIRS_ASKED,
+	KIO_COUNT_TABLES_ASKED,
+	KIO_COUNT_PROOFS_FAILED,
+	KIO_COUNT_IDLE_CLOSES,
+	KIO_COUNT_CONNECTIONS_OPEN,
 	KIO_NR_COUNTS,
 };
 
@@ -29,11 +48,6 @@ enum kio_count {
 
 struct kio_counts {
 	u64 count[KIO_NR_COUNTS];
-};
-
-struct kio_route {
-	struct kio_peer *peer;
-	u32 version;
 };
 
 struct kio_cluster {
@@ -45,7 +59,9 @@ struct kio_cluster {
 	unsigned long rpc_timeout;
 	unsigned long timeout;
 	unsigned long peer_timeout;
+	unsigned long idle_timeout; /* or 0 */
 	bool checksum;
+	bool hedge;
 	struct rio_terms terms;
 	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;
@@ -55,10 +71,28 @@ struct kio_cluster {
 
 	struct mutex mutex; /* changes of the table and of the servers */
 	struct kio_routes __rcu *routes;
+	bool replicated; /* some chain has more than one member */
 	struct list_head servers; /* each lives as long as the cluster */
+	struct rhashtable servers_by_uuid;
 	u32 nr_servers;
+	u64 nr_tables;
 
+	struct kio_keyring keys;
 	struct kio_upcalls upcalls;
+	unsigned long table_asked_at;
+
+	spinlock_t pause_lock; /* bottom halves off */
+	struct list_head paused; /* I/Os that wait to be sent again */
+
+	atomic_t nr_errands;
+	unsigned long closed_at; /* abandons the errands */
+
+	/* Bottom halves off. The delays are read without it. */
+	spinlock_t hedge_lock;
+	struct hedge_policy hedge_policy;
+	u32 hedge_delays[HEDGE_CLASSES]; /* in jiffies; 0 while unknown */
+
+	struct kio_slots slots;
 };
 
 /* Short work that I/O waits for. It makes progress under memory reclaim. */
@@ -74,16 +108,23 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach);
 /* No I/O may be under way. */
 void kio_cluster_destroy(struct kio_cluster *cluster);
 
-/* Checks the contents of both arrays. */
+/* Closes the connections that the new keys do not cover. */
+int kio_cluster_set_keys(struct kio_cluster *cluster,
+			 const struct kio_keys *keys);
+
+void kio_cluster_counters(struct kio_cluster *cluster,
+			  struct kio_counter counters[KIO_NR_COUNTERS]);
+
+/* table.c. Setting one checks the contents of both arrays. */
+int kio_servers_init(struct kio_cluster *cluster);
+void kio_servers_destroy(struct kio_cluster *cluster);
 int kio_cluster_set_table(struct kio_cluster *cluster,
 			  const struct kio_store *stores, u32 nr_stores,
 			  const struct kio_chain *chains, u32 nr_chains);
 /* It never falls, so a layout that was valid stays valid. */
 u32 kio_cluster_nr_chains(struct kio_cluster *cluster);
-/* By the connection that this CPU uses. */
-struct kio_route kio_cluster_route(struct kio_cluster *cluster, u32 chain);
-
-void kio_cluster_counters(struct kio_cluster *cluster,
-			  struct kio_counter counters[KIO_NR_COUNTERS]);
+/* Asks the daemon, unless somebody has within @interval. Does not sleep. */
+void kio_cluster_want_table(struct kio_cluster *cluster,
+			    unsigned long interval);
 
 #endif

@@ -11,20 +11,26 @@
 
 #include "kio/rpc/io.h"
 
-struct kio_copy {
-	struct bio_vec vec[KIO_IO_VECS];
-	u8 data[];
-};
-
-void kio_copy_create(struct kio_io *io)
+struct kio_copy *kio_copy_alloc(struct rio_buf *buf, u32 len)
 {
 	unsigned int noio = memalloc_noio_save();
 	struct kio_copy *copy;
-	struct iov_iter iter;
 
-	copy = kvmalloc(struct_size(copy, data, io->len),
+	copy = kvmalloc(struct_size(copy, data, len),
 			GFP_KERNEL | __GFP_NOWARN);
 	memalloc_noio_restore(noio);
+	if (copy)
+		rio_msg_describe(buf, copy->vec, KIO_IO_VECS, copy->data, len);
+	return copy;
+}
+
+void kio_copy_create(struct kio_io *io)
+{
+	struct kio_copy *copy;
+	struct iov_iter iter;
+	struct rio_buf buf;
+
+	copy = kio_copy_alloc(&buf, io->len);
 	if (!copy)
 		return;
 
@@ -34,8 +40,7 @@ void kio_copy_create(struct kio_io *io)
 		kvfree(copy);
 		return;
 	}
-	rio_msg_describe(&io->call.data, copy->vec, KIO_IO_VECS, copy->data,
-			 io->len);
+	io->call.data = buf;
 	io->copy = copy;
 }
 

@@ -2,7 +2,7 @@
 /*
  * Making a file's writes stable, on all its servers at once.
  *
- * A server whose loss epoch has moved since our oldest unflushed write may have
+ * A chain whose loss epoch has moved since our oldest unflushed write may have
  * lost it in a crash. We no longer have the data, so the caller is told.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt

@@ -1,31 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * One I/O from its allocation to its end: encode, route, judge the reply.
+ * One I/O from its allocation to its end: encode, route, take the reply.
  *
  * A reply is handled in completion context unless it needs long work or a
- * retry; those continue in kio_wq. A retry is encoded afresh, with the file's
- * current generation and route, and keeps the first deadline.
+ * retry; those continue in kio_wq. retry.c has all but success.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/highmem.h>
 #include <linux/mempool.h>
-#include <linux/random.h>
 #include <linux/sizes.h>
 
-#include "kio/rpc/io.h"
+#include "kio/rpc/errand.h"
 #include "kio/trace.h"
 
 #define KIO_IO_RESERVE 16
 
 /* Longer reads are verified in a worker, not in the completion handler. */
 #define KIO_VERIFY_INLINE_MAX SZ_16K
-
-/* One with the caller's pages, and the others through a copy. */
-#define KIO_CHECKSUM_TRIES 3
-
-/* A killed caller waits a retry's pause out. */
-#define KIO_RETRY_PAUSE_MAX_MS 500U
 
 static struct kmem_cache *kio_io_cache;
 static mempool_t kio_io_pool;
@@ -67,7 +57,7 @@ static void kio_io_work(struct work_struct *work)
 	io->deferred(io);
 }
 
-static void kio_io_defer(struct kio_io *io, kio_io_fn fn, unsigned long delay)
+void kio_io_defer(struct kio_io *io, kio_io_fn fn, unsigned long delay)
 {
 	io->deferred = fn;
 	queue_delayed_work(kio_wq, &io->work, delay);
@@ -112,30 +102,17 @@ u32 kio_io_sendable(const struct kio_io *io)
 	return max(rio_msg_lendable(&buf, max_pages), KIO_SMALL_WRITE_MAX);
 }
 
-static void kio_io_end(struct kio_io *io, int err)
+void kio_io_end(struct kio_io *io, int err)
 {
 	io->err = err;
+	/* Fence what may still be on its way, before the caller writes again. */
+	if (err && io->call.mutation && io->call.in_doubt)
+		atomic_inc(&io->object->cluster->epoch);
+	kio_slot_put(io, !err);
 	if (io->copy)
 		kio_copy_finish(io);
 	trace_kio_io_end(io);
 	io->end(io);
-}
-
-static void kio_io_fail(struct kio_io *io, int err, const char *why)
-{
-	pr_warn_ratelimited(
-		"%s of inode %llu at offset %llu failed on server %pISpc: %s\n",
-		io->type == RPC_READ  ? "read" :
-		io->type == RPC_WRITE ? "write" :
-					"flush",
-		io->object->inode, io->pos, &io->call.peer->addr, why);
-	kio_io_end(io, err);
-}
-
-static void kio_io_expire(struct kio_io *io, const char *why)
-{
-	kio_count(io->object->cluster, KIO_COUNT_REQUESTS_EXPIRED, 1);
-	kio_io_fail(io, -EIO, why);
 }
 
 static void kio_io_encode_range(struct kio_io *io, u32 offset)
@@ -160,7 +137,8 @@ static void kio_io_encode_range(struct kio_io *io, u32 offset)
 			    rpc_crcs_size(offset, io->len, flags);
 	call->mutation = &io->request.write.mutation;
 	if (flags)
-		kio_checksum_compute(io, io->len, io->request.crcs);
+		kio_checksum_compute(call->data.vec, io->pos, io->len,
+				     io->request.crcs);
 }
 
 static bool kio_io_meets_punch(struct kio_io *io)
@@ -177,28 +155,54 @@ static bool kio_io_meets_punch(struct kio_io *io)
 	return meets;
 }
 
-static void kio_io_answered(struct kio_io *io, u32 status);
+static struct kio_peer *kio_io_route(struct kio_io *io)
+{
+	struct kio_cluster *cluster = io->object->cluster;
+	struct kio_call *call = &io->call;
+	struct kio_peer *peer = kio_route_choose(cluster, &call->target);
 
-static void kio_io_send(struct kio_io *io)
+	if (call->peer && call->peer->server != peer->server)
+		kio_count(cluster, KIO_COUNT_FAILOVERS, 1);
+	kio_call_aim(call, peer);
+	return peer;
+}
+
+void kio_io_dispatch(struct kio_io *io)
+{
+	struct rpc_chunk *chunk = &io->request.file.chunk;
+	struct kio_peer *peer = kio_io_route(io);
+	struct kio_object *object = io->object;
+	struct kio_call *call = &io->call;
+
+	if (kio_io_meets_punch(io)) {
+		kio_io_defer(io, kio_io_await_generation, 0);
+		return;
+	}
+	if (call->mutation && !io->share && !kio_slot_take(io, peer->server))
+		return;
+
+	chunk->generation = cpu_to_le64(READ_ONCE(object->generation));
+	chunk->chain_version = cpu_to_le32(call->target.version);
+	call->hedge_at = 0;
+	io->sent_ns = 0;
+	if (call->target.any_member && call->target.nr_members > 1 &&
+	    object->cluster->hedge)
+		kio_hedge_plan(io);
+	trace_kio_io_send(io);
+	kio_call_submit(peer, call);
+}
+
+void kio_io_send(struct kio_io *io)
 {
 	struct kio_object *object = io->object;
 	struct kio_call *call = &io->call;
 	struct layout_extent extent;
-	struct kio_route route;
 
 	layout_map(&object->layout, io->pos, io->len, &extent);
-	route = kio_cluster_route(object->cluster, extent.chain);
-	if (kio_io_meets_punch(io)) {
-		call->peer = route.peer;
-		kio_io_answered(io, RPC_E_STALE_GENERATION);
-		return;
-	}
 	io->request.file.chunk = (struct rpc_chunk){
 		.inode = cpu_to_le64(object->inode),
-		.generation = cpu_to_le64(READ_ONCE(object->generation)),
 		.index = cpu_to_le64(extent.index),
 		.chain = cpu_to_le32(extent.chain),
-		.chain_version = cpu_to_le32(route.version),
 	};
 	call->request_len = sizeof(struct rpc_file);
 	if (io->type != RPC_FLUSH)
@@ -207,39 +211,16 @@ static void kio_io_send(struct kio_io *io)
 	rpc_hdr_encode(call->request, io->type,
 		       call->request_len + (call->mutation ? io->len : 0), 0,
 		       0);
-	call->repeated = io->retries;
-	trace_kio_io_send(io);
-	kio_call_submit(route.peer, call);
+	call->target.chain = extent.chain;
+	call->repeated = call->peer;
+	kio_io_dispatch(io);
 }
 
-static void kio_io_resend(struct kio_io *io)
+static void kio_io_finish_hedged_read(struct kio_io *io)
 {
-	if (io->bad_checksums && !io->copy && io->len)
-		kio_copy_create(io);
-	kio_io_send(io);
-}
-
-static void kio_io_retry(struct kio_io *io, u32 status)
-{
-	const unsigned long *abandoned = io->call.abandoned;
-	u32 pause = rpc_backoff_ms(io->retries++, get_random_u32());
-
-	pause = min(pause, KIO_RETRY_PAUSE_MAX_MS);
-	if (abandoned && READ_ONCE(*abandoned))
-		kio_io_end(io, -EINTR);
-	else if (time_after_eq(jiffies, io->call.expires))
-		kio_io_expire(io, rpc_status_text(status));
-	else
-		kio_io_defer(io, kio_io_resend, msecs_to_jiffies(pause));
-}
-
-static void kio_io_bad_checksum(struct kio_io *io)
-{
-	kio_count(io->object->cluster, KIO_COUNT_CHECKSUM_ERRORS, 1);
-	if (++io->bad_checksums < KIO_CHECKSUM_TRIES)
-		kio_io_retry(io, RPC_E_CHECKSUM);
-	else
-		kio_io_fail(io, -EIO, "the data fails its checksum");
+	kio_hedge_deliver(io);
+	kio_count(io->object->cluster, KIO_COUNT_READ_BYTES, io->len);
+	kio_io_end(io, 0);
 }
 
 static void kio_io_finish_read(struct kio_io *io)
@@ -251,7 +232,7 @@ static void kio_io_finish_read(struct kio_io *io)
 	struct bio_vec piece;
 
 	if (cluster->checksum &&
-	    !kio_checksum_verify(io, len, io->response.crcs)) {
+	    !kio_checksum_verify(hole.vec, io->pos, len, io->response.crcs)) {
 		kio_io_bad_checksum(io);
 		return;
 	}
@@ -299,45 +280,27 @@ static void kio_io_succeeded(struct kio_io *io)
 		kio_io_finish_read(io);
 }
 
-static void kio_io_answered(struct kio_io *io, u32 status)
-{
-	struct kio_upcalls *upcalls = &io->object->cluster->upcalls;
-
-	switch (status) {
-	case RPC_OK:
-		kio_io_succeeded(io);
-		break;
-	case RPC_E_CHECKSUM:
-		kio_io_bad_checksum(io);
-		break;
-	case RPC_E_STALE_GENERATION:
-		kio_upcall_hint(upcalls, KIO_UPCALL_REFRESH_FILE,
-				io->object->inode);
-		kio_io_retry(io, status);
-		break;
-	case RPC_E_STALE_CHAIN:
-		kio_upcall_hint(upcalls, KIO_UPCALL_REFRESH_TABLE, 0);
-		fallthrough;
-	case RPC_E_BUSY:
-		kio_io_retry(io, status);
-		break;
-	default:
-		kio_io_fail(io, rpc_status_errno(status),
-			    rpc_status_text(status));
-		break;
-	}
-}
-
 static void kio_io_call_done(struct kio_call *call, int err)
 {
 	struct kio_io *io = container_of(call, struct kio_io, call);
+	u32 status = err ? 0 : le32_to_cpu(call->response->status);
 
-	if (err == -ETIMEDOUT)
-		kio_io_expire(io, "no answer within the timeout");
-	else if (err)
-		kio_io_end(io, err);
+	if (io->sent_ns && !status && (!err || call->hedge))
+		kio_hedge_note_latency(io);
+	if (call->hedge) {
+		if (kio_hedge_won_at(call->hedge)) {
+			kio_io_defer(io, kio_io_finish_hedged_read, 0);
+			return;
+		}
+		kio_hedge_drop(io);
+	}
+
+	if (err)
+		kio_io_unanswered(io, err);
+	else if (status)
+		kio_io_answered(io, status);
 	else
-		kio_io_answered(io, le32_to_cpu(call->response->status));
+		kio_io_succeeded(io);
 }
 
 void kio_io_submit(struct kio_io *io, struct kio_waiter *waiter)
@@ -347,6 +310,7 @@ void kio_io_submit(struct kio_io *io, struct kio_waiter *waiter)
 	call->request = &io->request.file.hdr;
 	call->response = (struct rpc_response *)&io->response;
 	call->data = kio_io_buf(io);
+	call->target.any_member = io->type == RPC_READ;
 	call->expires = jiffies + io->object->cluster->timeout;
 	call->abandoned = waiter ? &waiter->abandoned : NULL;
 	call->done = kio_io_call_done;

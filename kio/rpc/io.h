@@ -28,8 +28,18 @@ struct kio_object {
 		u64 start;
 		u64 end;
 	} punch;
-	/* The server's loss epoch at the oldest unflushed write, or 0. */
+	/* The chain's loss epoch at the oldest unflushed write, or 0. */
 	u32 unflushed[LAYOUT_STRIPES_MAX];
+};
+
+struct kio_read_response {
+	struct rpc_read_response fixed;
+	__le32 crcs[RPC_PIECES_MAX];
+};
+
+struct kio_copy {
+	struct bio_vec vec[KIO_IO_VECS];
+	u8 data[];
 };
 
 struct kio_io;
@@ -53,9 +63,13 @@ struct kio_io {
 	int err;
 
 	u32 stripe;
-	u32 retries;
+	u32 pauses;
+	u32 mend_pauses;
 	u32 bad_checksums;
 	struct kio_copy *copy; /* stands in for @vec after a bad checksum */
+	struct kio_share *share; /* while a write has a slot */
+	struct list_head node; /* while it waits for one, or pauses */
+	u64 sent_ns; /* of a read that may be hedged, or 0 */
 	kio_io_fn deferred;
 	struct kio_call call;
 
@@ -69,10 +83,7 @@ struct kio_io {
 		};
 		__le32 crcs[RPC_PIECES_MAX];
 	} request;
-	struct {
-		struct rpc_read_response fixed;
-		__le32 crcs[RPC_PIECES_MAX];
-	} response;
+	struct kio_read_response response;
 	struct bio_vec vec[KIO_IO_VECS];
 };
 
@@ -128,12 +139,30 @@ void kio_waiter_wait(struct kio_waiter *waiter);
  */
 int kio_object_flush(struct kio_object *object, u64 size, bool *lost);
 
-/* copy.c. Creating one sleeps, and does nothing if memory is short. */
+/* For the rest of kio/rpc/. Only sending, which computes checksums, may sleep. */
+void kio_io_send(struct kio_io *io);
+/* Never ends @io before it returns. */
+void kio_io_dispatch(struct kio_io *io);
+void kio_io_defer(struct kio_io *io, kio_io_fn fn, unsigned long delay);
+void kio_io_end(struct kio_io *io, int err);
+
+/* retry.c: each ends @io, or sends it again. */
+void kio_io_answered(struct kio_io *io, u32 status);
+void kio_io_unanswered(struct kio_io *io, int err);
+void kio_io_bad_checksum(struct kio_io *io);
+void kio_io_await_generation(struct kio_io *io);
+/* Ends the pauses of I/Os whose chain has changed. */
+void kio_io_wake_stale(struct kio_cluster *cluster);
+
+/* copy.c. The first two sleep, and do nothing if memory is short. */
+struct kio_copy *kio_copy_alloc(struct rio_buf *buf, u32 len);
 void kio_copy_create(struct kio_io *io);
 void kio_copy_finish(struct kio_io *io);
 
-/* checksum.c: both cover the first @len bytes of the I/O. */
-void kio_checksum_compute(const struct kio_io *io, u32 len, __le32 *crcs);
-bool kio_checksum_verify(const struct kio_io *io, u32 len, const __le32 *crcs);
+/* checksum.c: both cover the first @len bytes of @vec, which belong at @pos. */
+void kio_checksum_compute(const struct bio_vec *vec, u64 pos, u32 len,
+			  __le32 *crcs);
+bool kio_checksum_verify(const struct bio_vec *vec, u64 pos, u32 len,
+			 const __le32 *crcs);
 
 #endif

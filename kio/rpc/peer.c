@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The channel to one chunk server: connect on demand, greet, back off.
+ * The channel to one chunk server: connect on demand, back off, close when unused.
  *
  * One worker makes and closes channels, and ticks while there are calls to
  * watch; without any, it wakes only to ping. The transport's callbacks only
@@ -14,8 +14,6 @@
 
 #include "kio/rpc/peer.h"
 
-#define KIO_TICK (HZ / 10)
-
 static void kio_peer_kick(struct kio_peer *peer)
 {
 	lockdep_assert_held(&peer->lock);
@@ -23,13 +21,37 @@ static void kio_peer_kick(struct kio_peer *peer)
 		mod_delayed_work(kio_wq, &peer->work, 0);
 }
 
+void kio_peer_hurry(struct kio_peer *peer)
+{
+	spin_lock_bh(&peer->lock);
+	if (peer->nr_calls)
+		kio_peer_kick(peer);
+	spin_unlock_bh(&peer->lock);
+}
+
+void kio_peer_want(struct kio_peer *peer)
+{
+	if (!test_bit(0, &peer->wanted) && !test_and_set_bit(0, &peer->wanted))
+		mod_delayed_work(kio_wq, &peer->work, 0);
+}
+
+static unsigned long kio_peer_tick(const struct kio_peer *peer)
+{
+	const struct kio_cluster *cluster = peer->cluster;
+
+	return cluster->hedge && READ_ONCE(cluster->replicated) ?
+		       KIO_HEDGE_TICK :
+		       KIO_TICK;
+}
+
 void kio_peer_wake(struct kio_peer *peer)
 {
 	if (peer->ticking)
 		return;
 	peer->ticking = true;
+	peer->busy_since = jiffies;
 	if (peer->state == KIO_PEER_READY && !peer->closed_why)
-		mod_delayed_work(kio_wq, &peer->work, KIO_TICK);
+		mod_delayed_work(kio_wq, &peer->work, kio_peer_tick(peer));
 	else
 		kio_peer_kick(peer);
 }
@@ -55,56 +77,45 @@ static void kio_peer_closed(struct rio_chan *chan, void *priv, int err,
 	spin_unlock_bh(&peer->lock);
 }
 
-/* A greeting that fails either way ends with its channel, or its deadline. */
-static void kio_hello_done(struct rio_msg *msg, int err)
-{
-}
-
-static void kio_peer_ready(struct kio_peer *peer)
+void kio_peer_ready(struct kio_peer *peer)
 {
 	if (peer->greeted)
 		kio_count(peer->cluster, KIO_COUNT_RECONNECTS, 1);
+	kio_count(peer->cluster, KIO_COUNT_CONNECTIONS_OPEN, 1);
 	peer->state = KIO_PEER_READY;
 	peer->greeted = true;
+	WRITE_ONCE(peer->down, false);
 	kio_ping_start(peer);
 	kio_peer_kick(peer);
 }
 
-static enum rio_verdict kio_peer_greeted(struct kio_peer *peer,
-					 struct rio_incoming *in)
+static enum rio_verdict kio_peer_take(struct kio_peer *peer,
+				      struct rio_incoming *in)
 {
-	const struct rpc_hello_response *rsp = in->head;
-	u32 status;
+	const struct rpc_hdr *hdr = in->head;
 
-	if (peer->state != KIO_PEER_GREETING ||
-	    rpc_response_check(&peer->hello.hdr, in->head, in->head_len,
-			       in->len) < 0)
-		return RIO_REFUSE;
+	if (peer->state == KIO_PEER_PROVING)
+		return kio_greet_proof(peer, in);
+	if (peer->state < KIO_PEER_PROVING || peer->state == KIO_PEER_REFUSED)
+		return RIO_DISCARD;
 
-	status = le32_to_cpu(rsp->rsp.status);
-	if (!status && memcmp(rsp->store, peer->uuid, KIO_UUID_SIZE))
-		status = RPC_E_WRONG_STORE;
-	if (status)
-		rio_chan_abort(peer->chan, -EACCES, rpc_status_text(status));
-	else
-		kio_peer_ready(peer);
-	return RIO_RECEIVE;
+	peer->asked = false;
+	WRITE_ONCE(peer->silent, false);
+	if (le32_to_cpu(hdr->type) == (RPC_PING | RPC_RESPONSE))
+		return kio_ping_answered(peer, in);
+	if (le64_to_cpu(hdr->xid) == KIO_OWN_XID)
+		return kio_greet_answered(peer, in);
+	return kio_call_incoming(peer, in);
 }
 
 static enum rio_verdict kio_peer_incoming(struct rio_chan *chan, void *priv,
 					  struct rio_incoming *in)
 {
-	const struct rpc_hdr *hdr = in->head;
 	struct kio_peer *peer = priv;
 	enum rio_verdict verdict;
 
 	spin_lock_bh(&peer->lock);
-	if (le32_to_cpu(hdr->type) == (RPC_PING | RPC_RESPONSE))
-		verdict = kio_ping_answered(peer, in);
-	else if (le64_to_cpu(hdr->xid) == KIO_OWN_XID)
-		verdict = kio_peer_greeted(peer, in);
-	else
-		verdict = kio_call_incoming(peer, in);
+	verdict = kio_peer_take(peer, in);
 	spin_unlock_bh(&peer->lock);
 	return verdict;
 }
@@ -115,35 +126,69 @@ static const struct rio_chan_ops kio_peer_ops = {
 	.closed = kio_peer_closed,
 };
 
+static bool kio_peer_was_ready(const struct kio_peer *peer)
+{
+	return peer->state == KIO_PEER_READY || peer->state == KIO_PEER_DEAD ||
+	       peer->state == KIO_PEER_UNUSED;
+}
+
 static void kio_peer_back_off(struct kio_peer *peer, const char *why)
 {
 	u32 pause = rpc_backoff_ms(peer->failures++, get_random_u32());
 
-	if (peer->state != KIO_PEER_READY && peer->state != KIO_PEER_DEAD)
+	if (!kio_peer_was_ready(peer))
 		kio_count(peer->cluster, KIO_COUNT_CONNECTS_FAILED, 1);
-	if (why != peer->logged_why)
+	if (why != peer->logged_why && peer->addr.sa.sa_family)
 		pr_notice_ratelimited("no connection to server %pISpc: %s\n",
 				      &peer->addr, why);
 	peer->logged_why = why;
 	peer->next_step_at = jiffies + msecs_to_jiffies(pause);
+	WRITE_ONCE(peer->down, true);
 }
 
-/* This and the next drop the lock to sleep. */
+/* This and the next two drop the lock to sleep. */
 static void kio_peer_disconnect(struct kio_peer *peer)
 {
 	struct rio_chan *chan = peer->chan;
 
-	kio_peer_back_off(peer, peer->closed_why);
-	rio_chan_add_stats(chan, &peer->closed_stats);
+	if (peer->state == KIO_PEER_UNUSED) {
+		peer->greeted = false;
+		peer->next_step_at = jiffies;
+	} else {
+		kio_peer_back_off(peer, peer->closed_why);
+	}
+	if (kio_peer_was_ready(peer))
+		kio_count(peer->cluster, KIO_COUNT_CONNECTIONS_OPEN, -1);
+	rio_chan_add_stats(chan, &peer->session->closed_stats);
 	peer->state = KIO_PEER_IDLE;
 	peer->chan = NULL;
 	peer->connected = false;
 	peer->closed_why = NULL;
+	WRITE_ONCE(peer->silent, false);
 	kio_calls_unsend(peer);
 
 	spin_unlock_bh(&peer->lock);
 	rio_chan_close(chan);
 	spin_lock_bh(&peer->lock);
+}
+
+static bool kio_peer_add_session(struct kio_peer *peer)
+{
+	u32 nr_tags = RPC_CALLS_MAX / peer->server->nr_peers;
+	struct kio_session *session;
+
+	spin_unlock_bh(&peer->lock);
+	session = kzalloc(struct_size(session, calls, nr_tags), GFP_NOIO);
+	spin_lock_bh(&peer->lock);
+	if (!session)
+		return false;
+
+	session->peer = peer;
+	session->nr_tags = nr_tags;
+	peer->session = session;
+	kio_ping_init(peer);
+	kio_calls_admit(peer);
+	return true;
 }
 
 static void kio_peer_connect(struct kio_peer *peer)
@@ -156,14 +201,23 @@ static void kio_peer_connect(struct kio_peer *peer)
 		.max_body = RPC_IO_MAX,
 		.terms = peer->cluster->terms,
 	};
-	struct sockaddr_storage addr = peer->addr;
+	union kio_addr addr = peer->addr;
 	struct rio_chan *chan;
 	unsigned int noio;
 
+	clear_bit(0, &peer->wanted);
+	if (!peer->session && !kio_peer_add_session(peer)) {
+		kio_peer_back_off(peer, "out of memory");
+		return;
+	}
+	if (!addr.sa.sa_family) {
+		kio_peer_back_off(peer, NULL);
+		return;
+	}
+
 	spin_unlock_bh(&peer->lock);
 	noio = memalloc_noio_save();
-	chan = rio_chan_connect(peer->cluster->net, (struct sockaddr *)&addr,
-				&attr);
+	chan = rio_chan_connect(peer->cluster->net, &addr.sa, &attr);
 	memalloc_noio_restore(noio);
 	spin_lock_bh(&peer->lock);
 
@@ -173,6 +227,7 @@ static void kio_peer_connect(struct kio_peer *peer)
 	}
 	peer->chan = chan;
 	peer->state = KIO_PEER_CONNECTING;
+	peer->used_at = jiffies;
 }
 
 static void kio_peer_greet(struct kio_peer *peer)
@@ -181,21 +236,42 @@ static void kio_peer_greet(struct kio_peer *peer)
 
 	if (max_pages)
 		WRITE_ONCE(peer->cluster->max_pages, max_pages);
-	rio_chan_terms(peer->chan, &peer->terms);
-	peer->state = KIO_PEER_GREETING;
+	rio_chan_terms(peer->chan, &peer->session->terms);
 	peer->next_step_at = jiffies + peer->cluster->peer_timeout;
-	rio_chan_send(peer->chan, &peer->hello_tx);
+	kio_greet_start(peer);
+}
+
+/* Jiffies until the channel counts as unused. */
+static unsigned long kio_peer_idle_delay(const struct kio_peer *peer)
+{
+	unsigned long timeout = peer->cluster->idle_timeout;
+
+	if (!timeout || peer->nr_calls)
+		return MAX_JIFFY_OFFSET;
+	return timeout - min(timeout, jiffies - peer->used_at);
 }
 
 static void kio_peer_watch(struct kio_peer *peer)
 {
-	const char *why = kio_ping_poll(peer);
+	const char *why;
 
+	if (!kio_peer_idle_delay(peer)) {
+		kio_count(peer->cluster, KIO_COUNT_IDLE_CLOSES, 1);
+		peer->state = KIO_PEER_UNUSED;
+		rio_chan_abort(peer->chan, -ESHUTDOWN, "unused");
+		return;
+	}
+	why = kio_ping_poll(peer);
 	if (!why)
 		return;
 	kio_count(peer->cluster, KIO_COUNT_PEERS_DECLARED_DEAD, 1);
 	peer->state = KIO_PEER_DEAD;
 	rio_chan_abort(peer->chan, -ETIMEDOUT, why);
+}
+
+static bool kio_peer_is_needed(const struct kio_peer *peer)
+{
+	return peer->nr_calls || test_bit(0, &peer->wanted);
 }
 
 static void kio_peer_step(struct kio_peer *peer)
@@ -204,28 +280,34 @@ static void kio_peer_step(struct kio_peer *peer)
 
 	switch (peer->state) {
 	case KIO_PEER_IDLE:
-		if (!peer->nr_calls)
-			peer->next_step_at = jiffies;
-		else if (due)
+		/* Reads that pass a peer by must not undo its backoff. */
+		if (due && kio_peer_is_needed(peer))
 			kio_peer_connect(peer);
+		else if (!peer->nr_calls &&
+			 !READ_ONCE(peer->cluster->replicated))
+			peer->next_step_at = jiffies;
 		break;
 	case KIO_PEER_CONNECTING:
 		if (peer->connected)
 			kio_peer_greet(peer);
 		break;
+	case KIO_PEER_PROVING:
 	case KIO_PEER_GREETING:
 		if (due)
 			rio_chan_abort(peer->chan, -ETIMEDOUT,
 				       "no answer to the greeting");
 		break;
 	case KIO_PEER_READY:
+		clear_bit(0, &peer->wanted);
 		if (peer->logged_why)
 			pr_info_ratelimited("connected to server %pISpc\n",
 					    &peer->addr);
 		peer->logged_why = NULL;
 		kio_peer_watch(peer);
 		break;
+	case KIO_PEER_REFUSED:
 	case KIO_PEER_DEAD:
+	case KIO_PEER_UNUSED:
 		break;
 	}
 }
@@ -235,11 +317,16 @@ static void kio_peer_plan(struct kio_peer *peer)
 {
 	unsigned long delay = MAX_JIFFY_OFFSET;
 
-	peer->ticking = peer->nr_calls || peer->state == KIO_PEER_GREETING;
+	peer->ticking = peer->nr_calls;
 	if (peer->ticking)
+		delay = kio_peer_tick(peer);
+	else if (peer->state == KIO_PEER_PROVING ||
+		 peer->state == KIO_PEER_GREETING ||
+		 (peer->state == KIO_PEER_IDLE && kio_peer_is_needed(peer)))
 		delay = KIO_TICK;
 	if (peer->state == KIO_PEER_READY)
-		delay = min(delay, kio_ping_delay(peer));
+		delay = min3(delay, kio_ping_delay(peer),
+			     kio_peer_idle_delay(peer));
 	if (delay != MAX_JIFFY_OFFSET && !peer->dying)
 		queue_delayed_work(kio_wq, &peer->work, delay);
 }
@@ -252,6 +339,10 @@ static void kio_peer_work(struct work_struct *work)
 	spin_lock_bh(&peer->lock);
 	if (peer->closed_why)
 		kio_peer_disconnect(peer);
+	if (peer->ticking)
+		peer->used_at = jiffies;
+	if (peer->nr_calls)
+		kio_ping_listen(peer);
 	kio_calls_review(peer, &done);
 	kio_peer_step(peer);
 	kio_peer_plan(peer);
@@ -260,36 +351,16 @@ static void kio_peer_work(struct work_struct *work)
 	kio_calls_complete(&done);
 }
 
-struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid,
-				 u32 number)
+void kio_peer_init(struct kio_peer *peer, struct kio_cluster *cluster,
+		   struct kio_server *server)
 {
-	struct kio_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
-	struct rpc_hello *hello;
-
-	if (!peer)
-		return NULL;
 	peer->cluster = cluster;
-	memcpy(peer->uuid, uuid, KIO_UUID_SIZE);
-	peer->nr_slots = RPC_CALLS_MAX / cluster->nr_connections;
-	peer->first_slot = number * peer->nr_slots;
+	peer->server = server;
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->backlog);
 	INIT_DELAYED_WORK(&peer->work, kio_peer_work);
 	peer->next_step_at = jiffies;
 	peer->heard_at = jiffies - cluster->timeout;
-
-	hello = &peer->hello;
-	rpc_hdr_encode(&hello->hdr, RPC_HELLO, sizeof(*hello), cluster->origin,
-		       KIO_OWN_XID);
-	hello->version = cpu_to_le32(RPC_VERSION);
-	memcpy(hello->cluster, cluster->cluster_uuid, KIO_UUID_SIZE);
-	memcpy(hello->meta, cluster->meta_uuid, KIO_UUID_SIZE);
-	memcpy(hello->store, uuid, KIO_UUID_SIZE);
-	peer->hello_tx.head = hello;
-	peer->hello_tx.head_len = sizeof(*hello);
-	peer->hello_tx.done = kio_hello_done;
-	kio_ping_init(peer);
-	return peer;
 }
 
 void kio_peer_destroy(struct kio_peer *peer)
@@ -306,16 +377,18 @@ void kio_peer_destroy(struct kio_peer *peer)
 			rio_chan_flush(peer->chan, KIO_TICK);
 		rio_chan_close(peer->chan);
 	}
-	kfree(peer);
+	kfree(peer->session);
 }
 
-void kio_peer_set_addr(struct kio_peer *peer,
-		       const struct sockaddr_storage *addr)
+void kio_peer_set_addr(struct kio_peer *peer, const union kio_addr *addr)
 {
 	spin_lock_bh(&peer->lock);
-	if (peer->chan && memcmp(&peer->addr, addr, sizeof(*addr)))
-		rio_chan_abort(peer->chan, -EREMCHG, "its address has changed");
-	peer->addr = *addr;
+	if (memcmp(&peer->addr, addr, sizeof(*addr))) {
+		if (peer->chan)
+			rio_chan_abort(peer->chan, -EREMCHG,
+				       "its address has changed");
+		memcpy(&peer->addr, addr, sizeof(*addr));
+	}
 	spin_unlock_bh(&peer->lock);
 }
 
@@ -323,9 +396,11 @@ void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
 			struct rio_terms *least)
 {
 	spin_lock_bh(&peer->lock);
-	if (peer->terms.version)
-		rio_terms_keep_least(least, &peer->terms);
-	rio_stats_add(sum, &peer->closed_stats);
+	if (peer->session) {
+		if (peer->session->terms.version)
+			rio_terms_keep_least(least, &peer->session->terms);
+		rio_stats_add(sum, &peer->session->closed_stats);
+	}
 	if (peer->chan)
 		rio_chan_add_stats(peer->chan, sum);
 	spin_unlock_bh(&peer->lock);

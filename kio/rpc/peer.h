@@ -1,34 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A chunk server, as some of the CPUs see it: their channel to it (peer.c), the
- * calls on that (call.c) and whether it lives (ping.c). A server's peers share
- * nothing, and divide its slots.
+ * A chunk server, as some of the CPUs see it: their channel to it (peer.c and
+ * greet.c), the calls on that (call.c) and whether it lives (ping.c). A server's
+ * peers share no lock, and divide its RPC_CALLS_MAX tags.
  *
- * Lock order: peer->lock, then the transport's.
+ * Lock order: peer->lock, then the transport's. No two peers are locked at once.
  */
 #ifndef KIO_RPC_PEER_H
 #define KIO_RPC_PEER_H
 
 #include <linux/bitmap.h>
+#include <linux/in.h>
+#include <linux/in6.h>
 #include <rio/rio.h>
 
-#include "kio/rpc/cluster.h"
+#include "kio/rpc/route.h"
 #include "proto/rpc/liveness.h"
 #include "proto/rpc/rpc.h"
 
 /* Of the greeting and the pings. No call has it. */
 #define KIO_OWN_XID 0
 
+/* How a call ends that should go to another member, or whose hedge has won. */
+#define KIO_CALL_RECALLED (-EREMCHG)
+
 enum kio_peer_state {
 	KIO_PEER_IDLE, /* no channel */
 	KIO_PEER_CONNECTING,
+	KIO_PEER_PROVING,
 	KIO_PEER_GREETING,
 	KIO_PEER_READY,
-	KIO_PEER_DEAD, /* its channel is going down */
+	KIO_PEER_REFUSED, /* in these three its channel is going down */
+	KIO_PEER_DEAD,
+	KIO_PEER_UNUSED,
 };
 
 enum kio_call_state {
-	KIO_CALL_BACKLOG, /* waits for a slot */
+	KIO_CALL_BACKLOG, /* waits for a tag */
 	KIO_CALL_UNSENT, /* waits for a channel, or to be sent again */
 	KIO_CALL_SENT,
 	KIO_CALL_RECEIVING, /* the transport has the reply's pages */
@@ -36,99 +44,160 @@ enum kio_call_state {
 };
 
 struct kio_call {
-	/* The caller fills these in. Origin, xid and mutation are ours. */
+	/* The caller fills these in. Origin, xid and epoch are ours. */
 	struct rpc_hdr *request;
 	u32 request_len; /* without the data */
 	struct rpc_mutation *mutation; /* within @request, or NULL */
 	struct rio_buf data; /* a mutation sends it; others receive into it */
 	struct rpc_response *response; /* room for all but the data */
 	u32 response_len; /* if it receives data: the most before that */
+	struct kio_target target;
 	unsigned long expires;
+	unsigned long hedge_at; /* for an I/O's read; or 0 */
 	bool repeated; /* submitted before: @expires is final */
 	/* If not NULL: becomes the time at which the caller was killed. */
 	const unsigned long *abandoned;
 	/* No lock held, must not sleep. With 0, @response is checked. */
 	void (*done)(struct kio_call *call, int err);
 
-	/* Under peer->lock. */
+	/* Under peer->lock. The first three outlast a submission. */
 	struct kio_peer *peer;
+	bool in_doubt; /* an attempt may have been applied, or may yet be */
+	struct kio_hedge *hedge;
 	struct list_head node;
 	enum kio_call_state state;
 	bool sending; /* the transport has @tx */
-	bool in_doubt; /* an attempt may yet reach the server */
-	u32 slot;
+	u32 tag;
 	u32 timeouts; /* attempts that were not answered in time */
 	int err;
+	unsigned long submitted_at;
 	unsigned long resend_at;
 	struct rio_msg tx;
 	struct rio_msg rx;
 };
 
+/* What a peer needs only once it is used. Under peer->lock. */
+struct kio_session {
+	struct kio_peer *peer;
+
+	struct rpc_auth_client proof;
+	struct rio_msg challenge_tx;
+	struct rio_msg prove_tx;
+	struct rpc_hello hello;
+	struct rio_msg hello_tx;
+
+	struct rpc_liveness liveness;
+	struct rpc_hdr ping;
+	struct rio_msg ping_tx;
+	bool ping_queued; /* the transport has @ping_tx */
+
+	struct rio_stats closed_stats;
+	struct rio_terms terms; /* of its last channel; zeros before */
+
+	u64 last_xid;
+	u32 nr_tags;
+	DECLARE_BITMAP(tags_used, RPC_CALLS_MAX);
+	struct kio_call *calls[] __counted_by(nr_tags);
+};
+
+union kio_addr {
+	struct sockaddr sa; /* its family is 0 if there is none */
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
 struct kio_peer {
 	struct kio_cluster *cluster;
-	u8 uuid[KIO_UUID_SIZE];
-	u32 first_slot; /* what the server calls its slot 0 */
-	u32 nr_slots;
+	struct kio_server *server;
 
 	spinlock_t lock; /* bottom halves off; all down to the next comment */
 	enum kio_peer_state state;
-	struct rio_chan *chan; /* only the worker changes it */
-	struct sockaddr_storage addr;
-	bool connected; /* news from the channel, for the worker */
-	const char *closed_why;
+	struct rio_chan *chan; /* only the worker changes these two */
+	struct kio_session *session;
+	const char *closed_why; /* news from the channel, for the worker */
+	bool connected; /* likewise */
 	bool ticking;
 	bool dying;
-	bool greeted; /* at least once */
-	bool ping_queued; /* the transport has @ping_tx */
+	bool greeted; /* and not closed for being unused since */
+	bool asked; /* for a sign of life, and none has come */
 	u32 failures; /* channels lost since one was of use */
-	struct rpc_liveness liveness;
-	u64 last_xid;
-	u64 last_sequence;
-	unsigned long heard_at;
-	unsigned long gave_up_at; /* on a silent server; 0 once it speaks */
-	u32 nr_calls; /* with the backlog */
+	unsigned long busy_since; /* when the ticking began */
+	unsigned long heard_at; /* the last answer to a call */
 	struct list_head backlog;
-	DECLARE_BITMAP(slots_used, RPC_CALLS_MAX);
-	struct kio_call *slots[RPC_CALLS_MAX];
-	struct rio_stats closed_stats;
-	struct rio_terms terms; /* of its last channel; zeros before */
+	union kio_addr addr;
+
+	/* Written under the lock, and read without it too. */
+	u32 nr_calls; /* with the backlog */
+	bool down; /* its last channel failed, and there is no new one yet */
+	bool silent; /* calls have waited for KIO_PATIENCE, and no frame came */
+	unsigned long gave_up_at; /* on a silent server; 0 once it speaks */
+
+	unsigned long wanted; /* bit 0: connect, even without a call */
 
 	/* The worker's. */
 	struct delayed_work work;
 	unsigned long next_step_at; /* to connect, or to give the greeting up */
+	unsigned long used_at;
 	const char *logged_why;
-	struct rpc_hello hello;
-	struct rio_msg hello_tx;
-	struct rpc_hdr ping;
-	struct rio_msg ping_tx;
+} ____cacheline_aligned_in_smp;
+
+struct kio_server {
+	u8 uuid[KIO_UUID_SIZE];
+	struct rhash_head hash; /* these three are under cluster->mutex */
+	struct list_head node;
+	u64 placed_by; /* the last table that gave it an address */
+	struct kio_share share;
+	u64 slow_until; /* it has lost to a hedge */
+	u32 nr_peers;
+	struct kio_peer peers[] __counted_by(nr_peers);
 };
 
-/* peer.c */
-struct kio_peer *kio_peer_create(struct kio_cluster *cluster, const u8 *uuid,
-				 u32 number);
+/* peer.c. @peer starts as zeros. */
+void kio_peer_init(struct kio_peer *peer, struct kio_cluster *cluster,
+		   struct kio_server *server);
 void kio_peer_destroy(struct kio_peer *peer);
-void kio_peer_set_addr(struct kio_peer *peer,
-		       const struct sockaddr_storage *addr);
+void kio_peer_set_addr(struct kio_peer *peer, const union kio_addr *addr);
 void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
 			struct rio_terms *least);
+/* Review its calls now. */
+void kio_peer_hurry(struct kio_peer *peer);
+/* A call that is under way would use it if it were up. Takes no lock. */
+void kio_peer_want(struct kio_peer *peer);
 /* Locked: there are calls, so connect and watch their deadlines. */
 void kio_peer_wake(struct kio_peer *peer);
+/* Locked: the greeting has succeeded. */
+void kio_peer_ready(struct kio_peer *peer);
 
-/* ping.c; all but the first need the lock. */
+/* greet.c; all but the last need the lock. */
+void kio_greet_start(struct kio_peer *peer);
+enum rio_verdict kio_greet_proof(struct kio_peer *peer,
+				 const struct rio_incoming *in);
+enum rio_verdict kio_greet_answered(struct kio_peer *peer,
+				    const struct rio_incoming *in);
+void kio_greet_check_key(struct kio_peer *peer);
+
+/* ping.c; all need the lock. */
 void kio_ping_init(struct kio_peer *peer);
 void kio_ping_start(struct kio_peer *peer);
 enum rio_verdict kio_ping_answered(struct kio_peer *peer,
 				   const struct rio_incoming *in);
+/* While calls wait: finds out whether the peer is silent. */
+void kio_ping_listen(struct kio_peer *peer);
 /* While the peer is ready. Returns why it is dead, or NULL. */
 const char *kio_ping_poll(struct kio_peer *peer);
 /* Jiffies until the next poll. */
 unsigned long kio_ping_delay(const struct kio_peer *peer);
 
-/* call.c. Submitting works in softirq context too, and ends in ->done. */
+/* call.c. Submitting works in softirq context too, and ends in ->done, later. */
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call);
-/* These three need the lock; the last must be called without. */
+/* For a call that is the caller's. The deadline gives 0, or how it must end. */
+void kio_call_aim(struct kio_call *call, struct kio_peer *peer);
+int kio_call_deadline(const struct kio_call *call);
+void kio_call_credit_wait(struct kio_call *call, unsigned long progress_at);
+/* These four need the lock; the last must be called without. */
 enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 				   struct rio_incoming *in);
+void kio_calls_admit(struct kio_peer *peer);
 void kio_calls_unsend(struct kio_peer *peer);
 void kio_calls_review(struct kio_peer *peer, struct list_head *done);
 void kio_calls_complete(struct list_head *done);

@@ -2,32 +2,35 @@
 /*
  * Whether a connected server lives: proto/rpc/liveness.h, applied to a channel.
  *
- * A ping is not a call. It takes no slot, so a full table does not hold it up,
+ * A ping is not a call. It takes no tag, so a full table does not hold it up,
  * and its answer is no progress that would extend a call's deadline.
  */
 #include "kio/rpc/peer.h"
 
 static void kio_ping_sent(struct rio_msg *msg, int err)
 {
-	struct kio_peer *peer = container_of(msg, struct kio_peer, ping_tx);
+	struct kio_session *session = container_of(msg, struct kio_session,
+						   ping_tx);
 
-	spin_lock_bh(&peer->lock);
-	peer->ping_queued = false;
-	spin_unlock_bh(&peer->lock);
+	spin_lock_bh(&session->peer->lock);
+	session->ping_queued = false;
+	spin_unlock_bh(&session->peer->lock);
 }
 
 void kio_ping_init(struct kio_peer *peer)
 {
-	rpc_hdr_encode(&peer->ping, RPC_PING, sizeof(peer->ping),
+	struct kio_session *session = peer->session;
+
+	rpc_hdr_encode(&session->ping, RPC_PING, sizeof(session->ping),
 		       peer->cluster->origin, KIO_OWN_XID);
-	peer->ping_tx.head = &peer->ping;
-	peer->ping_tx.head_len = sizeof(peer->ping);
-	peer->ping_tx.done = kio_ping_sent;
+	session->ping_tx.head = &session->ping;
+	session->ping_tx.head_len = sizeof(session->ping);
+	session->ping_tx.done = kio_ping_sent;
 }
 
 void kio_ping_start(struct kio_peer *peer)
 {
-	rpc_liveness_init(&peer->liveness, get_jiffies_64(),
+	rpc_liveness_init(&peer->session->liveness, get_jiffies_64(),
 			  peer->cluster->peer_timeout,
 			  msecs_to_jiffies(RPC_STALL_LIMIT_MS));
 }
@@ -36,8 +39,8 @@ void kio_ping_start(struct kio_peer *peer)
 enum rio_verdict kio_ping_answered(struct kio_peer *peer,
 				   const struct rio_incoming *in)
 {
-	if (rpc_response_check(&peer->ping, in->head, in->head_len, in->len) <
-	    0)
+	if (rpc_response_check(&peer->session->ping, in->head, in->head_len,
+			       in->len) < 0)
 		return RIO_REFUSE;
 	peer->failures = 0;
 	return RIO_RECEIVE;
@@ -45,16 +48,40 @@ enum rio_verdict kio_ping_answered(struct kio_peer *peer,
 
 static void kio_ping_send(struct kio_peer *peer)
 {
-	if (peer->ping_queued)
+	if (peer->session->ping_queued)
 		return;
-	peer->ping_queued = rio_chan_send(peer->chan, &peer->ping_tx) ==
-			    -EINPROGRESS;
+	peer->session->ping_queued = rio_chan_send(peer->chan,
+						   &peer->session->ping_tx) ==
+				     -EINPROGRESS;
 	kio_count(peer->cluster, KIO_COUNT_PINGS_SENT, 1);
+}
+
+/* A head may only be waiting for its chain. A ping tells, and lets reads come. */
+void kio_ping_listen(struct kio_peer *peer)
+{
+	unsigned long quiet = jiffies - peer->busy_since;
+	struct rio_vitals vitals;
+
+	if (!READ_ONCE(peer->cluster->replicated))
+		return;
+	if (peer->chan) {
+		rio_chan_vitals(peer->chan, &vitals);
+		quiet = min_t(u64, quiet, get_jiffies_64() - vitals.heard_at);
+	}
+	if (quiet < KIO_PATIENCE / 2)
+		return;
+	if (peer->state == KIO_PEER_READY && !peer->asked) {
+		peer->asked = true;
+		kio_ping_send(peer);
+	} else if (quiet >= KIO_PATIENCE) {
+		WRITE_ONCE(peer->silent, true);
+	}
 }
 
 unsigned long kio_ping_delay(const struct kio_peer *peer)
 {
-	return max_t(s64, peer->liveness.poll_at - get_jiffies_64(), 0);
+	return max_t(s64, peer->session->liveness.poll_at - get_jiffies_64(),
+		     0);
 }
 
 const char *kio_ping_poll(struct kio_peer *peer)
@@ -67,7 +94,7 @@ const char *kio_ping_poll(struct kio_peer *peer)
 		return NULL;
 	rio_chan_vitals(peer->chan, &vitals);
 
-	switch (rpc_liveness_poll(&peer->liveness, get_jiffies_64(),
+	switch (rpc_liveness_poll(&peer->session->liveness, get_jiffies_64(),
 				  vitals.heard_at, vitals.probing)) {
 	case RPC_LIVENESS_WAIT:
 		break;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "proto/kio/args.h"
 
+#include "proto/chain/chain.h"
+
 static_assert(KIO_STRIPES_MAX == LAYOUT_STRIPES_MAX);
-static_assert(KIO_REPLICAS_MAX == LAYOUT_REPLICAS_MAX);
+static_assert(KIO_MEMBERS_MAX == CHAIN_MEMBERS_MAX);
 
 static bool kio_is_zero(const void *data, size_t len)
 {
@@ -53,14 +55,30 @@ static int kio_attach_check(const struct kio_attach *attach)
 {
 	if (attach->version != KIO_API_VERSION)
 		return -EPROTONOSUPPORT;
-	if (attach->flags & ~KIO_ATTACH_CHECKSUM ||
-	    !kio_is_zero(attach->reserved, sizeof(attach->reserved)) ||
+	if (attach->flags & ~(KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE) ||
+	    attach->reserved || !attach->origin ||
 	    !kio_attach_wire_valid(attach) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
 	    !kio_timeout_valid(attach->timeout_ms) ||
+	    (attach->idle_timeout_ms &&
+	     !kio_timeout_valid(attach->idle_timeout_ms)) ||
 	    (attach->peer_timeout_ms &&
 	     !kio_timeout_valid(attach->peer_timeout_ms)))
 		return -EINVAL;
+	return 0;
+}
+
+static int kio_keys_check(const struct kio_keys *keys)
+{
+	if (keys->nr_keys > KIO_KEYS_MAX || keys->reserved)
+		return -EINVAL;
+	for (u32 i = 0; i < KIO_KEYS_MAX; i++) {
+		const struct kio_key *key = &keys->keys[i];
+
+		if (i < keys->nr_keys ? !key->id :
+					!kio_is_zero(key, sizeof(*key)))
+			return -EINVAL;
+	}
 	return 0;
 }
 
@@ -94,7 +112,8 @@ static int kio_punch_check(const struct kio_punch *punch)
 
 static int kio_stat_check(const struct kio_stat *stat)
 {
-	if (stat->flags & ~(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH))
+	if (stat->flags & ~(KIO_STAT_WRITEBACK | KIO_STAT_FLUSH) ||
+	    stat->reserved)
 		return -EINVAL;
 	return 0;
 }
@@ -111,6 +130,8 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 	switch (cmd) {
 	case KIO_IOC_ATTACH:
 		return kio_attach_check(&args->attach);
+	case KIO_IOC_SET_KEYS:
+		return kio_keys_check(&args->keys);
 	case KIO_IOC_SET_TABLE:
 		return kio_table_size_check(&args->table);
 	case KIO_IOC_OPEN:
@@ -137,6 +158,8 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 
 static int kio_store_check(const struct kio_store *store)
 {
+	if (!store->family)
+		return 0;
 	/* A greeting that expects no store would accept any. */
 	if (kio_is_zero(store->uuid, sizeof(store->uuid)) || !store->port)
 		return -EINVAL;
@@ -147,11 +170,16 @@ static int kio_store_check(const struct kio_store *store)
 
 static int kio_chain_check(const struct kio_chain *chain, u32 nr_stores)
 {
-	if (chain->reserved || !chain->nr_members ||
-	    chain->nr_members > KIO_REPLICAS_MAX ||
-	    chain->members[0] >= nr_stores)
+	if (!chain->nr_members || chain->nr_members > KIO_MEMBERS_MAX)
 		return -EINVAL;
-	return chain->nr_members == 1 ? 0 : -EOPNOTSUPP;
+	for (u32 i = 0; i < chain->nr_members; i++) {
+		if (chain->members[i] >= nr_stores)
+			return -EINVAL;
+		for (u32 j = 0; j < i; j++)
+			if (chain->members[j] == chain->members[i])
+				return -EINVAL;
+	}
+	return 0;
 }
 
 int kio_table_check(const struct kio_store *stores, u32 nr_stores,

@@ -20,6 +20,7 @@
 
 union kio_args {
 	struct kio_attach attach;
+	struct kio_keys keys;
 	struct kio_table table;
 	struct kio_open open;
 	struct kio_refresh refresh;

@@ -11,6 +11,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "user/mount/counters.h"
 #include "user/mount/fast.h"
+#include "user/mount/fast_keys.h"
 
 #define SEED_CHAINS 2
 
@@ -21,7 +22,8 @@ static const struct {
 	{ KIO_IOC_ATTACH,
 	  { .attach = { .version = KIO_API_VERSION,
 			.rpc_timeout_ms = KIO_TIMEOUT_MIN_MS,
-			.timeout_ms = KIO_TIMEOUT_MAX_MS } } },
+			.timeout_ms = KIO_TIMEOUT_MAX_MS,
+			.origin = 1 } } },
 	{ KIO_IOC_ATTACH,
 	  { .attach = { .version = KIO_API_VERSION,
 			.rpc_timeout_ms = KIO_TIMEOUT_MAX_MS,
@@ -32,7 +34,10 @@ static const struct {
 			.wire_features = RIO_FEATURES_ALL,
 			.wire_frame = RIO_FRAME_SIZE_MAX,
 			.wire_medium_max = RIO_MEDIUM_MAX,
-			.connections = KIO_CONNECTIONS_MAX } } },
+			.connections = KIO_CONNECTIONS_MAX,
+			.idle_timeout_ms = KIO_TIMEOUT_MIN_MS,
+			.origin = 1 } } },
+	{ KIO_IOC_SET_KEYS, { .keys = { .nr_keys = 1, .keys = { { 1 } } } } },
 	{ KIO_IOC_SET_TABLE,
 	  { .table = { .nr_stores = LAYOUT_STORES_MAX,
 		       .nr_chains = LAYOUT_CHAINS_MAX } } },
@@ -81,12 +86,19 @@ static void check_attach(const struct kio_attach *attach)
 {
 	check_wire(attach);
 	require(attach->version == KIO_API_VERSION);
-	require(attach->flags <= KIO_ATTACH_CHECKSUM);
+	require(attach->flags <= (KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE));
 	check_timeout(attach->rpc_timeout_ms);
 	check_timeout(attach->timeout_ms);
 	check_timeout(attach->peer_timeout_ms ?: KIO_TIMEOUT_MIN_MS);
-	for (size_t i = 0; i < ARRAY_SIZE(attach->reserved); i++)
-		require(!attach->reserved[i]);
+	check_timeout(attach->idle_timeout_ms ?: KIO_TIMEOUT_MIN_MS);
+	require(attach->origin && !attach->reserved);
+}
+
+static void check_keys(const struct kio_keys *keys)
+{
+	require(keys->nr_keys <= KIO_KEYS_MAX && !keys->reserved);
+	for (u32 i = 0; i < KIO_KEYS_MAX; i++)
+		require(!!keys->keys[i].id == (i < keys->nr_keys));
 }
 
 static void check_refresh(const struct kio_refresh *file)
@@ -124,6 +136,9 @@ static void check_args(unsigned int cmd, const union kio_args *args,
 	switch (cmd) {
 	case KIO_IOC_ATTACH:
 		check_attach(&args->attach);
+		break;
+	case KIO_IOC_SET_KEYS:
+		check_keys(&args->keys);
 		break;
 	case KIO_IOC_SET_TABLE:
 		require(args->table.nr_stores - 1 < LAYOUT_STORES_MAX);
@@ -196,14 +211,17 @@ static void fuzz_table(struct input *in)
 	int ret = kio_table_check(stores, nr_stores, chains, nr_chains);
 
 	for (u32 i = 0; !ret && i < nr_stores; i++) {
+		if (!stores[i].family)
+			continue;
 		require(memcmp(stores[i].uuid, no_uuid, sizeof(no_uuid)));
 		require(stores[i].family == AF_INET ||
 			stores[i].family == AF_INET6);
 		require(stores[i].port);
 	}
 	for (u32 i = 0; !ret && i < nr_chains; i++) {
-		require(chains[i].nr_members == 1 && !chains[i].reserved);
-		require(chains[i].members[0] < nr_stores);
+		require(chains[i].nr_members - 1 < KIO_MEMBERS_MAX);
+		for (u32 j = 0; j < chains[i].nr_members; j++)
+			require(chains[i].members[j] < nr_stores);
 	}
 	free(chains);
 	free(stores);
@@ -214,10 +232,11 @@ static void seed_table(void)
 	static const struct kio_store stores[] = {
 		{ .uuid = { 1 }, .family = AF_INET, .port = 1 },
 		{ .uuid = { 2 }, .family = AF_INET6, .port = 1 },
+		{},
 	};
 	static const struct kio_chain chains[SEED_CHAINS] = {
 		{ .nr_members = 1 },
-		{ .nr_members = 1, .members = { 1 } },
+		{ .nr_members = 2, .members = { 1, 0 } },
 	};
 
 	seed_begin();
@@ -271,6 +290,16 @@ void client_counters(struct client *client, bool terms, counter_fn *each,
 	}
 }
 
+int fast_keys_start(int kio, struct fast_keys **keys, struct error *err)
+{
+	*keys = NULL;
+	return 0;
+}
+
+void fast_keys_stop(struct fast_keys *keys)
+{
+}
+
 size_t node_count(struct node_table *table)
 {
 	return 0;
@@ -302,7 +331,7 @@ static void fuzz_daemon(struct input *in)
 
 	if (!fs.path)
 		require(!fast_create(&(struct meta_cluster){},
-				     &(struct mount_options){}, &fs.path,
+				     &(struct mount_options){}, 2, &fs.path,
 				     NULL));
 	answer = in;
 	require(counters_gather(&fs, &counters) <= 0);

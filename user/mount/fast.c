@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "proto/kio/args.h"
+#include "user/mount/fast_keys.h"
 #include "user/util/log.h"
 
 #define COUNTERS_MAX 96
@@ -18,6 +19,7 @@ struct fast {
 	struct datapath path;
 	int kio;
 	int fuse;
+	struct fast_keys *keys;
 };
 
 static struct fast *to_fast(struct datapath *path)
@@ -181,15 +183,23 @@ static int fast_state(struct datapath *path, struct node *node,
 		.written_blocks = request.written_blocks,
 		.dirty_blocks = request.dirty_blocks,
 		.mtime_ns = request.mtime_ns,
+		.mapped = request.mapped,
 	};
 	return ret;
 }
 
 static void convert_store(const struct chain_store *from, struct kio_store *to)
 {
+	static const u8 unknown[RPC_UUID_SIZE];
 	const struct addr *addr = &from->addr;
 
+	if (from->role == STORE_FREE)
+		return;
 	memcpy(to->uuid, from->uuid, sizeof(to->uuid));
+	/* Another store may answer at the address of one that is gone. */
+	if (from->role == STORE_GONE || !addr->sa.sa_family ||
+	    !memcmp(from->uuid, unknown, sizeof(unknown)))
+		return;
 	to->family = addr->sa.sa_family;
 	to->port = addr_port(addr);
 	if (to->family == AF_INET) {
@@ -203,7 +213,7 @@ static void convert_store(const struct chain_store *from, struct kio_store *to)
 static void convert_chain(const struct chain *from, struct kio_chain *to)
 {
 	to->version = from->version;
-	to->nr_members = min_t(u32, chain_nr_serving(from), KIO_REPLICAS_MAX);
+	to->nr_members = chain_nr_serving(from);
 	for (u32 i = 0; i < to->nr_members; i++)
 		to->members[i] = from->members[i].store;
 }
@@ -251,6 +261,7 @@ static int fast_counters(struct datapath *path, counter_fn *each, void *arg)
 
 static void fast_destroy(struct datapath *path)
 {
+	fast_keys_stop(to_fast(path)->keys);
 	close(to_fast(path)->kio);
 	free(to_fast(path));
 }
@@ -310,16 +321,20 @@ static int open_device(struct error *err)
 }
 
 static int attach_device(int fd, const struct meta_cluster *cluster,
-			 const struct mount_options *options, struct error *err)
+			 const struct mount_options *options, u64 origin,
+			 struct error *err)
 {
 	struct rio_terms terms = config_terms(options);
 	struct kio_attach request = {
 		.version = KIO_API_VERSION,
-		.flags = options->checksum ? KIO_ATTACH_CHECKSUM : 0,
+		.flags = (options->checksum ? KIO_ATTACH_CHECKSUM : 0) |
+			 (options->hedge ? KIO_ATTACH_HEDGE : 0),
 		.rpc_timeout_ms = options->rpc_timeout_ms,
 		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,
 		.connections = options->connections,
+		.idle_timeout_ms = options->idle_timeout_ms,
+		.origin = fast_origin(origin),
 	};
 	int ret;
 
@@ -337,25 +352,30 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 int fast_inherit(int fd, struct datapath **path, struct error *err)
 {
 	struct fast *fast = malloc(sizeof(*fast));
+	struct fast_keys *keys;
+	int ret;
 
-	if (!fast) {
+	ret = fast ? fast_keys_start(fd, &keys, err) :
+		     error_sys(err, -ENOMEM, "%s", KIO_DEVICE);
+	if (ret) {
+		free(fast);
 		close(fd);
-		return error_sys(err, -ENOMEM, "%s", KIO_DEVICE);
+		return ret;
 	}
-	*fast = (struct fast){ { &fast_ops, true }, fd, -1 };
+	*fast = (struct fast){ { &fast_ops, true }, fd, -1, keys };
 	*path = &fast->path;
 	return 0;
 }
 
 int fast_create(const struct meta_cluster *cluster,
-		const struct mount_options *options, struct datapath **path,
-		struct error *err)
+		const struct mount_options *options, u64 origin,
+		struct datapath **path, struct error *err)
 {
 	int fd = open_device(err), ret;
 
 	if (fd < 0)
 		return fd;
-	ret = attach_device(fd, cluster, options, err);
+	ret = attach_device(fd, cluster, options, origin, err);
 	if (!ret)
 		return fast_inherit(fd, path, err);
 	close(fd);

@@ -6,10 +6,22 @@
 #include "user/config/config.h"
 #include "user/mount/datapath.h"
 
-/* Loads the module if it must. @err says why the fast path cannot be had. */
+/*
+ * kio.ko's origin, given the daemon's, which is not 1. It keeps it through a
+ * takeover, so a dead mount is fenced by fencing both.
+ */
+static inline u64 fast_origin(u64 daemon_origin)
+{
+	return daemon_origin ^ 1;
+}
+
+/*
+ * Loads the module if it must. @origin is the daemon's. @err says why the fast
+ * path cannot be had.
+ */
 int fast_create(const struct meta_cluster *cluster,
-		const struct mount_options *options, struct datapath **path,
-		struct error *err);
+		const struct mount_options *options, u64 origin,
+		struct datapath **path, struct error *err);
 
 /* Before the first attach. @fuse_fd stays open until the last detach. */
 void fast_bind(struct datapath *path, int fuse_fd);

@@ -37,8 +37,9 @@ static int choose_path(struct fs *fs, struct error *err)
 			err, -ECANCELED,
 			"fastpath=off was given; leave it out to use kio.ko");
 	else
-		ret = fast_create(meta_cluster(fs->meta), options, &fs->path,
-				  err);
+		ret = fast_create(meta_cluster(fs->meta), options,
+				  ledger_head(fs->ledger)->client.origin,
+				  &fs->path, err);
 	return ret ? fs_fall_back(fs, ret, err) : 0;
 }
 

@@ -25,6 +25,7 @@ static struct kio_attach attach = {
 	.version = KIO_API_VERSION,
 	.rpc_timeout_ms = 1000,
 	.timeout_ms = 1000,
+	.origin = 1,
 };
 
 static const struct kio_store good_store = {
@@ -56,15 +57,30 @@ static void check_attach(void)
 	CHECK_EQ(call(KIO_IOC_OPEN, &file), -ENOTCONN);
 	CHECK_EQ(call(_IO(KIO_IOC_MAGIC, 0x40), &attach), -ENOTTY);
 	CHECK_EQ(call(KIO_IOC_ATTACH, NULL), -EFAULT);
-	REFUSED(KIO_IOC_ATTACH, attach, version, 2, EPROTONOSUPPORT);
-	REFUSED(KIO_IOC_ATTACH, attach, flags, 2, EINVAL);
-	REFUSED(KIO_IOC_ATTACH, attach, reserved[1], 1, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, version, KIO_API_VERSION + 1,
+		EPROTONOSUPPORT);
+	REFUSED(KIO_IOC_ATTACH, attach, flags, 4, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, reserved, 1, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, origin, 0, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, idle_timeout_ms, 99, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, timeout_ms, 0, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, rpc_timeout_ms, ~0U, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, peer_timeout_ms, 99, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, peer_timeout_ms, ~0U, EINVAL);
 	CHECK_EQ(call(KIO_IOC_ATTACH, &attach), 0);
 	CHECK_EQ(call(KIO_IOC_ATTACH, &attach), -EBUSY);
+}
+
+static void check_keys(void)
+{
+	struct kio_keys keys = { .nr_keys = 1, .keys = { { 1, { 2 } } } };
+
+	REFUSED(KIO_IOC_SET_KEYS, keys, nr_keys, KIO_KEYS_MAX + 1, EINVAL);
+	REFUSED(KIO_IOC_SET_KEYS, keys, nr_keys, 0, EINVAL);
+	REFUSED(KIO_IOC_SET_KEYS, keys, keys[0].id, 0, EINVAL);
+	REFUSED(KIO_IOC_SET_KEYS, keys, reserved, 1, EINVAL);
+	CHECK_EQ(call(KIO_IOC_SET_KEYS, &keys), 0);
+	CHECK_EQ(call(KIO_IOC_SET_KEYS, &(struct kio_keys){}), 0);
 }
 
 static void check_table(void)
@@ -90,8 +106,14 @@ static void check_table(void)
 	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), -EINVAL);
 	chains[1] = good_chain;
 	chains[1].nr_members = 2;
-	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), -EOPNOTSUPP);
+	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), -EINVAL);
+	chains[1].nr_members = KIO_MEMBERS_MAX + 1;
+	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), -EINVAL);
 	chains[1] = good_chain;
+
+	store = (struct kio_store){};
+	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), 0);
+	store = good_store;
 
 	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), 0);
 	REFUSED(KIO_IOC_SET_TABLE, table, nr_chains, 1, EINVAL);
@@ -176,6 +198,7 @@ int main(void)
 	dev = open(KIO_DEVICE, O_RDWR);
 	CHECK(dev >= 0);
 	check_attach();
+	check_keys();
 	check_table();
 	check_files();
 	check_upcalls_and_counters();
