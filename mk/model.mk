@@ -1,24 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# The simulators of tests/model/: rio-sim for wire version 1, and rio-sim2.  Each
-# is built optimised and, as NAME-san, with the sanitizers.  All link the objects
-# of proto/rio/ that everything else does.
+# The simulators of tests/model/: rio-sim for wire version 1, rio-sim2, chain-sim
+# and place-sim.  Each is built optimised and, as NAME-san, with the sanitizers.
+# All link the objects of proto/ that everything else does.
 
+SIM_DRIVER := $(addprefix tests/model/, main.c report.c) tests/unit/property.c
 SIM_SOURCES := $(wildcard tests/model/*.c proto/rio/*.c) tests/unit/property.c
 SIM2_SOURCES := $(wildcard tests/model/v2/*.c proto/rio/*.c) \
-	$(addprefix tests/model/, link.c main.c report.c) tests/unit/property.c
+	tests/model/link.c $(SIM_DRIVER)
+CHAIN_SIM_SOURCES := $(wildcard tests/model/chain/*.c) $(SIM_DRIVER) \
+	proto/chain/chain.c proto/chain/rules.c proto/rpc/dedup.c
+PLACE_SIM_SOURCES := $(wildcard tests/model/place/*.c) $(SIM_DRIVER)
 
 # Many seeds need the speed; one seed or case can afford the sanitizers.
-SIM_PROGRAM = build/test/model/rio-sim$(filter-out 1,$(WIRE))$(if $(SEEDS),,-san)
+SIM_NAME = $(if $(MODEL),$(MODEL)-sim,rio-sim$(filter-out 1,$(WIRE)))
+SIM_PROGRAM = build/test/model/$(SIM_NAME)$(if $(SEEDS),,-san)
 SIM_OPTIONS = $(if $(SEEDS),--seeds '$(SEEDS)') $(if $(SEED),--seed '$(SEED)') \
 	      $(if $(CASE),--case '$(CASE)') $(if $(FLAW),--flaw '$(FLAW)')
 
-HELP_MORE += $()  make sim        the simulator (WIRE=1 or 2; SEEDS=count; SEED=one, with a trace)$(newline)
+HELP_MORE += $()  make sim        a simulator (WIRE=1 or 2, or MODEL=chain or place; SEEDS=count; SEED=one)$(newline)
 
 .PHONY: sim
 
 sim:
 	$(if $(filter-out 1 2,$(WIRE)),$(error WIRE= takes 1 or 2))
+	$(if $(filter-out chain place,$(MODEL)),$(error MODEL= takes chain or place))
 	@mkdir -p build/test
 	@scripts/rig exec flock build/test/lock \
 		make -s BUILD=build/test TESTING=y $(SIM_PROGRAM)
@@ -34,4 +40,18 @@ $(BUILD)/model/rio-sim2: $(SIM2_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call link)
 
 $(BUILD)/model/rio-sim2-san: $(SIM2_SOURCES:%.c=$(BUILD)/san/%.o)
+	$(call link,$(SANITIZE))
+
+$(BUILD)/model/chain-sim: $(CHAIN_SIM_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(call link)
+
+$(BUILD)/model/chain-sim-san: $(CHAIN_SIM_SOURCES:%.c=$(BUILD)/san/%.o)
+	$(call link,$(SANITIZE))
+
+$(BUILD)/model/place-sim: $(PLACE_SIM_SOURCES:%.c=$(BUILD)/obj/%.o) \
+			  $(BUILD)/obj/libriofs.a
+	$(call link)
+
+$(BUILD)/model/place-sim-san: $(PLACE_SIM_SOURCES:%.c=$(BUILD)/san/%.o) \
+			      $(BUILD)/san/libriofs.a
 	$(call link,$(SANITIZE))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What main.c needs of a simulation. There is one for each wire version. */
+/* What main.c needs of a simulation. */
 #ifndef TESTS_MODEL_SIMULATION_H
 #define TESTS_MODEL_SIMULATION_H
 
