@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Spin's searches of rio.pml and rio2.pml.  Each stores every state in full, and
+# Spin's searches of the models here.  Each stores every state in full, and
 # goes breadth first, so that a counterexample is a shortest one.
 
 DEADLINE=300
-LONG+=(depth_2_both_ways depth_5 v2_everything)
+LONG+=(depth_2_both_ways depth_5 v2_everything chain_four_changes)
 DEADLINES['depth_2_both_ways']=3600
 DEADLINES['depth_5']=3600
 DEADLINES['v2_everything']=3600
+DEADLINES['chain_four_changes']=3600
 
 MODEL=rio.pml
 MEMORY_MB=6000
@@ -126,4 +127,68 @@ test_v2_wrong_variants_fail() {
 	assert_wrong deadlock DEPTH=4 SLOTS=1 LOANS=0 FRAMES_A=4 FRAMES_B=0
 	assert_wrong deadlock NO_GRANT \
 		DEPTH=2 SLOTS=1 LOANS=1 FRAMES_A=0 FRAMES_B=0 RIVAL
+}
+
+TWO_SERVERS=(SERVERS=2 COPIES=2 CHANGES=6 TICKETS=3 RESTARTS=1)
+WITH_A_SPARE=(SERVERS=3 COPIES=2 CHANGES=3 TICKETS=2 RESTARTS=1)
+
+test_chain_of_two() {
+	MODEL=chain.pml
+	assert_correct "${TWO_SERVERS[@]}"
+}
+
+test_chain_with_a_spare() {
+	MODEL=chain.pml
+	assert_correct "${WITH_A_SPARE[@]}"
+}
+
+test_chain_of_three() {
+	MODEL=chain.pml
+	assert_correct SERVERS=3 COPIES=3 CHANGES=3 TICKETS=2 RESTARTS=1
+}
+
+test_chain_four_changes() {
+	local copies
+
+	MODEL=chain.pml OPTIMISE=-O2
+	for copies in 1 2 3; do
+		assert_correct SERVERS=3 COPIES=$copies CHANGES=4 TICKETS=2 RESTARTS=1
+	done
+}
+
+test_chain_wrong_reads_and_writes_fail() {
+	MODEL=chain.pml
+	assert_wrong applied_twice TAKES_ANY_VERSION "${TWO_SERVERS[@]}"
+	assert_wrong stale_read READS_WITHOUT_LEASE "${TWO_SERVERS[@]}"
+	assert_wrong stale_read READS_PAST_PENDING "${TWO_SERVERS[@]}"
+	assert_wrong stale_read NEVER_INSISTS "${TWO_SERVERS[@]}"
+	assert_wrong applied_twice REPEATS_WRITES "${TWO_SERVERS[@]}"
+	assert_wrong stale_read HIDES_RESTART "${TWO_SERVERS[@]}"
+}
+
+test_chain_wrong_syncs_fail() {
+	MODEL=chain.pml
+	assert_wrong stale_read SERVES_UNSYNCED "${TWO_SERVERS[@]}"
+	assert_wrong applied_twice SYNCS_WITHOUT_MERGE "${TWO_SERVERS[@]}"
+	assert_wrong lost_write KEEPS_SLOTS "${TWO_SERVERS[@]}"
+	assert_wrong stale_read STAMPS_WITHOUT_VERSION "${TWO_SERVERS[@]}"
+	assert_wrong stale_read SYNCS_PAST_PENDING "${WITH_A_SPARE[@]}"
+	assert_wrong applied_twice KEEPS_PENDING \
+		SERVERS=3 COPIES=1 CHANGES=7 TICKETS=2 RESTARTS=0
+}
+
+test_lease() {
+	MODEL=lease.pml OPTIMISE=-O1
+	assert_correct LASTS=2 WAITS=2
+}
+
+test_lease_wrong_variants_fail() {
+	local variant
+
+	MODEL=lease.pml
+	for variant in EVICTS_{LEASED,AT_ELECTION,DEPOSED} \
+		GRANTS_{PAST_TERM,DURING_COMMIT} TAKES_LATE_GRANTS; do
+		assert_wrong '\(lease&&evicted\)' "$variant" LASTS=2 WAITS=2
+	done
+	assert_wrong '\(lease&&evicted\)' LASTS=2 WAITS=1
 }
