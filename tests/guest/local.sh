@@ -217,7 +217,6 @@ test_follows_a_changed_address() {
 test_refuses_what_it_cannot_do() {
 	assert_fails '--replicas 2: .*--servers 2 or more' up --replicas 2
 	assert_fails '--replicas 6: .*1 to 5' up --servers 6 --replicas 6
-	assert_fails '--etcd: .*LMDB only' up --etcd
 	assert_fails '--servers 0: .*1 to 64' up --servers 0
 	assert_fails 'needs --addr' riofs local up "$CLUSTER"
 	assert_fails 'not an address of this host' \
@@ -227,6 +226,7 @@ test_refuses_what_it_cannot_do() {
 
 	up --servers 2 --replicas 1
 	assert_fails '--servers 3: .* has 2' up --servers 3
+	assert_fails '--etcd: .*in a file' up --etcd
 	assert_fails '--replicas 2: .* has 1' up --replicas 2
 	assert_running 3 1
 }

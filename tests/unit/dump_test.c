@@ -47,8 +47,7 @@ static struct dump dump_of_files(struct meta_fixture *fixture, int nr)
 				      &inode));
 	}
 	dump = take_dump(fixture);
-	meta_fixture_close(fixture);
-	assert_ok(unlink(fixture->config.meta));
+	meta_fixture_wipe(fixture);
 	return dump;
 }
 
@@ -171,7 +170,7 @@ static void killed_load_is_replaced(void **state)
 	assert_int_equal(try_open(fixture, META_SHARED), -EBUSY);
 	assert_int_equal(load(fixture, small.data, small.len), -EBUSY);
 	kill_child(child);
-	assert_int_equal(try_open(fixture, META_SHARED), -EINPROGRESS);
+	assert_soon(try_open(fixture, META_SHARED) == -EINPROGRESS);
 	assert_contains(err.text, "run riofs load again");
 	assert_int_equal(meta_format(&fixture->config, NULL), -EINPROGRESS);
 	assert_loads(fixture, small);
@@ -212,12 +211,13 @@ static void repairs_and_mounts_exclude_each_other(void **state)
 	assert_ok(try_open(fixture, META_READER));
 	assert_true(meta_is_mounted(fixture->meta));
 	kill_child(child);
+	assert_soon(!meta_is_mounted(fixture->meta));
 
 	child = open_in_child(fixture, META_SOLE);
 	assert_int_equal(try_open(fixture, META_SHARED), -EBUSY);
 	assert_int_equal(try_open(fixture, META_SOLE), -EBUSY);
 	kill_child(child);
-	assert_ok(try_open(fixture, META_SHARED));
+	assert_soon(!try_open(fixture, META_SHARED));
 	assert_ok(try_open(fixture, META_SOLE));
 }
 
@@ -232,5 +232,5 @@ int main(void)
 		meta_test(repairs_and_mounts_exclude_each_other),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

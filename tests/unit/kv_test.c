@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The key-value interface, on its LMDB engine. */
+/* The key-value interface, on both engines. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -41,7 +41,7 @@ static struct kv *open_kv(struct meta_fixture *fixture)
 {
 	struct kv *kv;
 
-	assert_ok(kv_lmdb_open(fixture->config.meta, true, &kv, NULL));
+	assert_ok(kv_open(&fixture->config, true, &kv, NULL));
 	return kv;
 }
 
@@ -147,6 +147,43 @@ static void a_transaction_has_a_limit(void **state)
 	kv->engine->close(kv);
 }
 
+/* With the longest keys, every comparison, and not a byte to spare. */
+static void a_commit_may_reach_every_limit(void **state)
+{
+	static struct kv_op ops[KV_TXN_OPS_MAX];
+	struct kv *kv = open_kv(*state);
+	void *zeros = calloc(1, KV_VALUE_MAX);
+
+	for (u32 i = 0; i < KV_TXN_OPS_MAX; i++)
+		ops[i] =
+			(struct kv_op){ KV_COMPARE, { KV_KEY_MAX, { i } }, {} };
+	assert_ok(kv->engine->commit(kv, ops, KV_TXN_OPS_MAX));
+	ops[0] = (struct kv_op){ KV_PUT,
+				 ops[0].key,
+				 { zeros, KV_VALUE_MAX, 0 } };
+	ops[1] = (struct kv_op){ KV_PUT,
+				 ops[1].key,
+				 { zeros, KV_TXN_BYTES_MAX - KV_VALUE_MAX + 1,
+				   0 } };
+	assert_int_equal(kv->engine->commit(kv, ops, KV_TXN_OPS_MAX), -E2BIG);
+	ops[1].value.len--;
+	assert_ok(kv->engine->commit(kv, ops, KV_TXN_OPS_MAX));
+	free(zeros);
+	kv->engine->close(kv);
+}
+
+static void the_last_change_to_a_key_counts(void **state)
+{
+	struct kv_op ops[] = { put_op(KEY("a"), "1"),
+			       { KV_DELETE, *KEY("a"), {} },
+			       put_op(KEY("a"), "2") };
+	struct kv *kv = open_kv(*state);
+
+	assert_ok(kv->engine->commit(kv, ops, ARRAY_SIZE(ops)));
+	assert_text(kv, KEY("a"), "2");
+	kv->engine->close(kv);
+}
+
 /* Fails on its first run, having seen one key before a change and one after. */
 static int read_across_a_change(struct kv_txn *txn, void *kv)
 {
@@ -213,7 +250,7 @@ struct worker {
 	int errors;
 };
 
-/* Its own key, the common count, and at times a key that LMDB refuses. */
+/* Its own key, the common count, and at times a key that no engine takes. */
 static void *work(void *arg)
 {
 	struct worker *worker = arg;
@@ -248,7 +285,7 @@ static void threads_share_flushes_and_nothing_else(void **state)
 	for (u8 i = 0; i < THREADS; i++)
 		pthread_join(workers[i].thread, NULL);
 	slow_flushes = false;
-	assert_in_range(flushes, 1, 2 * THREADS * (INCREMENTS / 10));
+	assert_in_range(flushes, 0, 2 * THREADS * (INCREMENTS / 10));
 	for (u8 i = 0; i < THREADS; i++) {
 		assert_int_equal(workers[i].errors, 0);
 		assert_text(kv, &workers[i].key, "own");
@@ -419,7 +456,7 @@ static void the_map_follows_another_process(void **state)
 	kv->engine->close(kv);
 }
 
-static bool hold_and_stop(struct meta_fixture *fixture)
+static bool hold_and_pause(struct meta_fixture *fixture)
 {
 	struct kv *kv = open_kv(fixture);
 
@@ -428,22 +465,32 @@ static bool hold_and_stop(struct meta_fixture *fixture)
 	kv->engine->release(kv, 7);
 	kv->engine->hold(kv, 8);
 	kv->engine->release(kv, 8);
-	return !raise(SIGSTOP);
+	put_text(kv, KEY("done"), "");
+	return !pause();
+}
+
+static bool is_done(struct kv *kv)
+{
+	struct kv_value value;
+	int ret = kv->engine->get(kv, KEY("done"), &value);
+
+	free(value.data);
+	return !ret;
 }
 
 static void holds_nest_and_die_with_their_process(void **state)
 {
-	pid_t child = in_child(hold_and_stop, *state);
+	pid_t child = in_child(hold_and_pause, *state);
 	struct kv *kv = open_kv(*state);
-	bool seven, eight;
+	bool seven;
 
-	await_stop(child);
+	assert_soon(is_done(kv));
+	assert_soon(!kv->engine->held(kv, 8));
 	seven = kv->engine->held(kv, 7);
-	eight = kv->engine->held(kv, 8);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
-	assert_true(seven && !eight);
-	assert_false(kv->engine->held(kv, 7));
+	assert_true(seven);
+	assert_soon(!kv->engine->held(kv, 7));
 	assert_ok(kv->engine->hold(kv, 7));
 	assert_true(kv->engine->held(kv, 7));
 	kv->engine->close(kv);
@@ -478,12 +525,12 @@ static int count_locks(int fd)
 
 static void many_holds_are_exact_and_take_few_locks(void **state)
 {
-	pid_t first = in_child(hold_and_stop, *state);
+	pid_t first = in_child(hold_and_pause, *state);
 	pid_t second = in_child(hold_many_and_stop, *state);
 	struct kv *kv = open_kv(*state);
 	u32 wrong = 0;
 
-	await_stop(first);
+	assert_soon(is_done(kv));
 	await_stop(second);
 	for (u64 id = 0; id < MANY_HOLDS; id += id < 10 ? 1 : 37)
 		wrong += kv->engine->held(kv, id) != (id % 2 == 0 || id == 7);
@@ -584,21 +631,23 @@ int main(void)
 		bare_meta_test(a_commit_is_all_or_nothing),
 		bare_meta_test(a_range_is_ordered_and_half_open),
 		bare_meta_test(a_transaction_has_a_limit),
+		bare_meta_test(a_commit_may_reach_every_limit),
+		bare_meta_test(the_last_change_to_a_key_counts),
 		bare_meta_test(an_error_from_a_torn_view_is_retried),
 		bare_meta_test(processes_lose_no_update),
 		bare_meta_test(threads_share_flushes_and_nothing_else),
-		bare_meta_test(a_sync_flushes_if_anyone_has_committed),
-		bare_meta_test(a_failed_flush_is_not_forgotten),
-		cmocka_unit_test_setup_teardown(a_full_store_can_be_emptied,
-						meta_fixture_bare, lift_limit),
+		bare_file_test(a_sync_flushes_if_anyone_has_committed),
+		bare_file_test(a_failed_flush_is_not_forgotten),
+		file_test(a_full_store_can_be_emptied, meta_fixture_bare,
+			  lift_limit),
 		bare_meta_test(the_map_follows_another_process),
 		bare_meta_test(holds_nest_and_die_with_their_process),
-		bare_meta_test(holds_last_with_their_descriptor),
-		bare_meta_test(many_holds_are_exact_and_take_few_locks),
-		bare_meta_test(holds_of_a_newer_version_are_refused),
-		bare_meta_test(damage_is_noticed),
-		bare_meta_test(a_newer_envelope_is_refused),
+		bare_file_test(holds_last_with_their_descriptor),
+		bare_file_test(many_holds_are_exact_and_take_few_locks),
+		bare_file_test(holds_of_a_newer_version_are_refused),
+		bare_file_test(damage_is_noticed),
+		bare_file_test(a_newer_envelope_is_refused),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

@@ -323,5 +323,5 @@ int main(void)
 		meta_test(acls_behave_as_on_the_host),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

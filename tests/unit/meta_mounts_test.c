@@ -85,5 +85,5 @@ int main(void)
 		meta_test(a_repeated_operation_changes_nothing),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

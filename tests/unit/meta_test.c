@@ -434,7 +434,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		meta_test(format_never_overwrites),
-		bare_meta_test(other_files_are_refused),
+		bare_file_test(other_files_are_refused),
 		meta_test(a_newer_format_is_refused),
 		meta_test(the_number_of_servers_must_match),
 		meta_test(a_stale_table_is_refused),
@@ -451,5 +451,5 @@ int main(void)
 		meta_test(a_damaged_counter_makes_no_file),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

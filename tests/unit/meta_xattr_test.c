@@ -158,5 +158,5 @@ int main(void)
 		meta_test(a_cut_record_is_damage),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_on_engines(tests, ARRAY_SIZE(tests));
 }

@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/auth/secret.h"
 #include "user/cli/tool.h"
 #include "user/meta/admin.h"
+#include "user/meta/kv.h"
 #include "user/util/draft.h"
 #include "user/util/log.h"
 
@@ -23,7 +25,7 @@ static bool same_file(const char *a, const char *b)
 
 static bool belongs_to_cluster(const struct config *config, const char *path)
 {
-	static const char *const suffixes[] = { "", "-lock", "-holds" };
+	static const char *const suffixes[] = { KV_FILE_SUFFIXES };
 	char own[PATH_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
@@ -31,6 +33,8 @@ static bool belongs_to_cluster(const struct config *config, const char *path)
 		if (same_file(path, own))
 			return true;
 	}
+	if (!secret_path(config, own, NULL) && same_file(path, own))
+		return true;
 	return same_file(path, config->path);
 }
 

@@ -12,6 +12,7 @@
 #include "proto/layout/layout.h"
 #include "proto/rpc/wire.h"
 #include "user/cli/commands.h"
+#include "user/cli/local_etcd.h"
 #include "user/cli/local_start.h"
 #include "user/config/config.h"
 #include "user/config/edit.h"
@@ -29,6 +30,8 @@ struct up {
 	struct addr servers[LOCAL_SERVERS_MAX];
 	struct local local;
 	u64 started; /* a bit for each server that this run started */
+	bool runs_etcd;
+	bool started_etcd;
 	bool started_manager;
 	bool unformatted; /* this run wrote the config, and nothing needs it */
 };
@@ -71,10 +74,6 @@ static int read_args(struct up *up, struct error *err)
 	const char *const *option = up->args->option;
 	u64 count;
 
-	if (option[OPT_ETCD])
-		return error_set(
-			err, -EUSAGE,
-			"--etcd: this version keeps metadata in LMDB only; leave the option out");
 	if (option[OPT_REPLICAS]) {
 		if (!value_count(option[OPT_REPLICAS], &count) || !count ||
 		    count > LAYOUT_REPLICAS_MAX)
@@ -133,7 +132,13 @@ static int create_cluster(struct up *up, struct error *err)
 {
 	struct config_outline outline = { .servers = up->servers };
 	int ret = check_new_cluster(up, up->local.dir, err);
+	struct addr etcd;
 
+	up->runs_etcd = up->args->option[OPT_ETCD];
+	if (!ret && up->runs_etcd) {
+		ret = local_etcd_choose(&etcd, err);
+		outline.etcd = &etcd;
+	}
 	if (ret)
 		return ret;
 	up->nr_servers = up->nr_servers ?: 1;
@@ -167,6 +172,12 @@ static int adopt_servers(struct up *up, const struct config *config,
 			err, -EINVAL,
 			"--replicas %u: the cluster in %s has %u, which cannot change; leave the option out, or use a new directory",
 			up->replicas, up->local.dir, config->replicas);
+	if (up->args->option[OPT_ETCD] && !config->etcd.name)
+		return error_set(
+			err, -EINVAL,
+			"--etcd: the cluster in %s keeps its metadata in a file; leave the option out, or move it with riofs dump and riofs load",
+			up->local.dir);
+	up->runs_etcd = local_etcd_is_ours(config);
 	up->replicas = config->replicas;
 	up->nr_servers = config->nr_servers;
 	memcpy(up->servers, config->servers,
@@ -352,6 +363,10 @@ static int bring_up(struct up *up, struct error *err)
 	struct local *local = &up->local;
 	int ret = load_cluster(up, err);
 
+	if (!ret && up->runs_etcd && !local->etcd.process.pid) {
+		up->started_etcd = true;
+		ret = local_etcd_start(local, err);
+	}
 	for (u32 i = 0; !ret && i < up->nr_servers; i++)
 		if (!local->servers[i].pid)
 			ret = start_server(up, i, err);
@@ -377,6 +392,8 @@ static void undo(struct up *up)
 	if (up->started_manager && local_stop_service(&up->local.manager, &err))
 		log_warn("%s", err.text);
 	if (local_stop_servers(&up->local, up->started, &err))
+		log_warn("%s", err.text);
+	if (up->started_etcd && local_stop_service(&up->local.etcd, &err))
 		log_warn("%s", err.text);
 	/* The next try is then free to choose another --servers. */
 	if (up->unformatted)

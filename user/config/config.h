@@ -111,5 +111,6 @@ int config_apply_options(struct config *config, const char *options,
 int config_check_options(const char *options, struct error *err);
 
 void config_free(struct config *config);
+void config_free_etcd(struct config_etcd *etcd);
 
 #endif

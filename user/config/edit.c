@@ -52,8 +52,8 @@ int config_create(const char *path, const struct config_outline *outline,
 	      draft.out);
 	fprintf(draft.out, "version = %u\n", CONFIG_VERSION);
 	if (outline->etcd)
-		fprintf(draft.out, "meta = etcd:local\netcd = http://%s\n",
-			addr_str(outline->etcd));
+		fprintf(draft.out, "meta = etcd:%s\netcd = http://%s\n",
+			CONFIG_LOCAL_ETCD_NAME, addr_str(outline->etcd));
 	else
 		fputs("meta = meta\n", draft.out);
 	if (outline->replicas > 1)

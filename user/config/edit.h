@@ -5,6 +5,8 @@
 
 #include "user/util/addr.h"
 
+#define CONFIG_LOCAL_ETCD_NAME "local"
+
 struct config_outline {
 	const struct addr *servers;
 	u32 nr_servers;

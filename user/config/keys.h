@@ -55,6 +55,5 @@ int config_set_etcd_history(struct parser *parser, const char *value);
 
 /* Whether those fit together. The caller names the file. */
 int config_check_etcd(const struct config_etcd *etcd, struct error *err);
-void config_free_etcd(struct config_etcd *etcd);
 
 #endif

@@ -71,6 +71,8 @@ static int take_sole(struct kv *kv)
 			return -EUSERS;
 		usleep(UNMOUNT_POLL_US);
 	}
+	/* Once its hold has lapsed, a mount may have come in. */
+	kv->fragile = true;
 	arc4random_buf(&id, sizeof(id));
 	ret = kv->engine->hold(kv, lock_hold(id)) ?: put_lock(kv, id);
 	if (!ret && kv->engine->held(kv, MOUNTS_HOLD))

@@ -21,12 +21,12 @@ int cluster_explain(const char *path, int code, struct error *err)
 	case -EEXIST:
 		return error_set(
 			err, code,
-			"%s: already holds a cluster, which was left as it is; mount it, or name a new metadata file in the config",
+			"%s: already holds a cluster, which was left as it is; mount it, or name a new metadata store in the config",
 			path);
 	case -EINPROGRESS:
 		return error_set(
 			err, code,
-			"%s: holds only part of a dump; run riofs load again, or remove the file",
+			"%s: holds only part of a dump; run riofs load again, or remove it",
 			path);
 	case -EBUSY:
 		return error_set(
@@ -115,7 +115,7 @@ int meta_format(const struct config *config, struct error *err)
 			err, -EINVAL,
 			"%s: %u replicas need as many servers, and it lists %u; list more, or lower replicas",
 			config->path, config->replicas, config->nr_servers);
-	ret = kv_lmdb_open(config->meta, true, &args.kv, err);
+	ret = kv_open(config, true, &args.kv, err);
 	if (ret)
 		return ret;
 	ret = kv_transact(args.kv, format_body, &args) ?:
@@ -193,7 +193,7 @@ int meta_open_as(const struct config *config, enum meta_access access,
 	if (!meta)
 		return error_sys(err, -ENOMEM, "%s", config->meta);
 	pthread_mutex_init(&meta->lock, NULL);
-	ret = kv_lmdb_open(config->meta, false, &meta->kv, err) ?:
+	ret = kv_open(config, false, &meta->kv, err) ?:
 		      load_cluster(meta, config, access, err);
 	if (ret)
 		meta_close(meta);

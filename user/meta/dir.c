@@ -524,7 +524,7 @@ static int list_entry_record(void *arg, const struct kv_key *key,
 		return ret;
 	/* A reader resumes at the cookie, so a wrong one could loop it. */
 	listing_key(&own, listing->dir, entry.cookie);
-	if (key->len != own.len || memcmp(key->bytes, own.bytes, own.len))
+	if (!kv_key_equal(key, &own))
 		return -EUCLEAN;
 	return !listing->take(listing->arg, &entry);
 }

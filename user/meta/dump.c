@@ -47,7 +47,8 @@ static int dump_one(void *arg, const struct kv_key *key,
 {
 	/* These tell of this store and its mounts, not of the cluster. */
 	static const u8 local_kinds[] = { RECORD_LOCK, RECORD_UNSETTLED,
-					  RECORD_RECEIPT, RECORD_CLAIM };
+					  RECORD_MANAGER, RECORD_RECEIPT,
+					  RECORD_CLAIM };
 	struct writer *writer = arg;
 
 	if (memchr(local_kinds, key->bytes[0], sizeof(local_kinds)))

@@ -201,6 +201,7 @@ static int scan_sole(struct inventory *inventory, u8 kind,
 	case RECORD_CLUSTER:
 	case RECORD_TABLE:
 	case RECORD_LOCK:
+	case RECORD_MANAGER:
 	case RECORD_MOVES:
 	case RECORD_TABLE_VERSION:
 		return 0;

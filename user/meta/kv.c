@@ -6,14 +6,47 @@
 
 #include "user/util/clock.h"
 
+/* Both must be exceeded, since the store may have been away for a while. */
 #define CONFLICT_TIMEOUT_MS 30000
+#define CONFLICT_TRIES 1000
 
 struct kv_txn {
 	struct kv *kv;
 	int error;
+	bool recalled; /* it has got what may have been stale */
 	u32 nr_ops;
 	struct kv_op ops[KV_TXN_OPS_MAX]; /* each owns its value */
 };
+
+bool kv_has_changes(const struct kv_op *ops, u32 nr)
+{
+	for (u32 i = 0; i < nr; i++)
+		if (ops[i].type != KV_COMPARE)
+			return true;
+	return false;
+}
+
+int kv_check_commit(const struct kv *kv, const struct kv_op *ops, u32 nr)
+{
+	size_t bytes = 0;
+
+	for (u32 i = 0; i < nr; i++) {
+		if (!ops[i].key.len)
+			return -EINVAL;
+		if (ops[i].type == KV_PUT)
+			bytes += ops[i].value.len;
+	}
+	if (nr > KV_TXN_OPS_MAX || bytes > KV_TXN_BYTES_MAX)
+		return -E2BIG;
+	return kv->frozen && kv_has_changes(ops, nr) ? -EIO : 0;
+}
+
+void kv_note_lapse(struct kv *kv)
+{
+	if (kv->fragile)
+		kv->frozen = true;
+	kv->lapses++;
+}
 
 static struct kv_op *add_op(struct kv_txn *txn, enum kv_op_type type,
 			    const struct kv_key *key)
@@ -30,8 +63,7 @@ static struct kv_op *add_change(struct kv_txn *txn, enum kv_op_type type,
 				const struct kv_key *key)
 {
 	for (struct kv_op *op = txn->ops; op < txn->ops + txn->nr_ops; op++) {
-		if (op->type == KV_COMPARE || op->key.len != key->len ||
-		    memcmp(op->key.bytes, key->bytes, key->len))
+		if (op->type == KV_COMPARE || !kv_key_equal(&op->key, key))
 			continue;
 		free(op->value.data);
 		op->value = (struct kv_value){};
@@ -45,11 +77,17 @@ int kv_txn_get(struct kv_txn *txn, const struct kv_key *key,
 	       struct kv_value *value)
 {
 	struct kv_op *op = add_op(txn, KV_COMPARE, key);
+	const struct kv_engine *engine = txn->kv->engine;
 	int ret;
 
 	if (!op)
 		return txn->error;
-	ret = txn->kv->engine->get(txn->kv, key, &op->value);
+	if (engine->recall && engine->recall(txn->kv, key, &op->value)) {
+		txn->recalled = true;
+		ret = op->value.revision ? 0 : -ENOENT;
+	} else {
+		ret = engine->get(txn->kv, key, &op->value);
+	}
 	if (ret && ret != -ENOENT)
 		txn->error = ret;
 	*value = op->value;
@@ -100,9 +138,9 @@ static int conclude(struct kv_txn *txn, int verdict)
 		return txn->error;
 	if (verdict)
 		drop_changes(txn);
-	/* One read cannot disagree with itself. */
-	if (!txn->nr_ops ||
-	    (txn->nr_ops == 1 && txn->ops[0].type == KV_COMPARE))
+	/* One fresh read cannot disagree with itself. */
+	if (!txn->nr_ops || (txn->nr_ops == 1 &&
+			     txn->ops[0].type == KV_COMPARE && !txn->recalled))
 		return verdict;
 	return txn->kv->engine->commit(txn->kv, txn->ops, txn->nr_ops) ?:
 									 verdict;
@@ -113,15 +151,18 @@ int kv_transact(struct kv *kv, int (*body)(struct kv_txn *txn, void *arg),
 {
 	u64 deadline = clock_now_ms() + CONFLICT_TIMEOUT_MS;
 	struct kv_txn txn;
+	u32 tries = 0;
 	int ret;
 
 	txn.kv = kv;
 	do {
 		txn.error = 0;
+		txn.recalled = false;
 		txn.nr_ops = 0;
 		ret = conclude(&txn, body(&txn, arg));
 		for (u32 i = 0; i < txn.nr_ops; i++)
 			free(txn.ops[i].value.data);
-	} while (ret == -EAGAIN && clock_now_ms() < deadline);
+	} while (ret == -EAGAIN &&
+		 (++tries < CONFLICT_TRIES || clock_now_ms() < deadline));
 	return ret == -EAGAIN ? -EBUSY : ret;
 }

@@ -9,6 +9,8 @@
 #ifndef USER_META_KV_H
 #define USER_META_KV_H
 
+#include <stdatomic.h>
+
 #include "proto/base.h"
 #include "user/util/error.h"
 
@@ -22,6 +24,11 @@ struct kv_key {
 	u32 len;
 	u8 bytes[KV_KEY_MAX];
 };
+
+static inline bool kv_key_equal(const struct kv_key *a, const struct kv_key *b)
+{
+	return a->len == b->len && !memcmp(a->bytes, b->bytes, a->len);
+}
 
 struct kv_value {
 	void *data;
@@ -45,12 +52,16 @@ struct kv_op {
 typedef int kv_visit_fn(void *arg, const struct kv_key *key,
 			const struct kv_value *value);
 
+struct config;
 struct kv;
 
 struct kv_engine {
 	/* The caller frees @value->data. -ENOENT if the key is absent. */
 	int (*get)(struct kv *kv, const struct kv_key *key,
 		   struct kv_value *value);
+	/* Optional: as get() last saw it, which may be long ago, if it knows. */
+	bool (*recall)(struct kv *kv, const struct kv_key *key,
+		       struct kv_value *value);
 	/* Visits one snapshot's keys in order, from @from to before @to. */
 	int (*range)(struct kv *kv, const struct kv_key *from,
 		     const struct kv_key *to, kv_visit_fn *visit, void *arg);
@@ -65,19 +76,45 @@ struct kv_engine {
 	int (*sync)(struct kv *kv);
 	/*
 	 * A hold marks a number below 2^63 as in use, for every user of the
-	 * store to see. Holds nest, and end at the latest with their process.
+	 * store to see. Holds nest, and end with their process, or in etcd a
+	 * lease later. Others may see a release late; in doubt, one is held.
 	 */
 	int (*hold)(struct kv *kv, u64 id);
 	void (*release)(struct kv *kv, u64 id);
 	bool (*held)(struct kv *kv, u64 id);
-	/* While any process has a copy of this descriptor, our holds last. */
+	/* For kv_keep_holds(). */
 	int (*holds_fd)(struct kv *kv);
 	void (*close)(struct kv *kv);
 };
 
 struct kv {
 	const struct kv_engine *engine;
+	atomic_bool silent; /* the store has stopped answering */
+	/* How often our holds have lapsed, with their lease, and been put back. */
+	atomic_uint lapses;
+	atomic_bool fragile; /* the next lapse freezes it */
+	atomic_bool frozen; /* every change gives -EIO */
 };
+
+/* The store that @config names. Only a file needs @create. Not across a fork. */
+int kv_open(const struct config *config, bool create, struct kv **kv,
+	    struct error *err);
+
+/*
+ * @fd is a copy of holds_fd() of a process that has died. After the first call,
+ * its holds last as long as this process has @fd. The second lets them end with
+ * the last copy, and not a lease later.
+ */
+int kv_keep_holds(const struct config *config, int fd);
+void kv_end_holds(const struct config *config, int fd);
+
+/* For engines. The first applies the limits above. */
+int kv_check_commit(const struct kv *kv, const struct kv_op *ops, u32 nr);
+bool kv_has_changes(const struct kv_op *ops, u32 nr);
+void kv_note_lapse(struct kv *kv);
+
+/* What the files of a store have behind its path. */
+#define KV_FILE_SUFFIXES "", "-lock", "-holds", "-scratch", "-scratch-lock"
 
 /* A process opens one file at most once at a time, and not across a fork. */
 int kv_lmdb_open(const char *path, bool create, struct kv **kv,
@@ -98,6 +135,9 @@ struct kv_patience {
 
 /* Returns the thread's patience so far, for the caller to restore. */
 struct kv_patience kv_set_patience(struct kv_patience patience);
+
+/* The same, but it only brings the deadline forward. */
+struct kv_patience kv_limit_wait(u32 ms);
 
 /* For whoever has waited: returns 0 to wait on, or one of those errors. */
 int kv_check_patience(void);

@@ -515,13 +515,11 @@ static int lmdb_commit(struct kv *kv, const struct kv_op *ops, u32 nr)
 {
 	struct job job = { .ops = ops, .end = ops + nr };
 	struct lmdb *db = to_lmdb(kv);
-	bool writes = false;
+	int ret = kv_check_commit(kv, ops, nr);
 
-	if (nr > KV_TXN_OPS_MAX)
-		return -E2BIG;
-	for (u32 i = 0; i < nr; i++)
-		writes |= ops[i].type != KV_COMPARE;
-	if (!writes)
+	if (ret)
+		return ret;
+	if (!kv_has_changes(ops, nr))
 		return run(db, false, compare_all, &job);
 	group_run(&db->writers, &job.member);
 	return job.result;

@@ -44,7 +44,7 @@ static int store_result(struct loader *loader, int code)
 	if (code == -EEXIST)
 		return error_set(
 			loader->err, code,
-			"%s: already holds a cluster, which was left as it is; unmount it and move the file away first",
+			"%s: already holds a cluster, which was left as it is; unmount it and move the store away, or name a new one in the config",
 			loader->config->meta);
 	return code ? cluster_explain(loader->config->meta, code, loader->err) :
 		      0;
@@ -311,7 +311,7 @@ int meta_load(const struct config *config, FILE *in, const char *name,
 		      read_cluster(loader) ?:
 		      read_record(loader)  ?:
 		      check_table(loader)  ?:
-		      kv_lmdb_open(config->meta, true, &loader->kv, err);
+		      kv_open(config, true, &loader->kv, err);
 	if (!ret) {
 		ret = fill_store(loader);
 		loader->kv->engine->close(loader->kv);

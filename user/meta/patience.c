@@ -12,6 +12,14 @@ struct kv_patience kv_set_patience(struct kv_patience patience)
 	return old;
 }
 
+struct kv_patience kv_limit_wait(u32 ms)
+{
+	struct kv_patience old = own;
+
+	own.deadline_ms = clock_now_ms() + kv_patience_ms(ms);
+	return old;
+}
+
 int kv_check_patience(void)
 {
 	if (own.deadline_ms && !clock_ms_until(own.deadline_ms))
