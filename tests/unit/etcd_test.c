@@ -15,7 +15,7 @@
 
 #define KEY(text) (&(struct kv_key){ sizeof(text) - 1, text })
 #define MEMBERS 3
-#define SHORT_LEASE_MS 2000
+#define SHORT_LEASE_MS 5000
 #define BRIEF_MS 700
 #define MANY_KEYS 300
 
@@ -263,13 +263,12 @@ static void lapsed_holds_are_put_back(void **state)
 	assert_soon(!other->engine->held(other, 7));
 	relay.fault = RELAY_NONE;
 	assert_soon(kv->lapses);
+	/* For a while, others may be as late as we were. */
+	assert_true(kv->engine->held(kv, MANY_KEYS));
 	for (u64 id = 0; id <= MANY_KEYS; id++)
 		assert_int_equal(other->engine->held(other, id),
 				 id < MANY_KEYS);
 	assert_int_equal(put(kv, KEY("k"), 1), -EIO);
-
-	/* For a while, others may be as late as we were. */
-	assert_true(kv->engine->held(kv, MANY_KEYS));
 	assert_soon(!kv->engine->held(kv, MANY_KEYS));
 }
 

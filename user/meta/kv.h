@@ -18,7 +18,7 @@
 #define KV_VALUE_MAX (1U << 20)
 /* etcd takes 128 operations and 1.5 MiB, and its engine needs some of both. */
 #define KV_TXN_OPS_MAX 127
-#define KV_TXN_BYTES_MAX (23U << 16) /* of values */
+#define KV_TXN_BYTES_MAX (22U << 16) /* of values */
 
 struct kv_key {
 	u32 len;

@@ -196,7 +196,7 @@ static int add_record(struct loader *loader)
 	int ret = 0;
 
 	if (kind <= RECORD_CLUSTER || kind == RECORD_LOCK ||
-	    kind == END_KEY->bytes[0])
+	    kind == RECORD_MANAGER || kind == END_KEY->bytes[0])
 		return refuse(loader, "a record that no dump has");
 	if (loader->nr_ops == KV_TXN_OPS_MAX ||
 	    loader->len > sizeof(loader->bytes) - loader->nr_bytes)

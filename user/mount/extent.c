@@ -163,7 +163,8 @@ static bool lacks_space(struct fs *fs, u64 bytes)
 	struct client_usage usage;
 
 	return !client_usage(fs->client, &usage) &&
-	       usage.nr_answered == usage.nr_stores && bytes > usage.free_bytes;
+	       usage.nr_answered == usage.nr_stores &&
+	       bytes > usage.free_bytes / fs->replicas;
 }
 
 static int allocate_locked(struct fs *fs, struct node *node, int mode, u64 pos,

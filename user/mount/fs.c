@@ -13,6 +13,8 @@
 
 int fs_fall_back(struct fs *fs, int code, struct error *err)
 {
+	struct datapath *slow;
+
 	if (fs->config->mount.fastpath == CONFIG_FASTPATH_REQUIRE)
 		return error_prefix(
 			err, code,
@@ -21,10 +23,15 @@ int fs_fall_back(struct fs *fs, int code, struct error *err)
 		err, code,
 		"the fast path is off, so data takes the slow path through the daemon");
 	announce(fs, err);
+	slow = slow_create(fs->client, fs->ledger);
+	if (!slow)
+		return error_sys(err, -ENOMEM, "the slow path");
+	follower_hold(&fs->follower);
 	if (fs->path)
 		fs->path->ops->destroy(fs->path);
-	fs->path = slow_create(fs->client, fs->ledger);
-	return fs->path ? 0 : error_sys(err, -ENOMEM, "the slow path");
+	fs->path = slow;
+	follower_release(&fs->follower);
+	return 0;
 }
 
 static int choose_path(struct fs *fs, struct error *err)
@@ -73,6 +80,8 @@ static int create_client(struct fs *fs, struct error *err)
 		.peer_timeout_ms = fs->config->mount.peer_timeout_ms,
 		.timeout_ms = fs->config->mount.timeout_ms,
 		.idle_timeout_ms = fs->config->mount.idle_timeout_ms,
+		.table_is_stale = follower_poke,
+		.arg = &fs->follower,
 		.checksum = fs->config->mount.checksum,
 		.terms = config_terms(&fs->config->mount),
 	};
@@ -139,6 +148,7 @@ int fs_open(struct fs *fs, struct takeover *takeover, const char *mountpoint,
 
 void fs_close(struct fs *fs)
 {
+	follower_stop(&fs->follower);
 	if (fs->path)
 		fs->path->ops->destroy(fs->path);
 	if (fs->collector)

@@ -9,6 +9,7 @@
 #include "user/mount/claims.h"
 #include "user/mount/datapath.h"
 #include "user/mount/node.h"
+#include "user/servers/follower.h"
 
 struct collector;
 struct fuse_session;
@@ -27,6 +28,8 @@ struct fs {
 	struct fuse_session *session;
 	struct node_table nodes;
 	struct claims claims;
+	struct follower follower;
+	u32 replicas;
 	u64 mount_id;
 	bool passthrough; /* the kernel agreed to it */
 	bool warn_on_stderr; /* since the log goes elsewhere */

@@ -217,8 +217,8 @@ static void op_statfs(fuse_req_t req, fuse_ino_t ino)
 
 	/* umount asks too, and must work with every server down. */
 	if (!client_usage(fs->client, &usage)) {
-		st.f_blocks = usage.total_bytes / STAT_BLOCK;
-		st.f_bfree = usage.free_bytes / STAT_BLOCK;
+		st.f_blocks = usage.total_bytes / fs->replicas / STAT_BLOCK;
+		st.f_bfree = usage.free_bytes / fs->replicas / STAT_BLOCK;
 		st.f_bavail = st.f_bfree;
 	}
 	ledger_note_usage(fs->ledger, &st);

@@ -52,16 +52,32 @@ bool *servers_dead_chains(struct fs *fs)
 	return dead;
 }
 
+static int publish(void *arg, const struct chain_table *table)
+{
+	struct fs *fs = arg;
+	int ret = client_set_table(fs->client, table);
+
+	if (!ret && fs->path->ops->set_table)
+		ret = fs->path->ops->set_table(fs->path, table);
+	return ret;
+}
+
 int servers_publish(struct fs *fs)
 {
 	struct chain_table *table;
-	int ret = meta_get_table(fs->meta, &table);
+	int ret;
 
+	if (fs->follower.started) {
+		follower_poke(&fs->follower);
+		return 0;
+	}
+	ret = meta_get_table(fs->meta, &table);
 	if (ret)
 		return ret;
-	ret = client_set_table(fs->client, table);
-	if (!ret && fs->path->ops->set_table)
-		ret = fs->path->ops->set_table(fs->path, table);
+	fs->replicas = table->replicas;
+	ret = publish(fs, table) ?:
+		      follower_start(&fs->follower, fs->meta, table, publish,
+				     fs);
 	free(table);
 	return ret;
 }
