@@ -7,7 +7,8 @@
 
 #define RPC_REPORTS_MAX 256U
 #define RPC_STAMPS_MAX 256U
-#define RPC_MERGE_MAX 128U
+#define RPC_SLICE_PAGE 4096U
+#define RPC_MERGE_MAX 8192U
 
 /* Replicas are compared and copied in spans: the aligned MiBs of a chunk. */
 #define RPC_SPAN_BLOCKS (RPC_IO_MAX / RPC_BLOCK_SIZE)
@@ -20,7 +21,7 @@ struct rpc_heartbeat {
 	__le64 table_version;
 	__le64 lease_stamp; /* from an answer of @incarnation; 0 grants nothing */
 	__le64 incarnation;
-	__le64 resync_rate; /* in bytes per second */
+	__le64 resync_rate; /* in bytes per second; 0 changes nothing */
 	__le32 flags;
 	__le32 reserved;
 };
@@ -64,9 +65,23 @@ struct rpc_table {
 	__le32 reserved;
 };
 
+/* Reads the server's slice back. Its CRC shows a change between two pages. */
+struct rpc_slice {
+	struct rpc_hdr hdr;
+	__le32 offset;
+	__le32 reserved;
+};
+
+struct rpc_slice_response {
+	struct rpc_response rsp;
+	__le32 len; /* of all of it; 0 without one */
+	__le32 reserved;
+	u8 bytes[RPC_SLICE_PAGE]; /* from @offset on, then zeros */
+};
+
 /*
  * What a store has of a chain sorts by inode and then by item. Item 0 is the
- * file, whose stamp is its generation; the others are its spans.
+ * file, whose stamp is its generation. Span s of chunk c is item 1 + 64 c + s.
  */
 struct rpc_stamp {
 	__le64 inode;
@@ -102,8 +117,8 @@ struct rpc_block {
 };
 
 /*
- * Replaces an item. Then @nr_blocks of struct rpc_block, and @len bytes: those
- * that are checked or unchecked, whole. The source is the mutation's client.
+ * Replaces an item. Its data are @nr_blocks of struct rpc_block, and @len bytes:
+ * the checked and unchecked ones, whole. The source is the mutation's client.
  */
 struct rpc_copy {
 	struct rpc_hdr hdr;
@@ -124,7 +139,7 @@ struct rpc_fact {
 	__le64 value; /* its last sequence, if that was on this chain; or 0 */
 };
 
-/* Then @nr_facts of struct rpc_fact. With none, it flushes the store. */
+/* Then, as data, @nr_facts of struct rpc_fact. With none, it is a flush. */
 struct rpc_merge {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;
@@ -135,6 +150,8 @@ struct rpc_merge {
 static_assert(sizeof(struct rpc_heartbeat) == 64);
 static_assert(sizeof(struct rpc_heartbeat_response) == 2152);
 static_assert(sizeof(struct rpc_table) == 32);
+static_assert(sizeof(struct rpc_slice) == 32);
+static_assert(sizeof(struct rpc_slice_response) == 4136);
 static_assert(sizeof(struct rpc_stamps) == 64);
 static_assert(sizeof(struct rpc_stamps_response) == 6184);
 static_assert(sizeof(struct rpc_copy) == 96);

@@ -7,7 +7,12 @@ static bool decode_file(struct rpc_request *req, const struct rpc_chunk *chunk)
 	req->generation = le64_to_cpu(chunk->generation);
 	req->chain = le32_to_cpu(chunk->chain);
 	req->chain_version = le32_to_cpu(chunk->chain_version);
-	return req->inode <= RPC_INODE_MAX && req->chain < LAYOUT_CHAINS_MAX;
+	return req->inode <= RPC_INODE_MAX && req->chain < DEDUP_FORGOTTEN;
+}
+
+static void decode_admitted(struct rpc_request *req, __le32 admitted)
+{
+	req->admitted = req->route ? le32_to_cpu(admitted) : req->chain_version;
 }
 
 static bool decode_chunk(struct rpc_request *req, const struct rpc_chunk *chunk)
@@ -21,6 +26,7 @@ static bool decode_range(struct rpc_request *req, const struct rpc_range *range)
 	req->offset = le32_to_cpu(range->offset);
 	req->len = le32_to_cpu(range->len);
 	req->flags = le32_to_cpu(range->flags);
+	decode_admitted(req, range->admitted);
 	return req->len && req->len <= RPC_IO_MAX &&
 	       req->offset <= RPC_CHUNK_SIZE_MAX - req->len &&
 	       !(req->flags & ~RPC_IO_CHECKSUM);
@@ -29,17 +35,21 @@ static bool decode_range(struct rpc_request *req, const struct rpc_range *range)
 static bool decode_mutation(struct rpc_request *req,
 			    const struct rpc_mutation *mutation)
 {
+	req->mutation.chain = req->chain;
 	req->mutation.epoch = le32_to_cpu(mutation->epoch);
 	req->mutation.slot = le32_to_cpu(mutation->slot);
 	req->mutation.sequence = le64_to_cpu(mutation->sequence);
-	return req->mutation.slot < RPC_SLOTS && req->mutation.sequence;
+	return req->mutation.slot < RPC_SLOTS && req->mutation.sequence &&
+	       req->mutation.sequence <= RPC_SEQUENCE_MAX;
 }
 
 static bool decode_cut(struct rpc_request *req, const struct rpc_cut *cut)
 {
+	if (!decode_chunk(req, &cut->chunk))
+		return false;
 	req->offset = le32_to_cpu(cut->offset);
+	decode_admitted(req, cut->admitted);
 	return req->offset <= RPC_CHUNK_SIZE_MAX &&
-	       decode_chunk(req, &cut->chunk) &&
 	       decode_mutation(req, &cut->mutation);
 }
 
@@ -70,7 +80,8 @@ static bool decode_seek(struct rpc_request *req, const struct rpc_seek *seek)
 static bool decode_list(struct rpc_request *req, const struct rpc_list *list)
 {
 	req->inode = le64_to_cpu(list->first_inode);
-	return req->inode <= RPC_INODE_MAX &&
+	req->chain = le32_to_cpu(list->first_chain);
+	return req->inode <= RPC_INODE_MAX && req->chain < LAYOUT_CHAINS_MAX &&
 	       (req->type == RPC_LIST || !(req->inode % RPC_TOMBSTONES));
 }
 
@@ -78,10 +89,52 @@ static bool decode_verify(struct rpc_request *req,
 			  const struct rpc_verify *verify)
 {
 	req->inode = le64_to_cpu(verify->inode);
+	req->chain = le32_to_cpu(verify->chain);
 	req->index = le64_to_cpu(verify->from.index);
 	req->offset = le32_to_cpu(verify->from.offset);
 	return req->inode <= RPC_INODE_MAX && req->index <= RPC_CHUNKS_MAX &&
-	       req->offset <= RPC_CHUNK_SIZE_MAX;
+	       req->offset <= RPC_CHUNK_SIZE_MAX && req->chain < LAYOUT_CHAINS_MAX;
+}
+
+static bool decode_fence(struct rpc_request *req, const struct rpc_fence *fence)
+{
+	req->fenced = le64_to_cpu(fence->origin);
+	return decode_file(req, &fence->chunk) && req->fenced;
+}
+
+static bool decode_table(struct rpc_request *req, const struct rpc_table *table)
+{
+	req->data_len = le32_to_cpu(table->len);
+	return req->data_len && req->data_len <= RPC_IO_MAX;
+}
+
+static bool decode_stamps(struct rpc_request *req,
+			  const struct rpc_stamps *stamps)
+{
+	req->item = le64_to_cpu(stamps->item);
+	return decode_file(req, &stamps->chunk) && req->item <= RPC_ITEM_MAX + 1;
+}
+
+static bool decode_copy(struct rpc_request *req, const struct rpc_copy *copy)
+{
+	u32 len = le32_to_cpu(copy->len);
+
+	req->item = le64_to_cpu(copy->item);
+	req->stamp = le64_to_cpu(copy->stamp);
+	req->count = le32_to_cpu(copy->nr_blocks);
+	req->data_len = req->count * sizeof(struct rpc_block) + len;
+	return decode_file(req, &copy->chunk) &&
+	       decode_mutation(req, &copy->mutation) &&
+	       req->item <= RPC_ITEM_MAX &&
+	       req->count <= (req->item ? RPC_SPAN_BLOCKS : 0) &&
+	       len <= req->count * RPC_BLOCK_SIZE;
+}
+
+static bool decode_merge(struct rpc_request *req, const struct rpc_merge *merge)
+{
+	req->count = le32_to_cpu(merge->nr_facts);
+	req->data_len = req->count * sizeof(struct rpc_fact);
+	return decode_file(req, &merge->chunk) && req->count <= RPC_MERGE_MAX;
 }
 
 static bool decode_body(struct rpc_request *req, const void *head)
@@ -94,6 +147,7 @@ static bool decode_body(struct rpc_request *req, const void *head)
 
 	switch (req->type) {
 	case RPC_READ:
+	case RPC_REPAIR:
 		return decode_chunk(req, &read->chunk) &&
 		       decode_range(req, &read->range);
 	case RPC_WRITE:
@@ -102,7 +156,18 @@ static bool decode_body(struct rpc_request *req, const void *head)
 		       decode_mutation(req, &write->mutation);
 	case RPC_FLUSH:
 	case RPC_FILE_END:
+	case RPC_CONFIRM:
 		return decode_file(req, &file->chunk);
+	case RPC_FENCE:
+		return decode_fence(req, head);
+	case RPC_TABLE:
+		return decode_table(req, head);
+	case RPC_STAMPS:
+		return decode_stamps(req, head);
+	case RPC_COPY:
+		return decode_copy(req, head);
+	case RPC_MERGE:
+		return decode_merge(req, head);
 	case RPC_TRUNCATE:
 		return decode_cut(req, cut);
 	case RPC_PUNCH:
@@ -137,15 +202,17 @@ enum rpc_status rpc_request_check(struct rpc_request *req, const void *head,
 				  u32 head_len, u32 len)
 {
 	const struct rpc_hdr *hdr = head;
-	u32 data_len = 0;
+	u32 type = le32_to_cpu(hdr->type);
 
 	*req = (struct rpc_request){
-		.type = le32_to_cpu(hdr->type),
+		.type = type & ~(RPC_RELAYED | RPC_INSISTED),
+		.route = type & (RPC_RELAYED | RPC_INSISTED),
 		.origin = le64_to_cpu(hdr->origin),
 		.xid = le64_to_cpu(hdr->xid),
 	};
 	req->size = rpc_request_size(req->type);
-	if (!req->size)
+	if (!req->size || req->route == RPC_INSISTED ||
+	    (req->route && !rpc_is_relayable(req->type)))
 		return RPC_E_UNKNOWN_TYPE;
 	if (req->type == RPC_HELLO && is_other_version(head, head_len))
 		return RPC_E_VERSION;
@@ -154,9 +221,9 @@ enum rpc_status rpc_request_check(struct rpc_request *req, const void *head,
 		return RPC_E_INVALID;
 	if (req->type == RPC_WRITE) {
 		req->size += rpc_crcs_size(req->offset, req->len, req->flags);
-		data_len = req->len;
+		req->data_len = req->len;
 	}
-	if (head_len < req->size || len != req->size + data_len)
+	if (head_len < req->size || len != req->size + req->data_len)
 		return RPC_E_INVALID;
 	return RPC_OK;
 }

@@ -4,6 +4,7 @@
 #define PROTO_RPC_REQUEST_H
 
 #include "proto/layout/layout.h"
+#include "proto/rpc/cluster.h"
 #include "proto/rpc/dedup.h"
 #include "proto/rpc/rpc.h"
 
@@ -12,12 +13,16 @@
 #define RPC_CHUNKS_MAX (LAYOUT_FILE_SIZE_MAX >> LAYOUT_CHUNK_SHIFT_MIN)
 
 /* A store remembers its highest inode for good, and mounts go on from there. */
-#define RPC_INODE_MAX (1ULL << 56)
+#define RPC_INODE_MAX ((1ULL << 48) - 1)
+
+#define RPC_ITEM_MAX ((RPC_CHUNKS_MAX + 1) * (RPC_CHUNK_SIZE_MAX / RPC_IO_MAX))
 
 /* In host order. The fields that its type does not use are zero. */
 struct rpc_request {
 	u32 type;
-	u32 size; /* of all but a write's data */
+	u32 route; /* RPC_RELAYED and RPC_INSISTED, which @type is without */
+	u32 size; /* of all but the data */
+	u32 data_len;
 	u64 origin;
 	u64 xid;
 	u64 inode;
@@ -29,13 +34,31 @@ struct rpc_request {
 	u32 len;
 	u32 flags;
 	struct dedup_id mutation;
+	u32 admitted; /* the version under which the head took a write or cut */
 	u64 end_index; /* PUNCH */
 	u32 end_offset;
 	u16 chunk_shift; /* SEEK */
 	u16 nr_stripes;
 	u64 position; /* CHECK */
 	u32 loss_epoch;
+	u64 fenced; /* FENCE */
+	u64 item; /* STAMPS, COPY */
+	u64 stamp;
+	u32 count; /* of a COPY's blocks, or of a MERGE's facts */
 };
+
+/* It commits on the last member of its chain first, and holds its range. */
+static inline bool rpc_is_ordered(u32 type)
+{
+	return type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH;
+}
+
+/* It enters its chain at the head, and goes to every active member. */
+static inline bool rpc_is_relayable(u32 type)
+{
+	return rpc_is_ordered(type) || type == RPC_DELETE ||
+	       type == RPC_FLUSH || type == RPC_FENCE;
+}
 
 /*
  * Check and decode a message of @len bytes, whose first @head_len, a header at

@@ -71,6 +71,8 @@ u32 rpc_request_size(u32 type)
 		return sizeof(struct rpc_table);
 	case RPC_STAMPS:
 		return sizeof(struct rpc_stamps);
+	case RPC_SLICE:
+		return sizeof(struct rpc_slice);
 	case RPC_COPY:
 		return sizeof(struct rpc_copy);
 	case RPC_MERGE:
@@ -119,6 +121,8 @@ u32 rpc_response_size(u32 request_type)
 		return sizeof(struct rpc_heartbeat_response);
 	case RPC_STAMPS:
 		return sizeof(struct rpc_stamps_response);
+	case RPC_SLICE:
+		return sizeof(struct rpc_slice_response);
 	default:
 		return sizeof(struct rpc_response);
 	}

@@ -85,6 +85,7 @@ enum rpc_type {
 	RPC_STAMPS = 0x146,
 	RPC_COPY = 0x148,
 	RPC_MERGE = 0x14a,
+	RPC_SLICE = 0x14c,
 	RPC_CHALLENGE = 0x180, /* before the greeting: see auth.h */
 	RPC_PROVE = 0x182,
 };
@@ -175,7 +176,7 @@ struct rpc_range {
 	__le32 offset; /* in the chunk */
 	__le32 len; /* 1 to RPC_IO_MAX */
 	__le32 flags;
-	__le32 reserved;
+	__le32 admitted; /* if relayed: the version under which the head took it */
 };
 
 /* As REPAIR, it says that this range failed its CRCs. The answer is bare. */
@@ -202,7 +203,7 @@ struct rpc_write {
 
 /*
  * FLUSH makes the file's acknowledged writes stable. FILE_END asks where its
- * last byte on this store is, and how many blocks. Neither uses the index.
+ * last byte on this chain is, and how many blocks. Neither uses the index.
  */
 struct rpc_file {
 	struct rpc_hdr hdr;
@@ -229,17 +230,17 @@ struct rpc_file_end_response {
 };
 
 /*
- * TRUNCATE raises the file to @chunk.generation and drops all that this store
+ * TRUNCATE raises the file to @chunk.generation and drops all that this chain
  * has of it from @offset in chunk @chunk.index on. It does nothing, and
- * succeeds, if the file has reached that generation. DELETE drops everything
- * and refuses the inode for good. Both are stable when they are answered.
+ * succeeds, if the file has reached that generation. DELETE drops all that the
+ * members have of it, on any chain, and refuses the inode for good. Both are stable when they are answered.
  */
 struct rpc_cut {
 	struct rpc_hdr hdr;
 	struct rpc_chunk chunk;
 	struct rpc_mutation mutation;
 	__le32 offset;
-	__le32 reserved;
+	__le32 admitted; /* as in struct rpc_range */
 };
 
 /* As TRUNCATE, but it drops only up to @end. Both offsets start a block. */
@@ -249,7 +250,7 @@ struct rpc_punch {
 };
 
 /*
- * With @nr_stripes 0, finds the first block of the file on this store, from the
+ * With @nr_stripes 0, finds the first block of the file on this chain, from the
  * one with @offset on. Otherwise it finds the first missing one in the chunks of
  * that stripe, or else says where to go on.
  */
@@ -272,10 +273,15 @@ struct rpc_seek_response {
 struct rpc_list {
 	struct rpc_hdr hdr;
 	__le64 first_inode;
+	__le32 first_chain; /* of that inode */
+	__le32 reserved;
 };
 
+/* A file's part on one chain. */
 struct rpc_stored_file {
 	__le64 inode;
+	__le32 chain;
+	__le32 reserved;
 	__le64 generation;
 	__le64 nr_blocks;
 	__le64 nr_lost;
@@ -286,7 +292,7 @@ struct rpc_list_response {
 	struct rpc_response rsp;
 	__le32 nr_files;
 	__le32 done;
-	struct rpc_stored_file files[RPC_LIST_MAX]; /* by rising inode */
+	struct rpc_stored_file files[RPC_LIST_MAX]; /* by inode, then chain */
 };
 
 struct rpc_list_deleted_response {
@@ -298,6 +304,8 @@ struct rpc_list_deleted_response {
 struct rpc_verify {
 	struct rpc_hdr hdr;
 	__le64 inode;
+	__le32 chain;
+	__le32 reserved;
 	struct rpc_position from;
 };
 
@@ -355,10 +363,10 @@ static_assert(sizeof(struct rpc_cut) == 80);
 static_assert(sizeof(struct rpc_punch) == 96);
 static_assert(sizeof(struct rpc_seek) == 64);
 static_assert(sizeof(struct rpc_seek_response) == 56);
-static_assert(sizeof(struct rpc_list) == 32);
-static_assert(sizeof(struct rpc_list_response) == 3112);
+static_assert(sizeof(struct rpc_list) == 40);
+static_assert(sizeof(struct rpc_list_response) == 3624);
 static_assert(sizeof(struct rpc_list_deleted_response) == 544);
-static_assert(sizeof(struct rpc_verify) == 48);
+static_assert(sizeof(struct rpc_verify) == 56);
 static_assert(sizeof(struct rpc_verify_response) == 112);
 static_assert(sizeof(struct rpc_check) == 40);
 static_assert(sizeof(struct rpc_check_response) == 56);

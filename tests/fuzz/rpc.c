@@ -37,6 +37,15 @@ static const struct kind {
 	  sizeof(struct rpc_verify_response) },
 	{ RPC_CHECK, sizeof(struct rpc_check),
 	  sizeof(struct rpc_check_response) },
+	{ RPC_FENCE, sizeof(struct rpc_fence), sizeof(struct rpc_response) },
+	{ RPC_REPAIR, sizeof(struct rpc_read), sizeof(struct rpc_response) },
+	{ RPC_HEARTBEAT, sizeof(struct rpc_heartbeat), sizeof(struct rpc_heartbeat_response) },
+	{ RPC_TABLE, sizeof(struct rpc_table), sizeof(struct rpc_response) },
+	{ RPC_CONFIRM, sizeof(struct rpc_file), sizeof(struct rpc_response) },
+	{ RPC_STAMPS, sizeof(struct rpc_stamps), sizeof(struct rpc_stamps_response) },
+	{ RPC_COPY, sizeof(struct rpc_copy), sizeof(struct rpc_response) },
+	{ RPC_MERGE, sizeof(struct rpc_merge), sizeof(struct rpc_response) },
+	{ RPC_SLICE, sizeof(struct rpc_slice), sizeof(struct rpc_slice_response) },
 };
 
 struct message {
@@ -89,6 +98,27 @@ static const struct kind *kind_of(u32 type)
 	return NULL;
 }
 
+static void check_data_len(const struct rpc_request *req)
+{
+	switch (req->type) {
+	case RPC_TABLE:
+		require(req->data_len - 1 < CHAIN_TABLE_SIZE_MAX);
+		break;
+	case RPC_COPY:
+		require(req->count <= SPAN_BLOCKS &&
+			req->data_len >= req->count * sizeof(struct rpc_block) &&
+			req->data_len <= STORE_COPY_SIZE_MAX);
+		require(item_address(req->item) <= DISK_ADDRESS_MAX - SPAN_BLOCKS);
+		break;
+	case RPC_MERGE:
+		require(req->count <= RPC_MERGE_MAX &&
+			req->data_len == req->count * sizeof(struct rpc_fact));
+		break;
+	default:
+		require(req->data_len == (req->type == RPC_WRITE ? req->len : 0));
+	}
+}
+
 /* What the store takes for granted. */
 static void check_request(const struct rpc_request *req,
 			  const struct message *msg)
@@ -102,10 +132,11 @@ static void check_request(const struct rpc_request *req,
 	require((u64)req->offset + req->len <= RPC_CHUNK_SIZE_MAX);
 	require(req->len <= RPC_IO_MAX && !(req->flags & ~RPC_IO_CHECKSUM));
 	require(store_read_room(req) / DISK_BLOCK <= RPC_PIECES_MAX);
-	require(!!req->len == (writes || req->type == RPC_READ));
+	require(!!req->len == (writes || req->type == RPC_READ || req->type == RPC_REPAIR));
 	require(!!req->mutation.sequence ==
 		(writes || req->type == RPC_TRUNCATE ||
-		 req->type == RPC_PUNCH || req->type == RPC_DELETE));
+		 req->type == RPC_PUNCH || req->type == RPC_DELETE || req->type == RPC_COPY));
+	require(req->mutation.sequence <= RPC_SEQUENCE_MAX);
 	if (req->type == RPC_PUNCH) {
 		u64 end = disk_address(req->end_index, req->end_offset);
 
@@ -119,7 +150,8 @@ static void check_request(const struct rpc_request *req,
 	if (writes)
 		size += crcs_size(req->offset, req->len, req->flags);
 	require(req->size == size && size <= msg->head_len);
-	require(msg->len - size == (writes ? req->len : 0));
+	require(msg->len - size == req->data_len);
+	check_data_len(req);
 }
 
 static void fuzz_request(struct input *in)
@@ -133,10 +165,12 @@ static void fuzz_request(struct input *in)
 		return;
 	hdr = msg.head;
 	status = rpc_request_check(&req, msg.head, msg.head_len, msg.len);
-	require(req.type == le32_to_cpu(hdr->type) &&
+	require((req.type | req.route) == le32_to_cpu(hdr->type) &&
 		req.origin == le64_to_cpu(hdr->origin) &&
 		req.xid == le64_to_cpu(hdr->xid));
-	require((status == RPC_E_UNKNOWN_TYPE) == !kind_of(req.type));
+	require((status == RPC_E_UNKNOWN_TYPE) ==
+		(!kind_of(req.type) ||
+		 (req.route && !(req.route & RPC_RELAYED && rpc_is_relayable(req.type)))));
 	if (!status) {
 		check_request(&req, &msg);
 		/* It does not matter how much of the data is inline. */
@@ -168,7 +202,7 @@ static void seed_request(void)
 		} wire;
 
 		memset(&wire, 0, sizeof(wire));
-		if (type == RPC_READ || type == RPC_WRITE) {
+		if (type == RPC_READ || type == RPC_WRITE || type == RPC_REPAIR) {
 			wire.write.range = range;
 			wire.write.mutation = mutation;
 		}
@@ -176,7 +210,7 @@ static void seed_request(void)
 		if (type == RPC_HELLO)
 			wire.hello.version = cpu_to_le32(RPC_VERSION);
 		if (type == RPC_TRUNCATE || type == RPC_PUNCH ||
-		    type == RPC_DELETE)
+		    type == RPC_DELETE || type == RPC_COPY)
 			wire.punch.cut.mutation = mutation;
 		if (type == RPC_SEEK)
 			wire.seek.chunk_shift =
@@ -247,7 +281,7 @@ static void seed_response(void)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		u32 len = kinds[i].type == RPC_READ ? SEED_LEN : 0;
 		union {
-			struct rpc_list_response longest;
+			struct rpc_stamps_response longest;
 			struct rpc_read_response read;
 		} wire = {};
 

@@ -19,6 +19,10 @@ union message {
 	struct rpc_seek seek;
 	struct rpc_list list;
 	struct rpc_verify verify;
+	struct rpc_fence fence;
+	struct rpc_stamps stamps;
+	struct rpc_copy copy;
+	struct rpc_merge merge;
 	u8 bytes[2048];
 };
 
@@ -29,8 +33,9 @@ static const struct {
 	{ RPC_HELLO, 80 },	  { RPC_PING, 24 },   { RPC_READ, 72 },
 	{ RPC_WRITE, 196 },	  { RPC_FLUSH, 56 },  { RPC_TRUNCATE, 80 },
 	{ RPC_DELETE, 80 },	  { RPC_USAGE, 24 },  { RPC_FILE_END, 56 },
-	{ RPC_PUNCH, 96 },	  { RPC_SEEK, 64 },   { RPC_LIST, 32 },
-	{ RPC_LIST_DELETED, 32 }, { RPC_VERIFY, 48 }, { RPC_CHECK, 40 },
+	{ RPC_PUNCH, 96 },	  { RPC_SEEK, 64 },   { RPC_LIST, 40 },
+	{ RPC_LIST_DELETED, 40 }, { RPC_VERIFY, 56 }, { RPC_CHECK, 40 },
+{ RPC_FENCE, 64 }, { RPC_REPAIR, 72 }, { RPC_HEARTBEAT, 64 }, { RPC_TABLE, 36 }, { RPC_CONFIRM, 56 }, { RPC_STAMPS, 64 }, { RPC_COPY, 104 }, { RPC_MERGE, 96 }, { RPC_SLICE, 32 },
 };
 
 static union message msg;
@@ -53,7 +58,7 @@ static u32 make(u32 type)
 					     cpu_to_le32(7) };
 	if (type == RPC_HELLO) {
 		msg.hello.version = cpu_to_le32(RPC_VERSION);
-	} else if (type == RPC_READ || type == RPC_WRITE) {
+	} else if (type == RPC_READ || type == RPC_WRITE || type == RPC_REPAIR) {
 		msg.write.range.offset = cpu_to_le32(4090);
 		msg.write.range.len = cpu_to_le32(100);
 		msg.write.range.flags = cpu_to_le32(RPC_IO_CHECKSUM);
@@ -62,6 +67,14 @@ static u32 make(u32 type)
 		msg.seek.chunk_shift = cpu_to_le16(LAYOUT_CHUNK_SHIFT_MIN);
 	} else if (type == RPC_LIST_DELETED) {
 		msg.list.first_inode = 0;
+	} else if (type == RPC_TABLE) {
+		msg.read.chunk.inode = cpu_to_le64(4); /* its length */
+	} else if (type == RPC_MERGE) {
+		msg.merge.nr_facts = cpu_to_le32(1);
+	} else if (type == RPC_COPY) {
+		msg.copy.mutation = mutation;
+		msg.copy.item = cpu_to_le64(1);
+		msg.copy.nr_blocks = cpu_to_le32(1);
 	} else {
 		msg.cut.mutation = mutation;
 		msg.punch.end.index = cpu_to_le64(6);
@@ -148,8 +161,17 @@ static void every_field_has_its_limit(void **state)
 	assert_limit(RPC_READ, read.range.flags, 32, 0, 2);
 	assert_limit(RPC_READ, read.chunk.index, 64, RPC_CHUNKS_MAX,
 		     RPC_CHUNKS_MAX + 1);
-	assert_limit(RPC_FLUSH, read.chunk.chain, 32, LAYOUT_CHAINS_MAX - 1,
-		     LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_FLUSH, read.chunk.chain, 32, DEDUP_FORGOTTEN - 1,
+		     DEDUP_FORGOTTEN);
+	assert_limit(RPC_WRITE, write.mutation.sequence, 64, RPC_SEQUENCE_MAX, RPC_SEQUENCE_MAX + 1);
+	assert_limit(RPC_LIST, list.first_chain, 32, LAYOUT_CHAINS_MAX - 1, LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_VERIFY, verify.chain, 32, LAYOUT_CHAINS_MAX - 1, LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_FENCE, fence.origin, 64, 1, 0);
+	assert_limit(RPC_STAMPS, stamps.item, 64, RPC_ITEM_MAX + 1, RPC_ITEM_MAX + 2);
+	assert_limit(RPC_COPY, copy.item, 64, RPC_ITEM_MAX, RPC_ITEM_MAX + 1);
+	assert_limit(RPC_COPY, copy.item, 64, 1, 0);
+	assert_limit(RPC_COPY, copy.nr_blocks, 32, 1, (1U << 29) + 1);
+	assert_limit(RPC_MERGE, merge.nr_facts, 32, 1, (1U << 27) + 1);
 	assert_limit(RPC_WRITE, write.mutation.slot, 32, RPC_SLOTS - 1,
 		     RPC_SLOTS);
 	assert_limit(RPC_WRITE, write.mutation.sequence, 64, 1, 0);

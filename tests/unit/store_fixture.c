@@ -103,7 +103,7 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	size_t size;
 
 	if (type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH ||
-	    type == RPC_DELETE)
+	    type == RPC_DELETE || type == RPC_COPY)
 		fx.next.mutation.sequence++;
 	req = fx.next;
 	req.type = type;
@@ -114,6 +114,9 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	size = type == RPC_READ ? store_read_room(&req) : len;
 	if (type == RPC_VERIFY || type == RPC_CHECK)
 		size = STORE_SCRATCH_SIZE + DISK_BLOCK;
+	if (type == RPC_COPY || type == RPC_MERGE || type == STORE_OFFER ||
+	    type == STORE_MEND)
+		size = STORE_COPY_SIZE_MAX;
 	size += offsetof(struct test_op, data);
 
 	t = malloc(max_t(size_t, size, sizeof(*t)));
@@ -125,6 +128,7 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 		t->op.data += -(uintptr_t)t->data % DISK_BLOCK;
 	t->op.crcs = t->crcs;
 	t->op.done = note_done;
+	t->op.relay = NULL;
 	if (type == RPC_WRITE) {
 		memcpy(t->data, data, len);
 		fx_checksum(data, offset, len, t->crcs);

@@ -99,7 +99,7 @@ static void count(struct scrub *scrub, const struct client_verification *step)
 static int verify_file(void *arg, u32 store,
 		       const struct client_stored_file *file)
 {
-	struct client_verification step = { .done = !file->nr_blocks };
+	struct client_verification step = { .chain = file->chain, .done = !file->nr_blocks };
 	struct scrub *scrub = arg;
 	struct damage damage;
 	int ret = 0;

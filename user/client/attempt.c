@@ -101,7 +101,7 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	u32 size = rpc_request_size(request->type);
 	struct rpc_mutation mutation = {
 		.epoch = cpu_to_le32(client->id->epoch),
-		.slot = cpu_to_le32(request->slot),
+		.slot = cpu_to_le32(request->mutation_slot),
 		.sequence = cpu_to_le64(request->sequence),
 	};
 

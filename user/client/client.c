@@ -25,6 +25,8 @@ static const char *const count_names[CLIENT_NR_COUNTS] = {
 	[CLIENT_PINGS_SENT] = "pings_sent",
 	[CLIENT_PEERS_DECLARED_DEAD] = "peers_declared_dead",
 	[CLIENT_CONNECTS_FAILED] = "connects_failed",
+	[CLIENT_FAILOVERS] = "failovers",
+	[CLIENT_REPAIRS_ASKED] = "repairs_asked",
 };
 
 static void client_abort_if_ended(struct call *call, bool shut_down)
@@ -169,7 +171,8 @@ static int client_start_thread(struct client *client)
 
 static int client_start(struct client *client)
 {
-	while (!client->id->origin)
+	/* The kernel takes this one with bit 0 flipped, and none may be 0. */
+	while (client->id->origin < 2)
 		if (getrandom(&client->id->origin, sizeof(client->id->origin),
 			      0) < 0 &&
 		    errno != EINTR)

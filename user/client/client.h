@@ -20,7 +20,7 @@
 
 #include "proto/layout/layout.h"
 #include "proto/rio/terms.h"
-#include "proto/rpc/wire.h"
+#include "proto/rpc/cluster.h"
 #include "user/chains/table.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
@@ -177,6 +177,16 @@ int client_file_blocks(struct client *client, const struct client_file *file,
 		       u64 size, u64 *blocks);
 
 /*
+ * From now on every chain, or each of @file's, refuses the mutations of @origin,
+ * and none that it has taken is still under way. Repeatable.
+ */
+int client_fence(struct client *client, u64 origin,
+		 struct client_cancel *cancel);
+int client_fence_file(struct client *client, u64 origin,
+		      const struct client_file *file,
+		      struct client_cancel *cancel);
+
+/*
  * The client_store_*() calls address one store, by its index in the table, and
  * need no layout. -ENXIO says that the table has no such store.
  */
@@ -187,9 +197,10 @@ struct client_position {
 	u32 offset;
 };
 
-/* What one store has of a file. After a truncation, that may be no block. */
+/* What one store has of a file on one chain. That may be no block. */
 struct client_stored_file {
 	u64 inode;
+	u32 chain;
 	u64 generation;
 	u64 nr_blocks; /* the lost ones included */
 	u64 nr_lost;
@@ -199,14 +210,15 @@ struct client_stored_file {
 
 struct client_listing {
 	u64 next; /* the lowest inode to list: 0 at first; each call moves it */
+	u32 next_chain; /* the lowest to list of that inode; the same */
 	bool done; /* nothing follows this batch */
 	u32 nr_files;
 	struct client_stored_file files[RPC_LIST_MAX];
 };
 
 /*
- * Lists the next batch, by rising inode. A file that exists throughout is listed
- * exactly once, even if the server restarts.
+ * Lists the next batch, by inode and then chain. A part that exists throughout is
+ * listed exactly once, even if the server restarts.
  */
 int client_store_list(struct client *client, u32 store,
 		      struct client_listing *listing,
@@ -220,7 +232,7 @@ int client_store_tombstones(struct client *client, u32 store, u64 first,
 			    u64 deleted[RPC_TOMBSTONES / 64],
 			    struct client_cancel *cancel);
 
-/* As client_delete(), on this store alone, which must head a chain. */
+/* As client_delete(), on one chain that this store is active in. */
 int client_store_delete(struct client *client, u32 store, u64 inode,
 			struct client_cancel *cancel);
 
@@ -231,6 +243,7 @@ struct client_damage {
 
 /* The counts and ranges are those of the last call. A block counts once. */
 struct client_verification {
+	u32 chain; /* the caller's to set */
 	struct client_position next; /* zeros at first; each call moves it */
 	bool done; /* the store has no more of the file */
 	u32 nr_checked; /* blocks that match their CRC */
@@ -244,6 +257,33 @@ struct client_verification {
 int client_store_verify(struct client *client, u32 store, u64 inode,
 			struct client_verification *verification,
 			struct client_cancel *cancel);
+
+/*
+ * These two ask an active member of @chain, and the second a serving one. They
+ * give CLIENT_STALE if the server has a newer version of the chain.
+ */
+
+struct client_stamp {
+	u64 inode;
+	u64 item; /* as in struct rpc_stamp */
+	u64 stamp;
+};
+
+struct client_stamps {
+	struct client_stamp next; /* zeros at first; each call moves it */
+	bool done;
+	u32 nr_stamps;
+	struct client_stamp stamps[RPC_STAMPS_MAX];
+};
+
+int client_store_stamps(struct client *client, u32 store, u32 chain,
+			struct client_stamps *stamps,
+			struct client_cancel *cancel);
+
+/* Reads up to RPC_IO_MAX within one chunk, verified, with zeros for holes. */
+int client_store_read(struct client *client, u32 store, u32 chain, u64 inode,
+		      struct client_position at, void *buf, u32 len,
+		      struct client_cancel *cancel);
 
 /* Masks of RPC_DAMAGE_*. */
 struct client_health {

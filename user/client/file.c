@@ -106,7 +106,7 @@ static bool file_next_stripe(struct call *call, struct request *request)
 static int read_verify(const struct request *request, const __le32 *crcs,
 		       const u8 *data, u32 len)
 {
-	const struct client_file *file = file_call_of(request->call)->file;
+	u64 inode = le64_to_cpu(request->wire.read.chunk.inode);
 	u32 offset = le32_to_cpu(request->wire.read.range.offset);
 
 	for (u32 done = 0, piece; done < len; done += piece) {
@@ -116,23 +116,23 @@ static int read_verify(const struct request *request, const __le32 *crcs,
 		request->call->client->count[CLIENT_CHECKSUM_ERRORS]++;
 		log_error_ratelimited(
 			"inode %llu, offset %llu: the data from %s fails its checksum",
-			file->inode, request->pos + done,
+			inode, request->pos + done,
 			addr_str(&request->peer->store.addr));
-		return -EIO;
+		return -EBADMSG;
 	}
 	return 0;
 }
 
-static int read_reply(struct request *request, const void *head,
+int file_read_reply(struct request *request, const void *head,
 		      const void *data)
 {
 	const struct rpc_read_response *response = head;
 	u32 wanted = le32_to_cpu(request->wire.read.range.len);
 	u32 len = le32_to_cpu(response->len);
 
-	if (request->call->client->config.checksum &&
+	if (response->flags &&
 	    read_verify(request, head + sizeof(*response), data, len))
-		return -EIO;
+		return -EBADMSG;
 	memcpy(request->data, data, len);
 	memset(request->data + len, 0, wanted - len);
 	return 0;
@@ -226,24 +226,12 @@ static int file_end_reply(struct request *request, const void *head,
 	return 0;
 }
 
-/* A store counts all its stripes, so each is asked once, under one table. */
 static bool blocks_next(struct call *call, struct request *request)
 {
 	struct file_call *op = file_call_of(call);
-	const struct layout *layout = op->file->layout;
 
-	while (op->next_stripe < layout_stripes_used(layout, op->pos)) {
-		u32 stripe = op->next_stripe++, first = 0;
-
-		while (client_head(call->client, layout->chains[first]) !=
-		       client_head(call->client, layout->chains[stripe]))
-			first++;
-		if (first == stripe) {
-			file_describe(op, request, stripe, 0);
-			return true;
-		}
-	}
-	return false;
+	return op->next_stripe < layout_stripes_used(op->file->layout, op->pos) &&
+	       file_next_stripe(call, request);
 }
 
 static int blocks_reply(struct request *request, const void *head,
@@ -320,7 +308,7 @@ static const struct call_ops read_ops = {
 	.window = FILE_IO_WINDOW,
 	.begin = file_begin,
 	.next = file_next_range,
-	.reply = read_reply,
+	.reply = file_read_reply,
 };
 
 static const struct call_ops write_ops = {

@@ -8,6 +8,7 @@ struct inspect_call {
 	u32 store;
 	u32 type;
 	union request_wire wire;
+	bool pinned; /* it names a chain */
 	bool asked;
 	void *result;
 };
@@ -22,6 +23,8 @@ static int inspect_begin(struct call *call)
 	struct inspect_call *op = inspect_call_of(call);
 	const struct client *client = call->client;
 
+	if (op->pinned && le32_to_cpu(op->wire.file.chunk.chain) >= client->nr_chains)
+		return -EINVAL;
 	return op->store < client->nr_stores && client->stores[op->store] ?
 		       0 :
 		       -ENXIO;
@@ -36,7 +39,8 @@ static bool inspect_next(struct call *call, struct request *request)
 	op->asked = true;
 	request->type = op->type;
 	request->wire = op->wire;
-	request->by_chain = op->type == RPC_DELETE;
+	request->by_chain = op->type == RPC_DELETE || op->pinned;
+	request->pinned = op->pinned;
 	request->peer = call->client->stores[op->store];
 	return true;
 }
@@ -73,6 +77,7 @@ static int list_reply(struct request *request, const void *head,
 	struct client_listing *listing = inspect_call_of(request->call)->result;
 	const struct rpc_list_response *response = head;
 	u32 nr_files = le32_to_cpu(response->nr_files);
+	u32 next_chain = listing->next_chain;
 	u64 next = listing->next;
 
 	if (nr_files > RPC_LIST_MAX || (!nr_files && !response->done))
@@ -82,15 +87,20 @@ static int list_reply(struct request *request, const void *head,
 		struct client_stored_file *file = &listing->files[i];
 
 		file->inode = le64_to_cpu(wire->inode);
+		file->chain = le32_to_cpu(wire->chain);
 		file->generation = le64_to_cpu(wire->generation);
 		file->nr_blocks = le64_to_cpu(wire->nr_blocks);
 		file->nr_lost = le64_to_cpu(wire->nr_lost);
 		if (file->inode < next || file->inode > RPC_INODE_MAX ||
+		    (file->inode == next && file->chain < next_chain) ||
+		    file->chain >= DEDUP_FORGOTTEN ||
 		    !decode_position(&file->end, &wire->end))
 			return request_nonsense(request);
-		next = file->inode + 1;
+		next = file->inode;
+		next_chain = file->chain + 1;
 	}
 	listing->next = next;
+	listing->next_chain = next_chain;
 	listing->done = response->done;
 	listing->nr_files = nr_files;
 	return 0;
@@ -104,6 +114,7 @@ int client_store_list(struct client *client, u32 store,
 		.store = store,
 		.type = RPC_LIST,
 		.wire.list.first_inode = cpu_to_le64(listing->next),
+		.wire.list.first_chain = cpu_to_le32(listing->next_chain),
 		.result = listing,
 	};
 
@@ -147,7 +158,9 @@ static int delete_begin(struct call *call)
 	if (op->store >= client->nr_stores)
 		return -ENXIO;
 	for (u32 chain = 0; chain < client->nr_chains; chain++) {
-		if (client_head(client, chain) == client->stores[op->store]) {
+		const struct chain *members = &client->table->chains[chain];
+
+		if (chain_find(members, op->store) < chain_nr_active(members)) {
 			op->wire.cut.chunk.chain = cpu_to_le32(chain);
 			return 0;
 		}
@@ -229,6 +242,7 @@ int client_store_verify(struct client *client, u32 store, u64 inode,
 		.type = RPC_VERIFY,
 		.wire.verify = {
 			.inode = cpu_to_le64(inode),
+			.chain = cpu_to_le32(verification->chain),
 			.from.index = cpu_to_le64(verification->next.index),
 			.from.offset = cpu_to_le32(verification->next.offset),
 		},
@@ -236,6 +250,89 @@ int client_store_verify(struct client *client, u32 store, u64 inode,
 	};
 
 	return inspect_run(client, &op, verify_reply, cancel);
+}
+
+static bool stamp_is_before(const struct client_stamp *a,
+			    const struct client_stamp *b)
+{
+	return a->inode < b->inode || (a->inode == b->inode && a->item < b->item);
+}
+
+static int stamps_reply(struct request *request, const void *head,
+			const void *data)
+{
+	struct client_stamps *list = inspect_call_of(request->call)->result;
+	const struct rpc_stamps_response *response = head;
+	u32 nr = le32_to_cpu(response->nr_stamps);
+
+	if (nr > RPC_STAMPS_MAX)
+		return request_nonsense(request);
+	for (u32 i = 0; i < nr; i++) {
+		struct client_stamp *stamp = &list->stamps[i];
+
+		stamp->inode = le64_to_cpu(response->stamps[i].inode);
+		stamp->item = le64_to_cpu(response->stamps[i].item);
+		stamp->stamp = le64_to_cpu(response->stamps[i].stamp);
+		if (stamp->inode > RPC_INODE_MAX || stamp->item > RPC_ITEM_MAX ||
+		    stamp_is_before(stamp, &list->next))
+			return request_nonsense(request);
+		list->next = *stamp;
+		list->next.item++;
+	}
+	list->nr_stamps = nr;
+	list->done = nr < RPC_STAMPS_MAX;
+	return 0;
+}
+
+int client_store_stamps(struct client *client, u32 store, u32 chain,
+			struct client_stamps *stamps,
+			struct client_cancel *cancel)
+{
+	struct inspect_call op = {
+		.store = store,
+		.type = RPC_STAMPS,
+		.pinned = true,
+		.wire.stamps = {
+			.chunk.inode = cpu_to_le64(stamps->next.inode),
+			.chunk.chain = cpu_to_le32(chain),
+			.item = cpu_to_le64(stamps->next.item),
+		},
+		.result = stamps,
+	};
+
+	stamps->nr_stamps = 0;
+	return inspect_run(client, &op, stamps_reply, cancel);
+}
+
+static int replica_reply(struct request *request, const void *head,
+			 const void *data)
+{
+	request->data = inspect_call_of(request->call)->result;
+	return file_read_reply(request, head, data);
+}
+
+int client_store_read(struct client *client, u32 store, u32 chain, u64 inode,
+		      struct client_position at, void *buf, u32 len,
+		      struct client_cancel *cancel)
+{
+	struct inspect_call op = {
+		.store = store,
+		.type = RPC_READ,
+		.pinned = true,
+		.wire.read = {
+			.chunk.inode = cpu_to_le64(inode),
+			.chunk.index = cpu_to_le64(at.index),
+			.chunk.chain = cpu_to_le32(chain),
+			.range.offset = cpu_to_le32(at.offset),
+			.range.len = cpu_to_le32(len),
+			.range.flags = cpu_to_le32(RPC_IO_CHECKSUM),
+		},
+		.result = buf,
+	};
+
+	if (!len || len > RPC_IO_MAX)
+		return -EINVAL;
+	return inspect_run(client, &op, replica_reply, cancel);
 }
 
 /* Makes the call's request the next one, or none after the last. */

@@ -8,6 +8,7 @@
  *   file.c     the calls on files; store.c has those on stores
  *   inspect.c  the calls on the contents of one store
  *   request.c  an RPC: its deadline and its retries
+ *   route.c    which member of its chain it goes to
  *   attempt.c  one try of an RPC, on one connection
  *   peer.c     a server's connection; table.c says which server has a chain
  *   liveness.c the pings that find a server dead
@@ -19,7 +20,7 @@
 #include <semaphore.h>
 
 #include "proto/rpc/liveness.h"
-#include "proto/rpc/rpc.h"
+#include "proto/rpc/request.h"
 #include "user/client/client.h"
 #include "user/client/greeting.h"
 #include "user/rio/rio.h"
@@ -29,7 +30,7 @@
 #define PEER_WRITE_BYTES (8 * RPC_IO_MAX)
 #define PEER_SINK_BYTES (8 * RPC_IO_MAX)
 
-static_assert(PEER_SLOTS <= RPC_SLOTS);
+static_assert(PEER_SLOTS <= RPC_CALLS_MAX);
 
 enum client_count {
 	CLIENT_RECONNECTS,
@@ -39,6 +40,8 @@ enum client_count {
 	CLIENT_PINGS_SENT,
 	CLIENT_PEERS_DECLARED_DEAD,
 	CLIENT_CONNECTS_FAILED,
+	CLIENT_FAILOVERS,
+	CLIENT_REPAIRS_ASKED,
 	CLIENT_NR_COUNTS,
 };
 
@@ -63,6 +66,7 @@ struct client {
 	struct chain_table *table;
 	u32 nr_chains;
 
+	u64 mutation_slots[RPC_SLOTS / 64]; /* a bit for each that is taken */
 	u64 last_xid;
 	u64 count[CLIENT_NR_COUNTS];
 };
@@ -87,6 +91,7 @@ struct peer {
 	struct rio_conn *conn;
 	struct rio_timer timer;
 	u32 failures;
+	u64 shunned_until_ms; /* by reads, since one was slow */
 	int error; /* of the last connection */
 	struct error why;
 
@@ -118,6 +123,8 @@ union request_wire {
 	struct rpc_list list;
 	struct rpc_verify verify;
 	struct rpc_check check;
+	struct rpc_fence fence;
+	struct rpc_stamps stamps;
 };
 
 struct request {
@@ -128,6 +135,7 @@ struct request {
 	u32 type;
 	union request_wire wire; /* an attempt fills in the rest */
 	bool by_chain; /* otherwise the call sets @peer */
+	bool pinned; /* it does both */
 	u32 stripe;
 	u8 *data; /* of a read or write */
 	u64 pos; /* and where in the file that is */
@@ -136,14 +144,22 @@ struct request {
 	struct peer *peer;
 	struct list_head peer_link;
 	bool admitted;
-	u32 slot;
+	u32 slot; /* of its peer */
+	u32 mutation_slot; /* of the client, if it has a sequence */
 	u64 sequence;
+	/* Positions in its chain, while that has @version. */
+	u32 version;
+	u8 tried;
+	u8 damaged;
 	struct attempt *attempt;
 	struct rio_timer timer;
+	u64 due_ms; /* the end of the attempt or the pause */
+	u64 slow_ms; /* from then on another member, or table, may do better */
 	u64 deadline_ms;
 	u32 timeouts; /* attempts that were given up */
 	u32 refusals; /* answers that asked for another try */
 	u32 last_refusal;
+	u32 nr_corrupt; /* of those */
 	bool unanswered; /* an attempt may yet reach the server */
 };
 
@@ -155,7 +171,10 @@ struct call_ops {
 	int (*begin)(struct call *call);
 	/* Describes the next request, or returns false. */
 	bool (*next)(struct call *call, struct request *request);
-	/* @head is a checked, successful response, and @data what follows it. */
+	/*
+	 * @head is a checked, successful response, and @data what follows it.
+	 * -EBADMSG says that the data fails its checksum.
+	 */
 	int (*reply)(struct request *request, const void *head,
 		     const void *data);
 	/* Runs if @begin succeeded, and returns the call's result. */
@@ -175,11 +194,6 @@ struct call {
 	sem_t done;
 };
 
-static inline struct peer *client_head(const struct client *client, u32 chain)
-{
-	return client->stores[client->table->chains[chain].members[0].store];
-}
-
 static inline u32 request_write_len(const struct request *request)
 {
 	if (request->type != RPC_WRITE)
@@ -196,6 +210,9 @@ void call_abort(struct call *call, int error);
 /* Frees @request. */
 void call_request_done(struct request *request, int error);
 
+/* file.c: a call_ops.reply that verifies a read, and fills @request->data. */
+int file_read_reply(struct request *request, const void *head, const void *data);
+
 /* request.c */
 void request_start(struct request *request);
 void request_send(struct request *request);
@@ -206,6 +223,16 @@ void request_answered(struct request *request, const void *head,
 void request_stop(struct request *request, int error);
 /* For an answer that cannot be true: logs it, and returns -EIO. */
 int request_nonsense(const struct request *request);
+
+/* route.c. The first is for a new request, or a new table. */
+struct peer *route_choose(struct request *request);
+
+/* A member that has not failed it yet, if it is a read; or NULL. */
+struct peer *route_elsewhere(struct request *request, bool is_damaged);
+
+/* Its chain has other serving members. */
+bool route_has_replicas(const struct request *request);
+void route_ask_for_repair(const struct request *request);
 
 /* attempt.c. Failing to start one is like losing it. */
 void attempt_start(struct request *request);

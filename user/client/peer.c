@@ -227,7 +227,6 @@ static void peer_admit(struct peer *peer)
 			break;
 		request->admitted = true;
 		request->slot = __builtin_ctzll(~peer->used_slots);
-		request->sequence = ++peer->client->id->last_sequence;
 		peer->used_slots |= 1ULL << request->slot;
 		peer->write_bytes += len;
 		list_move_tail(&request->peer_link, &peer->admitted);

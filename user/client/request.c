@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * An RPC. Its one timer runs to whatever is next: the end of an attempt, the
- * end of a pause, or the deadline. Only that timer, an answer or a lost
+ * end of a pause, the time at which it counts as slow, or the deadline.
+ * Only that timer, an answer or a lost
  * connection completes it, so starting or sending one never does.
  */
 #include <stdlib.h>
@@ -13,11 +14,18 @@
 /* Timers are coarse: one that fires this near the deadline was set for it. */
 #define REQUEST_SLACK_MS 10
 #define REQUEST_DOUBLINGS_MAX 3
+#define REQUEST_PAUSE_MAX_MS 500
+
+/* A member that leaves a read unanswered in silence is avoided for a while. */
+#define REQUEST_SLOW_MS 500
+#define REQUEST_SHUN_MS 3000
+
+/* So often a write to part of a damaged block waits for that to be mended. */
+#define REQUEST_MENDS_MAX 5
 
 static bool request_is_mutation(const struct request *request)
 {
-	return request->type == RPC_WRITE || request->type == RPC_TRUNCATE ||
-	       request->type == RPC_PUNCH || request->type == RPC_DELETE;
+	return rpc_is_ordered(request->type) || request->type == RPC_DELETE;
 }
 
 static const char *request_name(const struct request *request)
@@ -35,6 +43,8 @@ static const char *request_name(const struct request *request)
 		return "punch";
 	case RPC_DELETE:
 		return "delete";
+	case RPC_FENCE:
+		return "fence";
 	default:
 		return "query";
 	}
@@ -70,10 +80,36 @@ int request_nonsense(const struct request *request)
 	return -EIO;
 }
 
-static void request_wait(struct request *request, u32 ms)
+static void request_arm(struct request *request)
 {
 	rio_timer_start(request->call->client->loop, &request->timer,
-			min_t(u32, ms, clock_ms_until(request->deadline_ms)));
+			clock_ms_until(min_t(u64, request->due_ms, request->slow_ms)));
+}
+
+static void request_wait(struct request *request, u32 ms)
+{
+	request->due_ms = min_t(u64, clock_now_ms() + ms, request->deadline_ms);
+	request_arm(request);
+}
+
+/* Replicas share a client's slots, so a mutation keeps its own wherever it goes. */
+static bool request_take_slot(struct request *request)
+{
+	struct client *client = request->call->client;
+
+	for (u32 i = 0; i < ARRAY_SIZE(client->mutation_slots); i++) {
+		u64 *word = &client->mutation_slots[i];
+		u32 bit;
+
+		if (!~*word)
+			continue;
+		bit = __builtin_ctzll(~*word);
+		*word |= 1ULL << bit;
+		request->mutation_slot = i * 64 + bit;
+		request->sequence = ++client->id->last_sequence;
+		return true;
+	}
+	return false;
 }
 
 /* Each try gets longer, so that a server slower than the timeout gets through. */
@@ -83,9 +119,41 @@ void request_send(struct request *request)
 
 	if (request->peer->state != PEER_READY || !request->admitted)
 		return;
+	if (request_is_mutation(request) && !request->sequence &&
+	    !request_take_slot(request)) {
+		request_wait(request, RPC_BACKOFF_MIN_MS);
+		return;
+	}
 	attempt_start(request);
 	request_wait(request,
 		     request->call->client->config.rpc_timeout_ms << doublings);
+}
+
+static void request_ask_for_table(const struct request *request)
+{
+	const struct client_config *config = &request->call->client->config;
+
+	if (config->table_is_stale && request->by_chain)
+		config->table_is_stale(config->arg);
+}
+
+static void request_join(struct request *request, struct peer *peer)
+{
+	request->slow_ms = clock_now_ms() + REQUEST_SLOW_MS;
+	request_wait(request, UINT_MAX);
+	peer_add(peer, request);
+}
+
+/* Returns false if @peer is NULL. */
+static bool request_move(struct request *request, struct peer *peer)
+{
+	if (!peer)
+		return false;
+	request->call->client->count[CLIENT_FAILOVERS]++;
+	attempt_abandon(request);
+	peer_remove(request);
+	request_join(request, peer);
+	return true;
 }
 
 static void request_give_up(struct request *request)
@@ -104,6 +172,22 @@ static void request_give_up(struct request *request)
 	call_request_done(request, -EIO);
 }
 
+/* An attempt owns its memory, so a slow read can simply be left behind. */
+static void request_is_slow(struct request *request)
+{
+	struct peer *peer = request->peer;
+	u64 now = clock_now_ms();
+
+	request_ask_for_table(request);
+	request->slow_ms = now + REQUEST_SLOW_MS / 2;
+	request_arm(request);
+	if (peer->state == PEER_READY &&
+	    rio_now_ms() - rio_conn_heard_ms(peer->conn) < REQUEST_SLOW_MS)
+		return;
+	peer->shunned_until_ms = rio_now_ms() + REQUEST_SHUN_MS;
+	request_move(request, route_elsewhere(request, false));
+}
+
 static void request_timer(struct rio_timer *timer)
 {
 	struct request *request = container_of(timer, struct request, timer);
@@ -112,22 +196,19 @@ static void request_timer(struct rio_timer *timer)
 		request_give_up(request);
 		return;
 	}
+	if (clock_ms_until(request->due_ms) > REQUEST_SLACK_MS) {
+		request_is_slow(request);
+		return;
+	}
 	if (request->attempt) {
 		request->call->client->count[CLIENT_RPC_TIMEOUTS]++;
 		request->timeouts++;
 		attempt_abandon(request);
+		if (request_move(request, route_elsewhere(request, false)))
+			return;
 	}
 	request_wait(request, UINT_MAX);
 	request_send(request);
-}
-
-static struct peer *request_route(const struct request *request)
-{
-	u32 chain = le32_to_cpu(request->wire.file.chunk.chain);
-
-	if (!request->by_chain)
-		return request->peer;
-	return client_head(request->call->client, chain);
 }
 
 void request_start(struct request *request)
@@ -137,39 +218,56 @@ void request_start(struct request *request)
 
 	request->deadline_ms = clock_now_ms() + ms;
 	request->timer.fire = request_timer;
-	request_wait(request, UINT_MAX);
-	peer_add(request_route(request), request);
+	request_join(request, route_choose(request));
 }
 
 void request_stop(struct request *request, int error)
 {
+	struct client *client = request->call->client;
+
 	attempt_abandon(request);
 	rio_timer_stop(&request->timer);
 	/* A mutation that was given up must not land after a later one. */
 	if (error && request->unanswered && request_is_mutation(request))
-		request->call->client->id->epoch++;
+		client->id->epoch++;
+	if (request->sequence)
+		client->mutation_slots[request->mutation_slot / 64] &=
+			~(1ULL << request->mutation_slot % 64);
 	peer_remove(request);
 }
 
 void request_reroute(struct request *request)
 {
-	struct peer *peer = request_route(request);
+	u32 version = request->version;
+	struct peer *peer = route_choose(request);
 
-	if (peer == request->peer)
-		return;
-	request_stop(request, -EAGAIN);
-	request_wait(request, UINT_MAX);
-	peer_add(peer, request);
+	if (peer != request->peer)
+		request_move(request, peer);
+	else if (version != request->version && !request->attempt)
+		request_send(request);
 }
 
 static void request_retry_later(struct request *request, u32 status)
 {
 	bool at_once = status == RPC_E_STALE_EPOCH && !request->refusals;
+	u32 pause = rpc_backoff_ms(request->refusals++, random());
 
 	request->last_refusal = status;
-	request_wait(request, rpc_backoff_ms(request->refusals++, random()));
+	request_wait(request, min_t(u32, pause, REQUEST_PAUSE_MAX_MS));
 	if (at_once)
 		request_send(request);
+}
+
+/* Returns true if it goes on, with another member or after a mend. */
+static bool request_survives_damage(struct request *request, u32 status)
+{
+	if (request_move(request, route_elsewhere(request, true)))
+		return true;
+	if (request->type != RPC_WRITE || status != RPC_E_CORRUPT ||
+	    !route_has_replicas(request) || request->nr_corrupt++ == REQUEST_MENDS_MAX)
+		return false;
+	request_retry_later(request, status);
+	return true;
 }
 
 void request_answered(struct request *request, const void *head,
@@ -177,6 +275,7 @@ void request_answered(struct request *request, const void *head,
 {
 	const struct rpc_response *response = head;
 	const struct call_ops *ops = request->call->ops;
+	struct client *client = request->call->client;
 	u32 status = le32_to_cpu(response->status);
 	int error = rpc_status_errno(status);
 
@@ -184,9 +283,31 @@ void request_answered(struct request *request, const void *head,
 	case RPC_OK:
 		if (ops->reply)
 			error = ops->reply(request, head, data);
+		if (error != -EBADMSG)
+			break;
+		route_ask_for_repair(request);
+		if (request_survives_damage(request, RPC_E_CHECKSUM))
+			return;
+		error = -EIO;
 		break;
 	case RPC_E_BUSY:
+		/* Some member of its chain may have applied it. */
+		request->unanswered = true;
+		if (!request_move(request, route_elsewhere(request, false)))
+			request_retry_later(request, status);
+		return;
 	case RPC_E_STALE_CHAIN:
+		if (request->pinned) {
+			error = CLIENT_STALE;
+			break;
+		}
+		request_ask_for_table(request);
+		request_retry_later(request, status);
+		return;
+	case RPC_E_STALE_SEQUENCE:
+		if (request->sequence)
+			request->sequence = ++client->id->last_sequence;
+		__attribute__((__fallthrough__));
 	case RPC_E_STALE_EPOCH:
 		request_retry_later(request, status);
 		return;
@@ -197,7 +318,11 @@ void request_answered(struct request *request, const void *head,
 		break;
 	case RPC_E_CHECKSUM:
 	case RPC_E_CORRUPT:
-		request->call->client->count[CLIENT_CHECKSUM_ERRORS]++;
+		client->count[CLIENT_CHECKSUM_ERRORS]++;
+		__attribute__((__fallthrough__));
+	case RPC_E_IO:
+		if (request_survives_damage(request, status))
+			return;
 		__attribute__((__fallthrough__));
 	default:
 		request_log_failure(request, rpc_status_text(status));

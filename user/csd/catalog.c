@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/csd/catalog.h"
 
-/* Keyed by the client's id. */
-struct catalog_client {
-	struct table_node node;
-	struct list_head link;
-	struct dedup_client state;
-};
+#include "proto/chain/chain.h"
 
 /* Clients come first and at once, so that replay finds them in their order. */
 enum catalog_part {
@@ -50,6 +45,7 @@ static struct catalog_client *touch_client(struct catalog *catalog, u64 id)
 		client = list_entry(catalog->clients_by_age.next,
 				    struct catalog_client, link);
 		list_del_init(&client->link);
+		catalog->nr_slots -= client->nr_slots;
 		table_delete(&catalog->clients, &client->node);
 	}
 	client = table_add_new(&catalog->clients, id, 0, sizeof(*client));
@@ -63,27 +59,47 @@ static u32 payload_size(const struct record *record)
 	return record_size(record) - sizeof(record->head);
 }
 
+static struct dedup_id mutation_of(const struct disk_record *head)
+{
+	return (struct dedup_id){
+		.epoch = le32_to_cpu(head->epoch),
+		.slot = le16_to_cpu(head->slot),
+		.sequence = le64_to_cpu(head->sequence),
+		.chain = part_chain(le64_to_cpu(head->inode)),
+	};
+}
+
+static void note_mutation(struct catalog *catalog, struct catalog_client *client,
+			  const struct dedup_id *id)
+{
+	if (id->sequence && id->slot >= client->nr_slots) {
+		catalog->nr_slots += id->slot + 1 - client->nr_slots;
+		client->nr_slots = id->slot + 1;
+	}
+	dedup_commit(&client->state, id);
+}
+
 static int apply_client(struct catalog *catalog, const struct record *record,
 			u32 nr_sequences)
 {
-	struct dedup_id id = {
-		.epoch = le32_to_cpu(record->head.epoch),
-		.slot = le16_to_cpu(record->head.slot),
-		.sequence = le64_to_cpu(record->head.sequence),
-	};
+	struct dedup_id id = mutation_of(&record->head);
 	struct catalog_client *client;
 
 	if (!record->head.client)
 		return 0;
-	if (id.slot >= RPC_SLOTS || nr_sequences > RPC_SLOTS)
+	if (id.slot >= RPC_SLOTS || id.sequence > RPC_SEQUENCE_MAX ||
+	    nr_sequences > RPC_SLOTS)
 		return -EBADMSG;
 	client = touch_client(catalog, le64_to_cpu(record->head.client));
 	if (!client)
 		return -ENOMEM;
-	dedup_commit(&client->state, &id);
+	note_mutation(catalog, client, &id);
 	for (id.slot = 0; id.slot < nr_sequences; id.slot++) {
-		id.sequence = le64_to_cpu(record->sequences[id.slot]);
-		dedup_commit(&client->state, &id);
+		u64 packed = le64_to_cpu(record->sequences[id.slot]);
+
+		id.sequence = packed & RPC_SEQUENCE_MAX;
+		id.chain = packed >> DISK_CHAIN_SHIFT;
+		note_mutation(catalog, client, &id);
 	}
 	return 0;
 }
@@ -114,25 +130,123 @@ static struct index_file *raise_file(struct index *index,
 			   le64_to_cpu(head->generation));
 }
 
-static int apply_blocks(struct index *index, const struct record *record)
+static void set_stamp(struct index *index, const struct disk_record *head)
 {
-	u32 count = payload_size(record) / sizeof(struct disk_block);
+	struct index_span *span = index_find_span(index, le64_to_cpu(head->inode),
+						  le64_to_cpu(head->address));
+
+	if (span)
+		span->stamp = le64_to_cpu(head->value);
+}
+
+/* Marks the spans at both ends of what a mutation has changed. */
+static void add_stamp(struct index *index, const struct disk_record *head,
+		      u64 last)
+{
+	u64 part = le64_to_cpu(head->inode);
+	struct dedup_id id = mutation_of(head);
+	u64 stamp = chain_stamp(le64_to_cpu(head->client), &id, le32_to_cpu(head->admitted));
+	struct index_span *a, *b;
+
+	a = index_find_span(index, part, le64_to_cpu(head->address));
+	b = index_find_span(index, part, last);
+	if (a)
+		a->stamp += stamp;
+	if (b && b != a)
+		b->stamp += stamp;
+}
+
+static u32 nr_blocks_of(const struct record *record)
+{
+	return payload_size(record) / sizeof(struct disk_block);
+}
+
+static bool blocks_fit(const struct record *record)
+{
+	u32 count = nr_blocks_of(record);
+
+	return !(payload_size(record) % sizeof(struct disk_block)) &&
+	       count <= RPC_PIECES_MAX &&
+	       le64_to_cpu(record->head.address) <= DISK_ADDRESS_MAX - count;
+}
+
+static int set_blocks(struct index *index, struct index_file *file,
+		      const struct record *record)
+{
 	u64 address = le64_to_cpu(record->head.address);
-	struct index_file *file;
 	struct block block;
 
-	if (payload_size(record) % sizeof(struct disk_block) ||
-	    address > DISK_ADDRESS_MAX - count)
-		return -EBADMSG;
-	file = raise_file(index, &record->head);
-	if (!file)
-		return -ENOMEM;
-	for (u32 i = 0; i < count; i++) {
+	for (u32 i = 0; i < nr_blocks_of(record); i++) {
 		if (!decode_block(&block, &record->blocks[i]))
 			return -EBADMSG;
 		if (block.len && index_set(index, file, address + i, &block))
 			return -ENOMEM;
 	}
+	return 0;
+}
+
+static int apply_blocks(struct index *index, const struct record *record)
+{
+	const struct disk_record *head = &record->head;
+	u32 count = nr_blocks_of(record);
+	struct index_file *file;
+	int ret;
+
+	if (!blocks_fit(record))
+		return -EBADMSG;
+	file = raise_file(index, head);
+	ret = file ? set_blocks(index, file, record) : -ENOMEM;
+	if (ret || !count)
+		return ret;
+	if (head->client)
+		add_stamp(index, head, le64_to_cpu(head->address) + count - 1);
+	else
+		set_stamp(index, head);
+	return 0;
+}
+
+static void drop_if_blank(struct index *index, struct index_file *file)
+{
+	if (!file->generation && !file->spans)
+		index_drop(index, file);
+}
+
+static int apply_span(struct index *index, const struct record *record)
+{
+	u64 address = le64_to_cpu(record->head.address);
+	struct index_file *file;
+	int ret;
+
+	if (!blocks_fit(record) || nr_blocks_of(record) > SPAN_BLOCKS ||
+	    address % SPAN_BLOCKS)
+		return -EBADMSG;
+	file = raise_file(index, &record->head);
+	if (!file)
+		return -ENOMEM;
+	index_punch(index, file, address, address + SPAN_BLOCKS);
+	ret = set_blocks(index, file, record);
+	set_stamp(index, &record->head);
+	drop_if_blank(index, file);
+	return ret;
+}
+
+static int apply_generation(struct index *index, const struct disk_record *head)
+{
+	struct index_file *file = raise_file(index, head);
+
+	if (!file)
+		return -ENOMEM;
+	file->generation = le64_to_cpu(head->generation);
+	drop_if_blank(index, file);
+	return 0;
+}
+
+static int apply_drop(struct index *index, const struct disk_record *head)
+{
+	struct index_file *file = index_find(index, le64_to_cpu(head->inode));
+
+	if (file)
+		index_drop(index, file);
 	return 0;
 }
 
@@ -148,6 +262,7 @@ static int apply_truncate(struct index *index, const struct disk_record *head)
 	if (!file)
 		return -ENOMEM;
 	index_truncate(index, file, address, keep);
+	add_stamp(index, head, address);
 	return 0;
 }
 
@@ -162,16 +277,21 @@ static int apply_punch(struct index *index, const struct disk_record *head)
 	if (!file)
 		return -ENOMEM;
 	index_punch(index, file, start, end);
+	if (start < end)
+		add_stamp(index, head, end - 1);
 	return 0;
 }
 
 static int apply_delete(struct index *index, const struct disk_record *head)
 {
-	u64 inode = le64_to_cpu(head->inode);
+	u64 inode = part_inode(le64_to_cpu(head->inode));
 
-	for (u64 bits = le64_to_cpu(head->value); bits; bits >>= 1, inode++)
+	for (u64 bits = le64_to_cpu(head->value); bits; bits >>= 1, inode++) {
+		if (inode > RPC_INODE_MAX)
+			return -EBADMSG;
 		if ((bits & 1) && index_delete(index, inode))
 			return -ENOMEM;
+	}
 	return 0;
 }
 
@@ -186,6 +306,18 @@ static int apply_chain(struct catalog *catalog, const struct disk_record *head)
 		catalog->nr_chains += !catalog->chain_versions[chain];
 		catalog->chain_versions[chain] = version;
 	}
+	return 0;
+}
+
+static int apply_forget(struct catalog *catalog, const struct disk_record *head)
+{
+	u64 chain = le64_to_cpu(head->address);
+	struct catalog_client *client;
+
+	if (chain >= LAYOUT_CHAINS_MAX)
+		return -EBADMSG;
+	list_for_each_entry(client, &catalog->clients_by_age, link)
+		dedup_forget(&client->state, chain);
 	return 0;
 }
 
@@ -206,6 +338,17 @@ int catalog_apply(struct catalog *catalog, const struct record *record)
 	case RECORD_DELETE:
 		ret = apply_delete(&catalog->index, &record->head);
 		break;
+	case RECORD_SPAN:
+		ret = apply_span(&catalog->index, record);
+		break;
+	case RECORD_GENERATION:
+		ret = apply_generation(&catalog->index, &record->head);
+		break;
+	case RECORD_DROP:
+		ret = apply_drop(&catalog->index, &record->head);
+		break;
+	case RECORD_FORGET:
+		return apply_forget(catalog, &record->head);
 	case RECORD_CHAIN:
 		return apply_chain(catalog, &record->head);
 	case RECORD_CLIENT:
@@ -225,7 +368,7 @@ u64 catalog_size(const struct catalog *catalog)
 			 index->spans.nr_nodes;
 
 	return nr_records * sizeof(struct disk_record) +
-	       catalog->clients.nr_nodes * RPC_SLOTS * sizeof(__le64) +
+	       catalog->nr_slots * sizeof(__le64) +
 	       index->nr_blocks * sizeof(struct disk_block);
 }
 
@@ -246,11 +389,12 @@ static int restate_clients(struct catalog *catalog, struct journal *journal)
 	list_for_each_entry(client, &catalog->clients_by_age, link) {
 		const u64 *sequences = client->state.sequences;
 
-		record_init(&record, RECORD_CLIENT, sizeof(record.sequences));
+		record_init(&record, RECORD_CLIENT, client->nr_slots * sizeof(__le64));
 		record.head.client = cpu_to_le64(client->node.key);
 		record.head.epoch = cpu_to_le32(client->state.epoch);
-		for (u32 slot = 0; slot < RPC_SLOTS; slot++)
-			record.sequences[slot] = cpu_to_le64(sequences[slot]);
+		for (u32 slot = 0; slot < client->nr_slots; slot++)
+			record.sequences[slot] = cpu_to_le64(
+				(u64)client->state.chains[slot] << DISK_CHAIN_SHIFT | sequences[slot]);
 		ret = restate(journal, &record);
 		if (ret)
 			return ret;
@@ -303,6 +447,7 @@ int catalog_restate_span(const struct index_span *span, struct journal *journal)
 		    span->nr_blocks * sizeof(struct disk_block));
 	record.head.inode = cpu_to_le64(span->node.key);
 	record.head.address = cpu_to_le64(span->node.subkey);
+	record.head.value = cpu_to_le64(span->stamp);
 	for (u32 i = 0; i < span->nr_blocks; i++)
 		catalog_encode_block(&record.blocks[i], &span->blocks[i]);
 	return restate(journal, &record);

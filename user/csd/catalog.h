@@ -15,10 +15,19 @@
 /* Beyond this, the client that has not mutated for longest is forgotten. */
 #define CATALOG_CLIENTS_MAX 4096U
 
+/* Keyed by the client's id. */
+struct catalog_client {
+	struct table_node node;
+	struct list_head link;
+	struct dedup_client state;
+	u32 nr_slots; /* the later ones are unused */
+};
+
 struct catalog {
 	struct index index;
 	struct table clients;
 	struct list_head clients_by_age; /* oldest first */
+	u64 nr_slots; /* of all clients */
 	u32 nr_chains; /* with a version */
 	u32 chain_versions[LAYOUT_CHAINS_MAX];
 };

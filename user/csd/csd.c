@@ -24,6 +24,8 @@
 
 struct server {
 	struct store *store;
+	struct csd_member *member;
+	struct installer *installer;
 	struct rio_team *team;
 	struct rio_watch signals;
 	struct csd_census census;
@@ -134,8 +136,13 @@ static int serve(struct server *server, const struct csd_options *options)
 	ret = addr_from_sockaddr(&addr, (const void *)&options->listen);
 	if (ret)
 		return error_sys(server->err, ret, "the address to listen on");
+	server->member = member_create(server->store);
+	if (!server->member)
+		return error_sys(server->err, -ENOMEM, "%s", options->dir);
+	ret = installer_start(server->member, options->dir, &server->installer,
+			      server->err);
 	for (u32 i = 0; !ret && i < server->nr_workers; i++)
-		ret = csd_worker_create(server->team, i, server->store,
+		ret = csd_worker_create(server->team, i, server->member, server->installer,
 					options->client_timeout_ms,
 					&server->workers[i], server->err);
 	if (ret)
@@ -230,6 +237,7 @@ static int run(struct server *server, const struct csd_options *options)
 	}
 
 	ret = serve(server, options);
+	installer_stop(server->installer);
 
 	/* The store's I/O uses the loops' buffers, so it ends first. */
 	ret = store_stop(server->store, server->err) ?: ret;
@@ -262,6 +270,7 @@ int csd_run(const struct csd_options *options, struct error *err)
 	ret = run(&server, options);
 	for (u32 i = 0; i < server.nr_workers; i++)
 		csd_worker_destroy(server.workers[i]);
+	member_destroy(server.member);
 	close(server.signals.fd);
 	return ret;
 }

@@ -9,6 +9,7 @@
 #define DISK_VERSION 1
 
 #define DISK_SUPER_NAME "super"
+#define DISK_TABLE_NAME "table"
 #define DISK_DATA_NAME "data"
 #define DISK_JOURNAL_PREFIX "journal."
 
@@ -27,6 +28,24 @@
 static inline u64 disk_address(u64 chunk_index, u32 offset)
 {
 	return chunk_index * DISK_CHUNK_BLOCKS + offset / DISK_BLOCK;
+}
+
+/* A part is what a store has of one file on one chain. */
+#define DISK_CHAIN_SHIFT 48
+
+static inline u64 disk_part(u32 chain, u64 inode)
+{
+	return (u64)chain << DISK_CHAIN_SHIFT | inode;
+}
+
+static inline u32 part_chain(u64 part)
+{
+	return part >> DISK_CHAIN_SHIFT;
+}
+
+static inline u64 part_inode(u64 part)
+{
+	return part & RPC_INODE_MAX;
 }
 
 /* Where the first @len bytes of the block at @address end. */
@@ -77,7 +96,10 @@ struct disk_block {
 };
 
 enum record_type {
-	/* Sets the blocks from @address on. A disk_block follows for each. */
+	/*
+	 * Sets the blocks from @address on. A disk_block follows for each.
+	 * Without a client they lie in one span, and @value is its stamp.
+	 */
 	RECORD_BLOCKS = 1,
 	/* Drops all that is behind the first @value bytes at @address. */
 	RECORD_TRUNCATE = 2,
@@ -85,10 +107,21 @@ enum record_type {
 	RECORD_DELETE = 3,
 	/* The chain @address has reached version @value. */
 	RECORD_CHAIN = 4,
-	/* Only the client's fields; or those, and every slot's sequence. */
+	/*
+	 * Only the client's fields; or those, and the first slots' sequences,
+	 * each with its chain in the bits above.
+	 */
 	RECORD_CLIENT = 5,
 	/* Drops the blocks from @address up to the address in @value. */
 	RECORD_PUNCH = 6,
+	/* Replaces the span at @address with these blocks, and stamp @value. */
+	RECORD_SPAN = 7,
+	/* Sets the part's generation, even to a lower one. */
+	RECORD_GENERATION = 8,
+	/* Drops the part, and leaves no tombstone. */
+	RECORD_DROP = 9,
+	/* The last mutations on the chain @address count as new again. */
+	RECORD_FORGET = 10,
 };
 
 struct disk_record {
@@ -100,10 +133,12 @@ struct disk_record {
 	__le32 epoch;
 	__le64 client; /* 0 if it is no client's mutation */
 	__le64 sequence;
-	__le64 inode;
+	__le64 inode; /* with the chain: a part */
 	__le64 generation;
 	__le64 address;
 	__le64 value;
+	__le32 admitted; /* for the stamp */
+	__le32 reserved;
 };
 
 /* A record with room for any payload. */
@@ -129,8 +164,9 @@ static inline void record_init(struct record *record, enum record_type type,
 	};
 }
 
+static_assert(RPC_SEQUENCE_MAX >> DISK_CHAIN_SHIFT == 0);
 static_assert(sizeof(struct disk_super) == 112);
 static_assert(sizeof(struct disk_block) == 12);
-static_assert(sizeof(struct disk_record) == 64);
+static_assert(sizeof(struct disk_record) == 72);
 
 #endif

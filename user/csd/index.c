@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-static struct index_span *find_span(const struct index *index, u64 inode,
+struct index_span *index_find_span(const struct index *index, u64 part,
 				    u64 address)
 {
-	return table_find(&index->spans, inode,
+	return table_find(&index->spans, part,
 			  address - address % SPAN_BLOCKS);
 }
 
@@ -22,8 +22,7 @@ static struct index_span *span_of(struct tree_node *node)
 	return node ? container_of(node, struct index_span, order) : NULL;
 }
 
-/* The file's first span that has @address, or lies behind it. */
-static struct index_span *next_span(const struct index_file *file, u64 address)
+struct index_span *index_next_span(const struct index_file *file, u64 address)
 {
 	return span_of(tree_first_from(file->spans,
 				       address - address % SPAN_BLOCKS));
@@ -104,7 +103,7 @@ void index_destroy(struct index *index)
 	table_destroy(&index->tombstones);
 }
 
-void index_get(const struct index *index, u64 inode, u64 address, u32 count,
+void index_get(const struct index *index, u64 part, u64 address, u32 count,
 	       struct block *blocks)
 {
 	const struct index_span *span = NULL;
@@ -113,7 +112,7 @@ void index_get(const struct index *index, u64 inode, u64 address, u32 count,
 		u32 at = (address + i) % SPAN_BLOCKS;
 
 		if (!i || !at)
-			span = find_span(index, inode, address + i);
+			span = index_find_span(index, part, address + i);
 		if (span && at < span->nr_blocks)
 			blocks[i] = span->blocks[at];
 		else
@@ -121,9 +120,9 @@ void index_get(const struct index *index, u64 inode, u64 address, u32 count,
 	}
 }
 
-u32 index_run_length(const struct index *index, u64 inode, u64 address)
+u32 index_run_length(const struct index *index, u64 part, u64 address)
 {
-	const struct index_span *span = find_span(index, inode, address);
+	const struct index_span *span = index_find_span(index, part, address);
 	u32 start = address % SPAN_BLOCKS, at = start;
 
 	if (!span || start >= span->nr_blocks)
@@ -147,31 +146,63 @@ bool index_is_deleted(const struct index *index, u64 inode)
 	return index_tombstones(index, inode) >> inode % TOMBSTONE_INODES & 1;
 }
 
-struct index_file *index_find(const struct index *index, u64 inode)
+struct index_file *index_find(const struct index *index, u64 part)
 {
-	return table_find(&index->files, inode, 0);
+	return table_find(&index->files, part, 0);
 }
 
-struct index_file *index_next_file(const struct index *index, u64 inode)
+static u64 inode_order(u64 part)
 {
-	struct tree_node *node = tree_first_from(index->files_in_order, inode);
+	return part_inode(part) * LAYOUT_CHAINS_MAX + part_chain(part);
+}
+
+static struct index_file *first_in_order(const struct index *index, u64 key)
+{
+	struct tree_node *node = tree_first_from(index->files_in_order, key);
 
 	return node ? container_of(node, struct index_file, order) : NULL;
 }
 
-u64 index_generation(const struct index *index, u64 inode)
+struct index_file *index_next_file(const struct index *index, u64 part)
 {
-	const struct index_file *file = index_find(index, inode);
+	return first_in_order(index, inode_order(part));
+}
+
+struct index_file *index_file_after(const struct index *index,
+				    const struct index_file *file)
+{
+	u64 key = file->order.key + 1;
+
+	return key ? first_in_order(index, key) : NULL;
+}
+
+struct index_file *index_next_by_chain(const struct index *index, u64 part)
+{
+	struct tree_node *node = tree_first_from(index->files_by_chain, part);
+
+	return node ? container_of(node, struct index_file, chain_order) : NULL;
+}
+
+u64 index_generation(const struct index *index, u64 part)
+{
+	const struct index_file *file = index_find(index, part);
 
 	return file ? file->generation : 0;
 }
 
+u64 index_stamp(const struct index *index, u64 part, u64 address)
+{
+	const struct index_span *span = index_find_span(index, part, address);
+
+	return span ? span->stamp : 0;
+}
+
 bool index_next_block(const struct index_file *file, u64 *address)
 {
-	const struct index_span *span = file ? next_span(file, *address) : NULL;
+	const struct index_span *span = file ? index_next_span(file, *address) : NULL;
 
 	if (span && span->node.subkey + span->nr_blocks <= *address)
-		span = next_span(file, *address + SPAN_BLOCKS);
+		span = index_next_span(file, *address + SPAN_BLOCKS);
 	if (!span)
 		return false;
 	*address = max_t(u64, *address, span->node.subkey);
@@ -191,25 +222,26 @@ u32 index_last_block(const struct index_file *file, u64 *address)
 	return last->blocks[last->nr_blocks - 1].len;
 }
 
-struct index_file *index_raise(struct index *index, u64 inode, u64 generation)
+struct index_file *index_raise(struct index *index, u64 part, u64 generation)
 {
-	struct index_file *file = index_find(index, inode);
+	struct index_file *file = index_find(index, part);
 
 	if (!file) {
-		file = table_add_new(&index->files, inode, 0, sizeof(*file));
+		file = table_add_new(&index->files, part, 0, sizeof(*file));
 		if (!file)
 			return NULL;
-		tree_add(&index->files_in_order, &file->order, inode);
+		tree_add(&index->files_in_order, &file->order, inode_order(part));
+		tree_add(&index->files_by_chain, &file->chain_order, part);
 	}
 	file->generation = max_t(u64, file->generation, generation);
-	index->inode_high_water = max_t(u64, index->inode_high_water, inode);
+	index->inode_high_water = max_t(u64, index->inode_high_water, part_inode(part));
 	return file;
 }
 
 int index_set(struct index *index, struct index_file *file, u64 address,
 	      const struct block *block)
 {
-	struct index_span *span = find_span(index, file->node.key, address);
+	struct index_span *span = index_find_span(index, file->node.key, address);
 	u32 at = address % SPAN_BLOCKS;
 
 	if (!span) {
@@ -238,7 +270,7 @@ void index_punch(struct index *index, struct index_file *file, u64 start,
 {
 	struct index_span *span;
 
-	while ((span = next_span(file, start)) && span->node.subkey < end) {
+	while ((span = index_next_span(file, start)) && span->node.subkey < end) {
 		u64 first = span->node.subkey;
 		u32 stop = min_t(u64, end - first, span->nr_blocks);
 
@@ -252,7 +284,7 @@ void index_punch(struct index *index, struct index_file *file, u64 start,
 void index_truncate(struct index *index, struct index_file *file, u64 address,
 		    u32 keep)
 {
-	struct index_span *span = find_span(index, file->node.key, address);
+	struct index_span *span = index_find_span(index, file->node.key, address);
 	u32 at = address % SPAN_BLOCKS;
 
 	if (keep && span && at < span->nr_blocks)
@@ -260,11 +292,19 @@ void index_truncate(struct index *index, struct index_file *file, u64 address,
 	index_punch(index, file, address + !!keep, DISK_ADDRESS_MAX);
 }
 
+void index_drop(struct index *index, struct index_file *file)
+{
+	index_punch(index, file, 0, DISK_ADDRESS_MAX);
+	tree_remove(&index->files_in_order, &file->order);
+	tree_remove(&index->files_by_chain, &file->chain_order);
+	table_delete(&index->files, &file->node);
+}
+
 int index_delete(struct index *index, u64 inode)
 {
 	struct index_tombstones *group = find_tombstones(index, inode);
-	struct index_file *file = index_find(index, inode);
 	u32 bit = inode % TOMBSTONE_INODES;
+	struct index_file *file;
 
 	if (!group)
 		group = table_add_new(&index->tombstones, inode - bit, 0,
@@ -273,10 +313,8 @@ int index_delete(struct index *index, u64 inode)
 		return -ENOMEM;
 	group->deleted |= 1ULL << bit;
 	index->inode_high_water = max_t(u64, index->inode_high_water, inode);
-	if (file) {
-		index_punch(index, file, 0, DISK_ADDRESS_MAX);
-		tree_remove(&index->files_in_order, &file->order);
-		table_delete(&index->files, &file->node);
-	}
+	while ((file = index_next_file(index, disk_part(0, inode))) &&
+	       part_inode(file->node.key) == inode)
+		index_drop(index, file);
 	return 0;
 }

@@ -29,7 +29,7 @@ static bool seek_hole(const struct store_op *op, u64 *address)
 
 	for (u32 i = 0; i < SEEK_SPANS_MAX; i++) {
 		u64 chunk = *address - *address % DISK_CHUNK_BLOCKS;
-		u32 run = index_run_length(index, op->req.inode, *address);
+		u32 run = index_run_length(index, op->part, *address);
 
 		*address += run;
 		if (*address >= chunk + chunk_blocks)
@@ -59,7 +59,7 @@ static void seek(struct store_op *op, const struct index_file *file)
 enum rpc_status store_query_file(struct store_op *op)
 {
 	const struct index *index = &op->store->catalog.index;
-	const struct index_file *file = index_find(index, op->req.inode);
+	const struct index_file *file = index_find(index, op->part);
 
 	if (index_is_deleted(index, op->req.inode))
 		return RPC_E_DELETED;
@@ -73,20 +73,21 @@ enum rpc_status store_query_file(struct store_op *op)
 void store_query_list(struct store_op *op)
 {
 	const struct index *index = &op->store->catalog.index;
-	const struct index_file *file = index_next_file(index, op->req.inode);
+	const struct index_file *file = index_next_file(index, op->part);
 	struct rpc_list_response *list = &op->result.list;
 	u32 nr = 0;
 
 	memset(list, 0, sizeof(*list));
 	while (file && nr < RPC_LIST_MAX) {
 		list->files[nr++] = (struct rpc_stored_file){
-			.inode = cpu_to_le64(file->node.key),
+			.inode = cpu_to_le64(part_inode(file->node.key)),
+			.chain = cpu_to_le32(part_chain(file->node.key)),
 			.generation = cpu_to_le64(file->generation),
 			.nr_blocks = cpu_to_le64(file->nr_stored),
 			.nr_lost = cpu_to_le64(file->nr_lost),
 			.end = end_of(file),
 		};
-		file = index_next_file(index, file->node.key + 1);
+		file = index_file_after(index, file);
 	}
 	list->nr_files = cpu_to_le32(nr);
 	list->done = cpu_to_le32(!file);

@@ -33,6 +33,13 @@ void store_finish(struct store_op *op, enum rpc_status status)
 		wake(op->queue);
 }
 
+void store_hand_over(struct store_op *op)
+{
+	list_add_tail(&op->relay_link, &op->queue->prepared);
+	if (op->queue != op->store->holder)
+		wake(op->queue);
+}
+
 static void enter(struct store_queue *queue)
 {
 	pthread_mutex_lock(&queue->store->lock);
@@ -52,6 +59,8 @@ static void leave(struct store_queue *queue)
 			op->status = RPC_E_BUSY;
 		list_move_tail(&op->link, &queue->answers);
 	}
+	list_for_each_entry_safe(op, next, &queue->prepared, relay_link)
+		list_move_tail(&op->relay_link, &queue->relays);
 	if (!store->sync.is_owed && store->journal.end != store->sync.asked) {
 		store->sync.is_owed = true;
 		queue->owes_sync = true;
@@ -60,25 +69,58 @@ static void leave(struct store_queue *queue)
 	pthread_mutex_unlock(&store->lock);
 }
 
+/* Returns false if the data is not what the request says. */
+static bool locate(struct store_op *op)
+{
+	const struct rpc_request *req = &op->req;
+
+	op->part = disk_part(req->chain, req->inode);
+	op->address = disk_address(req->index, req->offset);
+	op->nr_blocks = store_read_room(req) / DISK_BLOCK;
+	if (req->type == RPC_COPY || req->type == STORE_OFFER) {
+		op->address = item_address(req->item);
+		op->nr_blocks = SPAN_BLOCKS;
+	} else if (req->type == STORE_MEND) {
+		op->nr_blocks = req->count;
+	}
+	if (req->type == RPC_COPY)
+		return store_copy_decode(op);
+	return req->type != RPC_WRITE || store_write_is_intact(op);
+}
+
 void store_submit(struct store_queue *queue, struct store_op *op)
 {
 	bool is_intact, fetches;
 
 	op->store = queue->store;
 	op->queue = queue;
-	op->address = disk_address(op->req.index, op->req.offset);
-	op->nr_blocks = store_read_room(&op->req) / DISK_BLOCK;
+	op->found_damage = false;
+	op->insisted = op->req.route & RPC_INSISTED;
 	INIT_LIST_HEAD(&op->link);
-	is_intact = op->req.type != RPC_WRITE || store_write_is_intact(op);
+	is_intact = locate(op);
 	queue->nr_ops++;
 
 	enter(queue);
 	fetches = store_start(op, is_intact);
 	leave(queue);
 	if (fetches)
-		store_read_fetch(op);
+		store_read_fetch(op, &queue->ring);
 	else
 		queue->has_work = true;
+}
+
+bool store_resume(struct store_op *op, enum rpc_status status, u32 version)
+{
+	struct store_queue *queue = op->queue;
+	bool is_current;
+
+	enter(queue);
+	is_current = status || store_is_current(op->store, op->req.chain, version);
+	if (is_current)
+		store_mutate_resume(op, status);
+	queue->has_work = true;
+	leave(queue);
+	return is_current;
 }
 
 /* Takes the lock only if there is a reason, and returns whether there was. */
@@ -111,6 +153,13 @@ static void deliver(struct store_queue *queue)
 {
 	struct store_op *op;
 
+	while ((op = list_first_entry_or_null(&queue->relays, struct store_op,
+					      relay_link))) {
+		list_del_init(&op->relay_link);
+		if (op->req.type == STORE_OFFER)
+			store_offer_check(op);
+		op->relay(op);
+	}
 	while ((op = list_first_entry_or_null(&queue->answers, struct store_op,
 					      link))) {
 		list_del_init(&op->link);
@@ -215,7 +264,9 @@ int store_add_queue(struct store *store, struct store_queue **result,
 	}
 	queue->store = store;
 	INIT_LIST_HEAD(&queue->answers);
+	INIT_LIST_HEAD(&queue->relays);
 	INIT_LIST_HEAD(&queue->finished);
+	INIT_LIST_HEAD(&queue->prepared);
 
 	pthread_mutex_lock(&store->lock);
 	/* Recovery leaves some housekeeping. */

@@ -90,19 +90,6 @@ static void drop_final_hole(struct store_op *op)
 	}
 }
 
-/* How many blocks from number @first on lie in a row in the data file. */
-static u32 run_length(const struct store_op *op, u32 first)
-{
-	const struct block *blocks = &op->blocks[first];
-	u32 count = 0;
-
-	while (first + count < op->nr_blocks &&
-	       block_has_place(&blocks[count]) &&
-	       blocks[count].place == blocks[0].place + count)
-		count++;
-	return count;
-}
-
 static bool needs_io(const struct store_op *op)
 {
 	for (u32 i = 0; i < op->nr_blocks; i++)
@@ -130,7 +117,7 @@ bool store_read_start(struct store_op *op)
 {
 	const struct index *index = &op->store->catalog.index;
 
-	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
+	index_get(index, op->part, op->address, op->nr_blocks, op->blocks);
 	drop_final_hole(op);
 	if (!op->len && index_is_deleted(index, op->req.inode)) {
 		store_finish(op, RPC_E_DELETED);
@@ -139,15 +126,14 @@ bool store_read_start(struct store_op *op)
 	return store_read_begin(op, read_done);
 }
 
-void store_read_fetch(struct store_op *op)
+void store_read_fetch(struct store_op *op, struct ring *ring)
 {
 	u32 count;
 
 	for (u32 i = 0; i < op->nr_blocks; i += count ?: 1) {
-		count = run_length(op, i);
+		count = blocks_in_a_row(&op->blocks[i], op->nr_blocks - i);
 		if (count)
-			store_read_blocks(op, &op->queue->ring,
-					  op->data + i * DISK_BLOCK,
+			store_read_blocks(op, ring, op->data + i * DISK_BLOCK,
 					  op->blocks[i].place, count);
 	}
 }

@@ -54,7 +54,7 @@ static int mark_lost_blocks(struct store *store, struct index_span *span)
 		return 0;
 	log_error_ratelimited(
 		"%s: the data file was cut short, and %u blocks of inode %llu are lost; restore that file",
-		store->path, nr_lost, span->node.key);
+		store->path, nr_lost, part_inode(span->node.key));
 	return catalog_restate_span(span, &store->journal);
 }
 
@@ -223,6 +223,7 @@ int store_open(const char *path, const struct store_config *config,
 	store->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	INIT_LIST_HEAD(&store->queues);
 	INIT_LIST_HEAD(&store->reads);
+	INIT_LIST_HEAD(&store->pending_waiters);
 	INIT_LIST_HEAD(&store->mutations);
 	INIT_LIST_HEAD(&store->checks);
 	INIT_LIST_HEAD(&store->sync.waiters);
@@ -253,6 +254,8 @@ int store_stop(struct store *store, struct error *err)
 void store_close(struct store *store)
 {
 	store_close_queues(store);
+	for (u32 i = 0; i < LAYOUT_CHAINS_MAX; i++)
+		free(store->settled[i]);
 	journal_close(&store->journal);
 	catalog_destroy(&store->catalog);
 	space_destroy(&store->space);

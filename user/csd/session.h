@@ -4,6 +4,9 @@
 #define USER_CSD_SESSION_H
 
 #include "user/csd/gate.h"
+#include "user/csd/installer.h"
+#include "user/csd/neighbours.h"
+#include "user/csd/shares.h"
 #include "user/csd/store.h"
 #include "user/rio/rio.h"
 
@@ -36,6 +39,10 @@ struct csd_service {
 	struct rio_loop *loop;
 	struct store *store;
 	struct store_queue *queue;
+	struct installer *installer;
+	struct list_head installing; /* the calls that wait for it */
+	struct neighbours neighbours;
+	struct shares shares;
 	bool stopping; /* the store takes no more operations */
 	struct list_head connected; /* the sessions that still are */
 	struct csd_gates gates;
@@ -52,6 +59,9 @@ void csd_service_init(struct csd_service *service, u32 client_timeout_ms);
 
 /* After the loop has been destroyed. */
 void csd_service_destroy(struct csd_service *service);
+
+/* When the member's bell rings. */
+void csd_service_answer_installed(struct csd_service *service);
 
 void *csd_session_accept(void *service, struct rio_conn *conn);
 enum rio_verdict csd_session_arrived(struct rio_conn *conn,

@@ -35,6 +35,7 @@ enum rpc_status store_io_status(struct store_op *op, int error)
 		return RPC_E_NO_SPACE;
 	if (error == -ENOMEM)
 		return RPC_E_BUSY;
+	op->found_damage = true;
 	log_error_ratelimited("%s: inode %llu, chunk %llu, offset %u: %s",
 			      op->store->path, op->req.inode, op->req.index,
 			      op->req.offset, strerror(-error));
@@ -43,6 +44,7 @@ enum rpc_status store_io_status(struct store_op *op, int error)
 
 enum rpc_status store_corrupt(struct store_op *op, const char *what)
 {
+	op->found_damage = true;
 	log_error_ratelimited(
 		"%s: inode %llu, chunk %llu: a block of the %u bytes at %u %s; check the disk, and restore the file",
 		op->store->path, op->req.inode, op->req.index, op->req.len,
@@ -106,18 +108,6 @@ enum rpc_status store_greet(struct store *store, const struct rpc_hello *hello)
 	return status;
 }
 
-static void raise_chain(struct store *store, const struct rpc_request *req)
-{
-	struct record record;
-
-	record_init(&record, RECORD_CHAIN, 0);
-	record.head.address = cpu_to_le64(req->chain);
-	record.head.value = cpu_to_le64(req->chain_version);
-	/* A full disk must not stop reads; the version then holds in memory. */
-	if (store_commit(store, &record, JOURNAL_SPARE_SOME) == -ENOSPC)
-		catalog_apply(&store->catalog, &record);
-}
-
 static bool start_on_store(struct store_op *op)
 {
 	store_notice_losses(op->store);
@@ -137,43 +127,94 @@ static bool start_on_store(struct store_op *op)
 	return false;
 }
 
+static bool names_no_version(u32 type)
+{
+	return type == RPC_LIST || type == RPC_LIST_DELETED ||
+	       type == RPC_VERIFY || type == RPC_CHECK;
+}
+
+static bool start_on_chain(struct store_op *op)
+{
+	const struct rpc_request *req = &op->req;
+
+	switch (req->type) {
+	case RPC_READ:
+		/* Another replica may have shown those to a reader already. */
+		return !store_await_pending(op) && store_read_start(op);
+	case RPC_FLUSH:
+		store_sync_wait(op);
+		break;
+	case RPC_FILE_END:
+	case RPC_SEEK:
+		store_finish(op, store_query_file(op));
+		break;
+	case RPC_STAMPS:
+		/* No sync may end while we could still commit one of those. */
+		if (store_mutate_lags(op->store, req->chain, req->chain_version)) {
+			store_finish(op, RPC_E_BUSY);
+			break;
+		}
+		store_query_stamps(&op->store->catalog.index, req->chain,
+				   req->inode, req->item, &op->result.stamps);
+		store_finish(op, RPC_OK);
+		break;
+	case RPC_MERGE:
+		store_merge(op);
+		break;
+	case RPC_FENCE:
+		store_fence(op);
+		break;
+	default:
+		store_mutate_queue(op);
+	}
+	return false;
+}
+
 bool store_start(struct store_op *op, bool is_intact)
 {
 	struct store *store = op->store;
-	u32 version = store->catalog.chain_versions[op->req.chain];
 
-	if (op->req.type >= RPC_LIST)
+	if (names_no_version(op->req.type))
 		return start_on_store(op);
-	if (op->req.chain_version > version)
-		raise_chain(store, &op->req);
+	store_raise_chain(store, op->req.chain, op->req.chain_version);
 
-	if (store->error)
+	if (store->error || store->is_leaving)
 		store_finish(op, RPC_E_BUSY);
-	else if (op->req.chain_version < version)
+	else if (store_is_stale(op))
 		store_finish(op, RPC_E_STALE_CHAIN);
 	else if (!is_intact)
 		store_finish(op, RPC_E_CHECKSUM);
-	else if (op->req.type == RPC_READ)
-		return store_read_start(op);
-	else if (op->req.type == RPC_FLUSH)
-		store_sync_wait(op);
-	else if (op->req.type == RPC_FILE_END || op->req.type == RPC_SEEK)
-		store_finish(op, store_query_file(op));
 	else
-		store_mutate_queue(op);
+		return start_on_chain(op);
 	return false;
 }
 
 bool store_advance(struct store *store)
 {
 	bool compacting = store_compact_step(store);
+	bool dropping = store_drop_step(store);
 
 	store_sync_advance(store);
 	store_trim_advance(store);
 	store_mutate_advance(store);
 	store_check_advance(store);
-	return compacting || store->mutations_may_start ||
+	return compacting || dropping || store->mutations_may_start ||
 	       (store->sync.wanted && store->sync.state == SYNC_IDLE);
+}
+
+void store_leave(struct store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	store->is_leaving = true;
+	pthread_mutex_unlock(&store->lock);
+}
+
+void store_cluster(struct store *store, u8 *cluster, u8 *meta)
+{
+	pthread_mutex_lock(&store->lock);
+	uuid_copy(cluster, store->dir.super.cluster);
+	uuid_copy(meta, store->dir.super.meta);
+	pthread_mutex_unlock(&store->lock);
 }
 
 bool store_has_failed(const struct store *store)

@@ -10,6 +10,7 @@
 #ifndef USER_CSD_STORE_H
 #define USER_CSD_STORE_H
 
+#include "user/chains/table.h"
 #include "user/csd/index.h"
 #include "user/csd/journal.h"
 #include "user/csd/ring.h"
@@ -34,24 +35,49 @@ enum store_op_state {
 	STORE_OP_QUEUED,
 	STORE_OP_RUNNING,
 	STORE_OP_STARVED, /* of disk space, until it has been reclaimed */
+	STORE_OP_PENDING, /* with its owner, until store_resume() */
 };
+
+/* Types of operation that only the server itself submits. */
+enum {
+	/*
+	 * Holds @req.item, puts what a COPY of it carries into @data, which has
+	 * STORE_COPY_SIZE_MAX bytes, and fills in @req to match. Needs @relay.
+	 */
+	STORE_OFFER = 0x1000,
+	/*
+	 * Replaces @req.count blocks of one span with @data, whose CRCs are in
+	 * @crcs, unless the span's stamp is no longer @req.stamp.
+	 */
+	STORE_MEND = 0x1002,
+};
+
+#define STORE_COPY_SIZE_MAX (RPC_IO_MAX + SPAN_BLOCKS * sizeof(struct rpc_block))
 
 /* The room that a VERIFY or a CHECK works in. */
 #define STORE_SCRATCH_SIZE RPC_IO_MAX
 
-/* Any request but HELLO, PING and USAGE. */
+/* A request for chunks, or about them. */
 struct store_op {
 	struct rpc_request req; /* has passed rpc_request_check() */
 	/*
-	 * A write's bytes. For a read, room for store_read_room() bytes: the
+	 * The request's data. For a read, room for store_read_room() bytes: the
 	 * result starts at the offset that the range has in its first block.
 	 * For VERIFY and CHECK, STORE_SCRATCH_SIZE bytes that start a page.
 	 */
 	u8 *data;
 	__le32 *crcs; /* with RPC_IO_CHECKSUM: a write's, or room for a read's */
 	void (*done)(struct store_op *op);
+	/*
+	 * If set, a write or cut that is ready to commit comes here first, from
+	 * store_poll(). It is pending until store_resume().
+	 */
+	void (*relay)(struct store_op *op);
+	bool insisted; /* on by the owner, while it is pending */
 
 	enum rpc_status status;
+	bool found_damage; /* that another replica could mend */
+	u64 stamp; /* of the span that a VERIFY has looked at */
 	u32 len; /* of a read, before the final hole */
 	/* Of the other requests that have one. Its header is left alone. */
 	union {
@@ -62,20 +88,23 @@ struct store_op {
 		struct rpc_list_deleted_response tombstones;
 		struct rpc_verify_response verify;
 		struct rpc_check_response check;
+		struct rpc_stamps_response stamps;
 	} result;
 
 	/* private: */
 	struct store *store;
 	struct store_queue *queue;
 	struct list_head link;
+	struct list_head relay_link;
 	struct ring_call call;
 	enum store_op_state state;
 	bool has_starved;
+	u64 part;
 	u64 address;
 	u32 nr_blocks;
 	u32 next_block; /* of a verification that goes block by block */
 	u64 expected_bytes;
-	u64 mark; /* a read's ticket, or the journal position waited for */
+	u64 mark; /* a ticket, or the journal position waited for */
 	struct extent extent;
 	struct journal_piece piece;
 	struct iovec iov[3];
@@ -119,6 +148,41 @@ int store_add_queue(struct store *store, struct store_queue **queue,
 
 void store_submit(struct store_queue *queue, struct store_op *op);
 
+/*
+ * Ends a pending operation: with RPC_OK it commits. Returns false, and leaves it
+ * pending, if it would commit although its chain has gone beyond @version.
+ */
+bool store_resume(struct store_op *op, enum rpc_status status, u32 version);
+
+/*
+ * From now on the store, which is number @self in @slice, refuses lower versions
+ * of its chains. It refuses all of the others, and drops its parts of them.
+ * @is_news: the slice has just arrived.
+ */
+void store_set_chains(struct store *store, const struct chain_table *slice,
+		      u32 self, bool is_news);
+bool store_is_dropping(struct store *store);
+
+/* Fills @stamps for @chain, from @from's inode and item on. */
+void store_list_stamps(struct store *store, u32 chain, u64 inode, u64 item,
+		       struct rpc_stamps_response *stamps);
+
+/* For store_list_facts(), in place of a chain. */
+#define STORE_TOMBSTONES LAYOUT_CHAINS_MAX
+
+/*
+ * Puts up to RPC_MERGE_MAX facts, about tombstones or about a chain's clients,
+ * and returns how many. *@cursor starts at 0, and is 0 again after the last.
+ */
+u32 store_list_facts(struct store *store, u32 chain, size_t *cursor,
+		     struct rpc_fact *facts);
+
+/* Before pending mutations are given up: from now on it serves no chain. */
+void store_leave(struct store *store);
+
+/* Whether a mutation that came before @version of @chain is still pending. */
+bool store_has_older_pending(struct store *store, u32 chain, u32 version);
+
 /* Does what can be done now. After false, sleep until a descriptor is readable. */
 bool store_poll(struct store_queue *queue);
 
@@ -140,6 +204,9 @@ void store_start_sync(struct store_queue *queue);
 
 /* It can no longer keep its promises, answers RPC_E_BUSY, and must stop. */
 bool store_has_failed(const struct store *store);
+
+/* The greeting that its cluster uses, but for header and store. */
+void store_cluster(struct store *store, u8 *cluster, u8 *meta);
 
 const u8 *store_uuid(const struct store *store);
 u32 store_loss_epoch(const struct store *store);

@@ -11,6 +11,9 @@
  *   check.c    checks and mends the superblock and the journal
  *   mutate.c   orders and commits writes, cuts and deletions
  *   write.c    puts a write's data into new space
+ *   copy.c     offers spans to another replica, and takes them from one
+ *   facts.c    lists and merges what else replicas must agree on
+ *   chains.c   follows the chains' versions, and drops those that have left
  *   sync.c     makes the journal stable, and compacts it
  *   trim.c     gives stale space back to the file system
  *
@@ -88,10 +91,12 @@ struct store_queue {
 	bool has_work; /* for the next time that it holds the lock */
 	bool owes_sync;
 	struct list_head answers;
+	struct list_head relays;
 
 	/* Changed under the lock. */
 	struct list_head link;
 	struct list_head finished;
+	struct list_head prepared; /* pending, and its owner does not know yet */
 	atomic_bool woken; /* @wake_fd is readable */
 	int wake_fd;
 };
@@ -112,10 +117,19 @@ struct store {
 	u64 next_read_ticket;
 	struct list_head mutations; /* in order of arrival */
 	bool mutations_may_start;
+	u32 nr_pending; /* of those */
+	u64 next_pending_ticket;
+	struct list_head pending_waiters; /* reads and fences */
+	bool is_leaving;
+	struct chain_settled *settled[LAYOUT_CHAINS_MAX]; /* made on demand */
 	struct list_head checks; /* that wait for the journal to be mended */
 
 	struct store_sync sync;
 	struct store_trim trim;
+
+	bool dropping; /* the chains that it has left, from @next_to_drop on */
+	u32 next_to_drop;
+	u64 left_chains[LAYOUT_CHAINS_MAX / 64];
 
 	atomic_int error; /* may be read without the lock */
 	const char *failed_action;
@@ -166,6 +180,7 @@ static inline bool store_is_dirty(const struct store *store)
 
 /* queue.c */
 void store_finish(struct store_op *op, enum rpc_status status);
+void store_hand_over(struct store_op *op);
 void store_wake_all(struct store *store);
 void store_close_queues(struct store *store);
 
@@ -185,6 +200,39 @@ enum rpc_status store_corrupt(struct store_op *op, const char *what);
 /* Applies and appends a record; only a full disk leaves the store alive. */
 int store_commit(struct store *store, struct record *record,
 		 enum journal_spare spare);
+
+static inline bool store_has_left(const struct store *store, u32 chain)
+{
+	return store->left_chains[chain / 64] >> chain % 64 & 1;
+}
+
+static inline bool store_is_current(const struct store *store, u32 chain,
+				    u32 version)
+{
+	return version >= store->catalog.chain_versions[chain] &&
+	       !store_has_left(store, chain);
+}
+
+static inline bool store_is_stale(const struct store_op *op)
+{
+	return !store_is_current(op->store, op->req.chain, op->req.chain_version);
+}
+
+/* chains.c */
+void store_raise_chain(struct store *store, u32 chain, u32 version);
+bool store_drop_step(struct store *store);
+
+/* facts.c */
+void store_query_stamps(const struct index *index, u32 chain, u64 inode,
+			u64 item, struct rpc_stamps_response *stamps);
+void store_merge(struct store_op *op);
+void store_fence(struct store_op *op);
+
+/* copy.c. The first two need no lock. */
+bool store_copy_decode(struct store_op *op);
+void store_offer_check(struct store_op *op);
+void store_offer_start(struct store_op *op);
+void store_mend_start(struct store_op *op);
 
 /* recover.c: marks blocks as lost if the data file has been cut short. */
 void store_notice_losses(struct store *store);
@@ -210,7 +258,7 @@ bool store_read_begin(struct store_op *op,
 		      void (*done)(struct ring_call *call));
 
 /* Without the lock: before a read's I/O, and after it has finished well. */
-void store_read_fetch(struct store_op *op);
+void store_read_fetch(struct store_op *op, struct ring *ring);
 enum rpc_status store_read_check(struct store_op *op);
 
 void store_read_blocks(struct store_op *op, struct ring *ring, u8 *to,
@@ -225,12 +273,22 @@ enum rpc_status store_read_settle(struct store_op *op, u8 *data,
 void store_mutate_queue(struct store_op *op);
 void store_mutate_advance(struct store *store);
 
-/* A write's data is in @op->extent, as @op->blocks describes; or it failed. */
-void store_mutate_written(struct store_op *op, enum rpc_status status);
+/* Any data is in @op->extent, as @op->blocks describes; or it has failed. */
+void store_mutate_prepared(struct store_op *op, enum rpc_status status);
+void store_mutate_resume(struct store_op *op, enum rpc_status status);
+
+/* As store_has_older_pending(), under the lock. */
+bool store_mutate_lags(const struct store *store, u32 chain, u32 version);
+
+/* Returns true if it keeps a read or a fence, until pending mutations end. */
+bool store_await_pending(struct store_op *op);
 
 /* write.c. The first needs no lock. */
 bool store_write_is_intact(const struct store_op *op);
 void store_write_start(struct store_op *op);
+
+/* Writes @data to new places, for those of @op->req.count blocks that need one. */
+void store_write_blocks(struct store_op *op, u8 *data);
 
 /* sync.c: finishes @op when all that is in the journal now is stable. */
 void store_sync_wait(struct store_op *op);

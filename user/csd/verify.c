@@ -37,7 +37,7 @@ static void renew_ticket(struct store_op *op)
 {
 	struct store *store = op->store;
 
-	index_get(&store->catalog.index, op->req.inode,
+	index_get(&store->catalog.index, op->part,
 		  op->address + op->next_block, op->nr_blocks - op->next_block,
 		  op->blocks + op->next_block);
 	op->mark = store->next_read_ticket++;
@@ -70,7 +70,7 @@ static void span_read(struct ring_call *call)
 bool store_verify_start(struct store_op *op)
 {
 	const struct index *index = &op->store->catalog.index;
-	const struct index_file *file = index_find(index, op->req.inode);
+	const struct index_file *file = index_find(index, op->part);
 	struct rpc_verify_response *result = &op->result.verify;
 	u64 next;
 
@@ -81,7 +81,8 @@ bool store_verify_start(struct store_op *op)
 	op->nr_blocks = 0;
 	if (index_next_block(file, &op->address))
 		op->nr_blocks = SPAN_BLOCKS - op->address % SPAN_BLOCKS;
-	index_get(index, op->req.inode, op->address, op->nr_blocks, op->blocks);
+	index_get(index, op->part, op->address, op->nr_blocks, op->blocks);
+	op->stamp = index_stamp(index, op->part, op->address);
 
 	next = op->address + op->nr_blocks;
 	memset(result, 0, sizeof(*result));
@@ -112,6 +113,7 @@ void store_verify_check(struct store_op *op)
 	}
 	result->nr_checked = cpu_to_le32(nr_checked);
 	result->nr_unchecked = cpu_to_le32(nr_unchecked);
+	op->found_damage = nr_damaged;
 	if (nr_damaged)
 		log_error_ratelimited(
 			"%s: inode %llu, chunk %llu: %u blocks are damaged or missing; check the disk, and restore the file",

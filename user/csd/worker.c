@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 
 /* Writes that nobody flushes start for the disk after this long. */
 #define SYNC_DELAY_MS 5000
@@ -21,7 +22,8 @@ static bool poll_store(void *arg)
 	struct csd_service *service = &worker->service;
 	bool busy = store_poll(service->queue);
 
-	if (store_has_failed(service->store))
+	if (service->stopping ? !service->neighbours.nr_busy :
+				store_has_failed(service->store))
 		rio_loop_stop(service->loop);
 	if (!rio_timer_running(&worker->sync_timer) &&
 	    store_owes_sync(service->queue))
@@ -30,16 +32,49 @@ static bool poll_store(void *arg)
 	return busy;
 }
 
+static void do_chores(struct csd_worker *worker)
+{
+	if (worker->service.number)
+		return;
+	resync_poke(worker->resync);
+	mender_poke(worker->mender);
+	prober_poke(worker->prober);
+}
+
+static void bell_rang(struct rio_watch *watch)
+{
+	struct csd_worker *worker = container_of(watch, struct csd_worker, bell);
+	eventfd_t count;
+
+	eventfd_read(watch->fd, &count);
+	neighbours_view(&worker->service.neighbours);
+	csd_service_answer_installed(&worker->service);
+	do_chores(worker);
+}
+
+/* What waits for other servers ends here, while the loop can still run. */
+static void leave_chains(struct csd_worker *worker)
+{
+	struct csd_service *service = &worker->service;
+
+	store_leave(service->store);
+	neighbours_stop(&service->neighbours);
+	do_chores(worker);
+	while (service->neighbours.nr_busy && !worker->error)
+		worker->error = rio_loop_run(service->loop);
+}
+
 void csd_worker_run(struct csd_worker *worker)
 {
 	struct csd_service *service = &worker->service;
 
 	rio_loop_set_poller(service->loop, poll_store, worker);
 	worker->error = rio_loop_run(service->loop);
-	rio_loop_set_poller(service->loop, NULL, NULL);
-	rio_timer_stop(&worker->sync_timer);
 	rio_team_stop(worker->team);
 	service->stopping = true;
+	leave_chains(worker);
+	rio_loop_set_poller(service->loop, NULL, NULL);
+	rio_timer_stop(&worker->sync_timer);
 	store_drain(service->queue);
 }
 
@@ -72,7 +107,28 @@ static int watch_store(struct csd_worker *worker, struct error *err)
 	return ret ? error_sys(err, ret, "cannot watch a descriptor") : 0;
 }
 
-int csd_worker_create(struct rio_team *team, u32 number, struct store *store,
+static int join_chains(struct csd_worker *worker, struct csd_member *member)
+{
+	struct csd_service *service = &worker->service;
+	struct neighbours *neighbours = &service->neighbours;
+
+	neighbours_init(neighbours, service->loop, member);
+	if (!service->number) {
+		worker->resync = resync_create(neighbours, service->queue);
+		worker->mender = mender_create(neighbours, service->queue);
+		worker->prober = prober_create(neighbours);
+		if (!worker->resync || !worker->mender || !worker->prober)
+			return -ENOMEM;
+	}
+	worker->bell.ready = bell_rang;
+	worker->bell.fd = member_add_bell(member);
+	if (worker->bell.fd < 0)
+		return worker->bell.fd;
+	return rio_watch_add(service->loop, &worker->bell);
+}
+
+int csd_worker_create(struct rio_team *team, u32 number,
+		      struct csd_member *member, struct installer *installer,
 		      u32 client_timeout_ms, struct csd_worker **result,
 		      struct error *err)
 {
@@ -89,15 +145,24 @@ int csd_worker_create(struct rio_team *team, u32 number, struct store *store,
 	csd_service_init(service, client_timeout_ms);
 	service->number = number;
 	service->loop = rio_team_loop(team, number);
-	service->store = store;
+	service->store = member->store;
+	service->installer = installer;
 	rio_team_set_context(team, number, service);
-	ret = store_add_queue(store, &service->queue, err);
-	return ret ?: watch_store(worker, err);
+	ret = store_add_queue(member->store, &service->queue, err) ?:
+		      watch_store(worker, err);
+	if (ret)
+		return ret;
+	ret = join_chains(worker, member);
+	return ret ? error_sys(err, ret, "cannot make a worker") : 0;
 }
 
 void csd_worker_destroy(struct csd_worker *worker)
 {
-	if (worker)
-		csd_service_destroy(&worker->service);
+	if (!worker)
+		return;
+	csd_service_destroy(&worker->service);
+	free(worker->prober);
+	free(worker->mender);
+	free(worker->resync);
 	free(worker);
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "user/csd/chores.h"
 #include "user/csd/session.h"
 #include "user/rio/team.h"
 
@@ -13,12 +14,18 @@ struct csd_worker {
 	struct rio_team *team;
 	struct rio_watch store_watches[STORE_QUEUE_FDS];
 	struct rio_timer sync_timer;
+	struct rio_watch bell;
+	/* Only the first has these. */
+	struct resync *resync;
+	struct mender *mender;
+	struct prober *prober;
 	pthread_t thread;
 	int error; /* that ended its loop */
 };
 
 /* For loop @number of @team. Even after a failure, *@worker needs destroying. */
-int csd_worker_create(struct rio_team *team, u32 number, struct store *store,
+int csd_worker_create(struct rio_team *team, u32 number,
+		      struct csd_member *member, struct installer *installer,
 		      u32 client_timeout_ms, struct csd_worker **worker,
 		      struct error *err);
 

@@ -89,29 +89,45 @@ static void data_written(struct ring_call *call)
 	struct store *store = op->store;
 	int error = call->error;
 
-	if (!error && call->bytes != op->nr_blocks * DISK_BLOCK)
+	if (!error && call->bytes != op->extent.count * DISK_BLOCK)
 		error = -ENOSPC;
 	if (!error)
 		store->data_places = max_t(u64, store->data_places, end);
-	store_mutate_written(op, store_io_status(op, error));
+	store_mutate_prepared(op, store_io_status(op, error));
 }
 
-static enum rpc_status write_data(struct store_op *op)
+/* Gives @count of the blocks a place, and writes @op->iov there. */
+static enum rpc_status write_data(struct store_op *op, u32 count, u32 nr_iov)
 {
 	struct io_uring_sqe request = {};
 	struct store *store = op->store;
 	int ret;
 
-	ret = space_alloc(&store->space, op->nr_blocks, &op->extent);
+	ret = space_alloc(&store->space, count, &op->extent);
 	if (ret)
 		return store_io_status(op, ret);
-	for (u32 i = 0; i < op->nr_blocks; i++)
-		op->blocks[i].place = op->extent.place + i;
-	io_uring_prep_writev(&request, store->dir.data_fd, op->iov,
-			     gather_blocks(op), op->extent.place * DISK_BLOCK);
+	for (u32 i = 0, placed = 0; placed < count; i++)
+		if (block_has_place(&op->blocks[i]))
+			op->blocks[i].place = op->extent.place + placed++;
+	io_uring_prep_writev(&request, store->dir.data_fd, op->iov, nr_iov,
+			     op->extent.place * DISK_BLOCK);
 	ring_call_init(&op->call, data_written);
 	ring_add(store_ring(store), &op->call, &request);
 	return RPC_OK;
+}
+
+void store_write_blocks(struct store_op *op, u8 *data)
+{
+	enum rpc_status status = RPC_OK;
+	u32 count = 0;
+
+	for (u32 i = 0; i < op->req.count; i++)
+		count += block_has_place(&op->blocks[i]);
+	op->iov[0] = (struct iovec){ data, count * DISK_BLOCK };
+	if (count)
+		status = write_data(op, count, 1);
+	if (status || !count)
+		store_mutate_prepared(op, status);
 }
 
 static void edges_read(struct ring_call *call)
@@ -122,9 +138,9 @@ static void edges_read(struct ring_call *call)
 	for (u32 i = 0; i < op->nr_blocks && !status; i++)
 		status = merge_block(op, i);
 	if (!status)
-		status = write_data(op);
+		status = write_data(op, op->nr_blocks, gather_blocks(op));
 	if (status)
-		store_mutate_written(op, status);
+		store_mutate_prepared(op, status);
 }
 
 static void read_edge(struct store_op *op, u32 i)
@@ -141,9 +157,8 @@ static void read_edge(struct store_op *op, u32 i)
 
 void store_write_start(struct store_op *op)
 {
-	index_get(&op->store->catalog.index, op->req.inode, op->address,
+	index_get(&op->store->catalog.index, op->part, op->address,
 		  op->nr_blocks, op->blocks);
-	op->extent.count = 0;
 	op->expected_bytes = 0;
 	ring_call_init(&op->call, edges_read);
 	read_edge(op, 0);

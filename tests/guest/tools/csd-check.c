@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Scenarios against a running chunk server, in bare RPCs. */
+#include "proto/chain/chain.h"
 #include "proto/rpc/request.h"
 #include "tests/guest/tools/check.h"
 #include "user/rio/conn.h"
@@ -60,7 +61,11 @@ static union request req;
 static u8 data[RPC_IO_MAX];
 
 /* What the next request is made of. */
-static struct rpc_request next = { .inode = 5, .flags = RPC_IO_CHECKSUM };
+static struct rpc_request next = {
+	.inode = 5,
+	.chain_version = CHAIN_VERSION_SOLE,
+	.flags = RPC_IO_CHECKSUM,
+};
 
 static void stop_loop(struct rio_timer *timer)
 {
@@ -346,7 +351,6 @@ static void fences(const struct addr *addr)
 	greet(&first, addr);
 	next.mutation.epoch = 2;
 	next.generation = 2;
-	next.chain_version = 2;
 	next.index = 1ULL << 30;
 	CHECK_EQ(write_data(0, 20000, 1), RPC_OK);
 
@@ -360,7 +364,9 @@ static void fences(const struct addr *addr)
 	next.mutation.epoch++;
 	next.chain_version--;
 	CHECK_EQ(write_data(0, 20000, 4), RPC_E_STALE_CHAIN);
-	next.chain_version++;
+	next.chain_version += 2;
+	CHECK_EQ(write_data(0, 20000, 4), RPC_E_BUSY);
+	next.chain_version--;
 	next.generation--;
 	CHECK_EQ(write_data(0, 20000, 5), RPC_E_STALE_GENERATION);
 	check_data(0, 20000, 1);
@@ -631,9 +637,9 @@ static void delete_filler(const struct addr *addr)
 
 	greet(&first, addr);
 	for (next.inode = 100; !first.nr_failures;) {
-		u32 nr_answers = first.nr_answers + RPC_SLOTS;
+		u32 nr_answers = first.nr_answers + RPC_CALLS_MAX;
 
-		for (u32 slot = 0; slot < RPC_SLOTS; slot++, next.inode++) {
+		for (u32 slot = 0; slot < RPC_CALLS_MAX; slot++, next.inode++) {
 			next.mutation.slot = slot;
 			post(&first, make_cut(RPC_DELETE, 0));
 		}

@@ -158,10 +158,14 @@ static void check_damage_is_found(void)
 	CHECK(piece.nr_damaged == 2 && piece.nr_ranges == 1);
 	CHECK_EQ(piece.ranges[0].start.offset, 2 * BLOCK);
 	CHECK_EQ(piece.ranges[0].len, 2 * BLOCK);
-	while (!piece.done) {
-		CHECK_EQ(client_store_verify(client, 0, 5, &piece, NULL), 0);
-		CHECK_EQ(piece.nr_damaged, 0);
-		nr_checked += piece.nr_checked;
+	for (u32 chain = 0; chain < 3; chain += 2) {
+		if (chain)
+			piece = (struct client_verification){ .chain = chain };
+		while (!piece.done) {
+			CHECK_EQ(client_store_verify(client, 0, 5, &piece, NULL), 0);
+			CHECK_EQ(piece.nr_damaged, 0);
+			nr_checked += piece.nr_checked;
+		}
 	}
 	CHECK_EQ(nr_checked, 4 * CHUNK / BLOCK);
 
@@ -188,7 +192,7 @@ static void contents(const struct addr *addr)
 		CHECK_EQ(client_store_list(client, 0, &listing, NULL), 0);
 		nr_files += listing.nr_files;
 	}
-	CHECK_EQ(nr_files, 101);
+	CHECK_EQ(nr_files, 102);
 	check_damage_is_found();
 
 	CHECK_EQ(client_store_delete(client, 0, 5, NULL), 0);
@@ -198,7 +202,7 @@ static void contents(const struct addr *addr)
 			 0);
 		CHECK_EQ(deleted[0], store ? 0 : 1 << 5);
 	}
-	listing.next = 0;
+	listing = (struct client_listing){};
 	CHECK_EQ(client_store_list(client, 1, &listing, NULL), 0);
 	CHECK(listing.done && listing.nr_files == 1);
 	CHECK_EQ(listing.files[0].generation, 1);
