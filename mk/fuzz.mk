@@ -3,7 +3,7 @@
 # The fuzzers: libFuzzer over the parsers as they are shipped, with no fault
 # points.  Each is linked from the sources that it needs, and no others.
 
-FUZZERS := handshake frames rpc ioctl disk config
+FUZZERS := handshake frames rpc ioctl disk config table
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_DIR := $(BUILD)/fuzz
@@ -28,6 +28,8 @@ FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \
 	$(addprefix user/config/, config edit text value) \
 	$(addprefix user/util/, addr error suggest)
+FUZZ_table := user/chains/table $(addprefix proto/chain/, chain rules) \
+	proto/rpc/dedup $(addprefix user/util/, addr crc32c error)
 FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/csd/, catalog check dir index journal mutate query \

@@ -41,3 +41,7 @@ test_disk() {
 test_config() {
 	fuzz config 30000
 }
+
+test_table() {
+	fuzz table 50000
+}
