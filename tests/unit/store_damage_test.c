@@ -7,8 +7,6 @@
 
 #include "tests/unit/store_fixture.h"
 
-#define assert_ok(status) assert_int_equal(status, RPC_OK)
-
 #define ONE_BLOCK_RECORD \
 	(sizeof(struct disk_record) + sizeof(struct disk_block))
 

@@ -16,6 +16,8 @@
 #define KIB 1024U
 #define MIB (1024U * KIB)
 
+#define assert_ok(status) assert_int_equal(status, RPC_OK)
+
 #define store_test(test) \
 	cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 

@@ -6,8 +6,6 @@
 
 #include "tests/unit/store_fixture.h"
 
-#define assert_ok(status) assert_int_equal(status, RPC_OK)
-
 #define FAR_CHUNK (1ULL << 30)
 
 static struct store_op last;

@@ -6,8 +6,6 @@
 
 #include "tests/unit/store_fixture.h"
 
-#define assert_ok(status) assert_int_equal(status, RPC_OK)
-
 static void restart_after_kill(void)
 {
 	fx_kill();
@@ -167,7 +165,7 @@ static void a_write_is_judged_when_it_commits(void **state)
 	fx_submit(old);
 	fx_submit(fence);
 	assert_int_equal(fx_wait(old), RPC_E_STALE_EPOCH);
-	assert_int_equal(old->op.extent.count, 1);
+	assert_int_equal(old->op.call.bytes, DISK_BLOCK);
 	assert_ok(fx_wait(fence));
 	assert_true(fx_holds(0, 3, 0));
 	store_drain(fx.queue);
