@@ -254,7 +254,7 @@ test_scrub_names_files() {
 }
 
 test_dump_harms_nothing() {
-	printf 'meta = meta\nserver = %s\n' "$RIG_ADDR" >config
+	printf 'meta = meta\nchains = 1\nserver = %s\n' "$RIG_ADDR" >config
 	riofs format config
 	assert_fails 'the cluster needs this file' riofs dump config meta
 	assert_fails 'the cluster needs this file' riofs dump config ./config
