@@ -47,7 +47,8 @@ static struct test_op *start(struct test_op *t, bool relayed)
 static struct test_op *make_pending(struct test_op *t)
 {
 	last_relayed = NULL;
-	assert_ptr_equal(&start(t, true)->op, last_relayed);
+	start(t, true);
+	assert_ptr_equal(&t->op, last_relayed);
 	assert_false(t->done);
 	return t;
 }
