@@ -184,6 +184,31 @@ static void check_upcalls_and_counters(void)
 	CHECK_EQ(room[1].value, 42);
 }
 
+/* Each table is as large as can be, and names only new stores. */
+static void check_many_stores(void)
+{
+	static struct kio_store stores[LAYOUT_STORES_MAX];
+	static struct kio_chain chains[LAYOUT_CHAINS_MAX];
+	struct kio_table table = { LAYOUT_STORES_MAX, LAYOUT_CHAINS_MAX,
+				   (size_t)stores, (size_t)chains };
+	u32 seen = 2; /* by check_table() */
+
+	for (u32 i = 0; i < LAYOUT_CHAINS_MAX; i++) {
+		chains[i] = good_chain;
+		chains[i].nr_members = KIO_MEMBERS_MAX;
+		for (u32 j = 0; j < KIO_MEMBERS_MAX; j++)
+			chains[i].members[j] = (i + j) % LAYOUT_STORES_MAX;
+	}
+	while (seen <= KIO_STORES_SEEN_MAX) {
+		for (u32 i = 0; i < LAYOUT_STORES_MAX; i++, seen++) {
+			stores[i] = good_store;
+			memcpy(stores[i].uuid + 1, &seen, sizeof(seen));
+		}
+		CHECK_EQ(call(KIO_IOC_SET_TABLE, &table),
+			 seen <= KIO_STORES_SEEN_MAX ? 0 : -E2BIG);
+	}
+}
+
 /* Neither a descriptor that is already open nor the device's mode is enough. */
 static void check_privilege(void)
 {
@@ -202,6 +227,7 @@ int main(void)
 	check_table();
 	check_files();
 	check_upcalls_and_counters();
+	check_many_stores();
 	check_privilege();
 	return 0;
 }
