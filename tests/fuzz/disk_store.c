@@ -251,10 +251,11 @@ static void write_new_file(struct store *store)
 {
 	struct rpc_request req = {
 		.type = RPC_WRITE,
-		.origin = ~0ULL,
+		.origin = RPC_EPOCH_FENCED - 1LL,
 		.inode = store_inode_high_water(store) + 1,
 		.len = 1,
-		.mutation = { .epoch = ~0U, .sequence = ~0ULL },
+		.mutation = { .epoch = RPC_EPOCH_FENCED - 1,
+			      .sequence = ~0ULL },
 	};
 
 	if (req.inode && req.inode <= RPC_INODE_MAX)

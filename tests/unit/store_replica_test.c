@@ -4,6 +4,7 @@
  * between two chains of one store.
  */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "tests/unit/property.h"
 #include "tests/unit/store_fixture.h"
@@ -71,7 +72,10 @@ static enum rpc_status resume(struct test_op *t, enum rpc_status status)
 static void set_chains(u32 version, enum chain_state state, bool has_target)
 {
 	struct chain_table *slice = chain_table_alloc(2, 3);
-	struct chain chain = { version, 1, 2, { { .store = 1 }, { .state = state } } };
+	struct chain chain = { version,
+			       1,
+			       2,
+			       { { .store = 1 }, { .state = state } } };
 
 	slice->chains[SOURCE] = chain;
 	if (has_target)
@@ -105,7 +109,8 @@ static void a_refused_write_leaves_no_trace(void **state)
 
 	assert_ok(fx_fill(0, 4 * KIB, 'a'));
 	nr_taken = fx.store->space.nr_taken;
-	assert_int_equal(resume(make_pending(write_op(0, MIB, 'b')), RPC_E_NO_SPACE),
+	assert_int_equal(resume(make_pending(write_op(0, MIB, 'b')),
+				RPC_E_NO_SPACE),
 			 RPC_E_NO_SPACE);
 	assert_true(fx_holds(0, 4 * KIB, 'a'));
 	assert_int_equal(fx.store->space.nr_taken, nr_taken);
@@ -117,15 +122,17 @@ static void a_refused_write_leaves_no_trace(void **state)
 
 static void an_answer_counts_for_its_version(void **state)
 {
-	struct test_op *write, *read;
+	struct test_op *write, *read, *behind;
 
 	fx.next.chain = SOURCE;
 	set_chains(2, CHAIN_SERVING, true);
 	write = make_pending(write_op(0, 100, 'a'));
-	read = start(fx_op(RPC_READ, 0, 100, NULL), false);
+	read = start(fx_op(RPC_FILE_END, 0, 0, NULL), false);
+	behind = start(write_op(0, 100, 'b'), true);
 	assert_false(store_has_older_pending(fx.store, SOURCE, 2));
 	set_chains(3, CHAIN_SERVING, true);
 	assert_true(store_has_older_pending(fx.store, SOURCE, 3));
+	assert_int_equal(finish(behind), RPC_E_STALE_CHAIN);
 	assert_false(store_resume(&write->op, RPC_OK, 2));
 	assert_ok(resume(write, RPC_OK));
 	assert_int_equal(finish(read), RPC_E_STALE_CHAIN);
@@ -252,7 +259,8 @@ static bool spans_agree(u32 span)
 static void mutate(u32 chains)
 {
 	u32 offset = random_in(0, NR_SPANS * MIB - 2), kind = random_in(0, 5);
-	u32 len = 1 + random_in(0, min_t(u32, NR_SPANS * MIB - offset, MIB) - 1);
+	u32 len = 1 +
+		  random_in(0, min_t(u32, NR_SPANS * MIB - offset, MIB) - 1);
 	u8 byte = random_in(1, 255);
 
 	fx.next.route = RPC_RELAYED;
@@ -288,7 +296,8 @@ static void stamps_find_what_differs(void **state)
 	fx.config.journal_slack = 16 * KIB;
 	for (u32 round = 0; round < 40; round++) {
 		for (u32 i = 0; i < 3; i++)
-			mutate(!one_in(4) ? SOURCE | TARGET : random_in(SOURCE, TARGET));
+			mutate(!one_in(4) ? SOURCE | TARGET :
+					    random_in(SOURCE, TARGET));
 		if (round % 4 == 0) {
 			fx_kill();
 			fx_open();
@@ -300,7 +309,8 @@ static void stamps_find_what_differs(void **state)
 				copy_item(item);
 				nr_copied++;
 			}
-			assert_int_equal(stamp_of(SOURCE, item), stamp_of(TARGET, item));
+			assert_int_equal(stamp_of(SOURCE, item),
+					 stamp_of(TARGET, item));
 			assert_true(!item || spans_agree(item - 1));
 		}
 	}
@@ -315,13 +325,32 @@ static void damage_is_copied_as_a_loss(void **state)
 	assert_ok(fx_fill(0, 12 * KIB, 'a'));
 	fx_flip(fx_path(DISK_DATA_NAME), 5 * KIB);
 	copy_item(1);
-	assert_true(fx_holds(0, 4 * KIB, 'a') && fx_holds(8 * KIB, 4 * KIB, 'a'));
+	assert_true(fx_holds(0, 4 * KIB, 'a') &&
+		    fx_holds(8 * KIB, 4 * KIB, 'a'));
 	assert_int_equal(fx_read(4 * KIB, sizeof(back), back), RPC_E_CORRUPT);
+}
+
+static void unreadable_blocks_are_copied_as_losses(void **state)
+{
+	struct test_op *offer;
+
+	assert_ok(fx_fill(0, 12 * KIB, 'a'));
+	fx.next.item = 1;
+	offer = fx_op(STORE_OFFER, 0, 0, NULL);
+	/* The store notices a short file only by its own idea of the length. */
+	fx.store->data_places = 0;
+	assert_ok(truncate(fx_path(DISK_DATA_NAME), 8 * KIB));
+	make_pending(offer);
+	assert_int_equal(offer->op.req.data_len,
+			 3 * sizeof(struct rpc_block) + 8 * KIB);
+	assert_int_equal(offer->op.blocks[2].state, BLOCK_LOST);
+	assert_ok(resume(offer, RPC_OK));
 }
 
 static void a_bad_copy_is_refused(void **state)
 {
-	struct rpc_block block = { 0, cpu_to_le16(DISK_BLOCK), cpu_to_le16(RPC_BLOCK_CHECKED) };
+	struct rpc_block block = { 0, cpu_to_le16(DISK_BLOCK),
+				   cpu_to_le16(RPC_BLOCK_CHECKED) };
 
 	fx.next.item = 1;
 	fx.next.count = 1;
@@ -368,7 +397,8 @@ static void a_chain_that_has_left_is_dropped(void **state)
 
 	set_chains(2, CHAIN_SERVING, true);
 	for (fx.next.inode = 1; fx.next.inode <= 100; fx.next.inode++)
-		for (fx.next.chain = SOURCE; fx.next.chain <= TARGET; fx.next.chain++)
+		for (fx.next.chain = SOURCE; fx.next.chain <= TARGET;
+		     fx.next.chain++)
 			assert_ok(fx_fill(0, 4 * KIB, 'a'));
 	set_chains(2, CHAIN_SERVING, false);
 	settle();
@@ -436,7 +466,8 @@ static void ignore_wake(struct share_waiter *waiter)
 
 static void shares_are_apart_and_fair(void **state)
 {
-	struct share_waiter waiters[2] = { { .wake = ignore_wake }, { .wake = ignore_wake } };
+	struct share_waiter waiters[2] = { { .wake = ignore_wake },
+					   { .wake = ignore_wake } };
 	struct shares shares = {};
 	struct share share = {};
 
@@ -469,6 +500,7 @@ int main(void)
 		store_test(a_fence_waits_and_lasts),
 		store_test(stamps_find_what_differs),
 		store_test(damage_is_copied_as_a_loss),
+		store_test(unreadable_blocks_are_copied_as_losses),
 		store_test(a_bad_copy_is_refused),
 		store_test(a_mend_undoes_no_write),
 		store_test(a_chain_that_has_left_is_dropped),

@@ -95,7 +95,8 @@ u32 chain_table_find(const struct chain_table *table, const u8 *uuid)
 bool chain_table_is_managed(const struct chain_table *table)
 {
 	for (u32 i = 0; i < table->nr_stores; i++)
-		if (table->stores[i].incarnation)
+		if (table->stores[i].incarnation ||
+		    table->stores[i].role != STORE_IN_USE)
 			return true;
 	return table->replicas > 1;
 }

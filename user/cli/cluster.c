@@ -27,7 +27,7 @@
 static int open_config(struct config *config, const struct args *args,
 		       struct error *err)
 {
-	int ret = config_load(config, args->operand[0], err);
+	int ret = tool_find_config(config, args->operand[0], err);
 
 	if (ret)
 		return ret;

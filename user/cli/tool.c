@@ -11,8 +11,8 @@
 #include "user/util/progress.h"
 
 /* In a mount, a file named "cluster" could be any user's. */
-static int find_config(struct config *config, const char *operand,
-		       struct error *err)
+int tool_find_config(struct config *config, const char *operand,
+		     struct error *err)
 {
 	char path[PATH_MAX];
 	struct statfs fs;
@@ -41,7 +41,7 @@ int tool_run(const struct args *args, tool_fn *tool, const char *advice,
 	if (args->option[OPT_PROGRESS] || isatty(STDERR_FILENO))
 		progress_enable();
 	report_begin(&report, stdout, args->option[OPT_JSON]);
-	ret = find_config(&config, args->operand[0], err);
+	ret = tool_find_config(&config, args->operand[0], err);
 	if (!ret) {
 		ret = secret_setup(&config, err) ?:
 			      tool(args, &config, &report, err);

@@ -11,6 +11,10 @@
 typedef int tool_fn(const struct args *args, const struct config *config,
 		    struct report *report, struct error *err);
 
+/* Loads the config file @operand, or that of a DIR of riofs local up. */
+int tool_find_config(struct config *config, const char *operand,
+		     struct error *err);
+
 /* Fails also if @tool has left faults in the report, and then gives @advice. */
 int tool_run(const struct args *args, tool_fn *tool, const char *advice,
 	     struct error *err);

@@ -30,6 +30,9 @@
 #define PEER_WRITE_BYTES (8 * RPC_IO_MAX)
 #define PEER_SINK_BYTES (8 * RPC_IO_MAX)
 
+/* Reads avoid a member that is silent or unreachable for this long. */
+#define PEER_SHUN_MS 3000
+
 static_assert(PEER_SLOTS <= RPC_CALLS_MAX);
 
 enum client_count {
@@ -91,7 +94,7 @@ struct peer {
 	struct rio_conn *conn;
 	struct rio_timer timer;
 	u32 failures;
-	u64 shunned_until_ms; /* by reads, since one was slow */
+	u64 shunned_until_ms; /* by reads, since it has failed one */
 	int error; /* of the last connection */
 	struct error why;
 
@@ -211,11 +214,14 @@ void call_abort(struct call *call, int error);
 void call_request_done(struct request *request, int error);
 
 /* file.c: a call_ops.reply that verifies a read, and fills @request->data. */
-int file_read_reply(struct request *request, const void *head, const void *data);
+int file_read_reply(struct request *request, const void *head,
+		    const void *data);
 
 /* request.c */
 void request_start(struct request *request);
 void request_send(struct request *request);
+/* Its peer has no connection. It looks for another, from its timer. */
+void request_lose_peer(struct request *request);
 /* Follows the table to another server, if need be. */
 void request_reroute(struct request *request);
 void request_answered(struct request *request, const void *head,

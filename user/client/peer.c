@@ -39,8 +39,9 @@ static void peer_back_off(struct peer *peer)
 	peer->state = PEER_BACKING_OFF;
 	rio_timer_start(peer->client->loop, &peer->timer,
 			rpc_backoff_ms(peer->failures++, random()));
+	peer->shunned_until_ms = rio_now_ms() + PEER_SHUN_MS;
 	list_for_each_entry(request, &peer->admitted, peer_link)
-		attempt_abandon(request);
+		request_lose_peer(request);
 }
 
 /* It connects again when there is a request, and nothing counts as lost. */

@@ -16,9 +16,7 @@
 #define REQUEST_DOUBLINGS_MAX 3
 #define REQUEST_PAUSE_MAX_MS 500
 
-/* A member that leaves a read unanswered in silence is avoided for a while. */
 #define REQUEST_SLOW_MS 500
-#define REQUEST_SHUN_MS 3000
 
 /* So often a write to part of a damaged block waits for that to be mended. */
 #define REQUEST_MENDS_MAX 5
@@ -83,7 +81,8 @@ int request_nonsense(const struct request *request)
 static void request_arm(struct request *request)
 {
 	rio_timer_start(request->call->client->loop, &request->timer,
-			clock_ms_until(min_t(u64, request->due_ms, request->slow_ms)));
+			clock_ms_until(min_t(u64, request->due_ms,
+					     request->slow_ms)));
 }
 
 static void request_wait(struct request *request, u32 ms)
@@ -184,7 +183,7 @@ static void request_is_slow(struct request *request)
 	if (peer->state == PEER_READY &&
 	    rio_now_ms() - rio_conn_heard_ms(peer->conn) < REQUEST_SLOW_MS)
 		return;
-	peer->shunned_until_ms = rio_now_ms() + REQUEST_SHUN_MS;
+	peer->shunned_until_ms = rio_now_ms() + PEER_SHUN_MS;
 	request_move(request, route_elsewhere(request, false));
 }
 
@@ -236,6 +235,13 @@ void request_stop(struct request *request, int error)
 	peer_remove(request);
 }
 
+void request_lose_peer(struct request *request)
+{
+	attempt_abandon(request);
+	request->slow_ms = clock_now_ms();
+	request_arm(request);
+}
+
 void request_reroute(struct request *request)
 {
 	u32 version = request->version;
@@ -264,7 +270,8 @@ static bool request_survives_damage(struct request *request, u32 status)
 	if (request_move(request, route_elsewhere(request, true)))
 		return true;
 	if (request->type != RPC_WRITE || status != RPC_E_CORRUPT ||
-	    !route_has_replicas(request) || request->nr_corrupt++ == REQUEST_MENDS_MAX)
+	    !route_has_replicas(request) ||
+	    request->nr_corrupt++ == REQUEST_MENDS_MAX)
 		return false;
 	request_retry_later(request, status);
 	return true;

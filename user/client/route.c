@@ -18,7 +18,8 @@ static const struct chain *chain_of(const struct request *request)
 
 static struct peer *member_at(const struct request *request, u32 position)
 {
-	return request->call->client->stores[chain_of(request)->members[position].store];
+	return request->call->client
+		->stores[chain_of(request)->members[position].store];
 }
 
 /* CHAIN_MEMBERS_MAX if its peer does not serve the chain. */
@@ -40,7 +41,7 @@ static u32 load_of(const struct peer *peer)
 {
 	u32 load = __builtin_popcountll(peer->used_slots);
 
-	if (peer->error || rio_now_ms() < peer->shunned_until_ms)
+	if (rio_now_ms() < peer->shunned_until_ms)
 		load += 2 * PEER_SLOTS;
 	return load;
 }

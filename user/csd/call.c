@@ -70,6 +70,7 @@ void call_release(struct call *call)
 	call_put_data(call);
 	list_del_init(&call->link);
 	session->nr_calls--;
+	session->nr_exempt -= call->is_exempt;
 	service->nr_calls--;
 	session->bytes -= call->bytes;
 	if (service->nr_spare_calls < SPARE_CALLS_MAX) {
@@ -106,7 +107,8 @@ void call_answer(struct call *call, enum rpc_status status)
 		       msg->head_len + msg->body_len, req->origin, req->xid);
 	call->rsp.status = cpu_to_le32(status);
 	call->rsp.loss_epoch =
-		cpu_to_le32(call->loss_epoch ?: store_loss_epoch(session->service->store));
+		cpu_to_le32(call->loss_epoch ?:
+				    store_loss_epoch(session->service->store));
 	msg->answers = call->loan;
 	if (!session->conn || rio_send(session->conn, msg))
 		call_end(call);
@@ -183,11 +185,15 @@ static void note_damage(struct call *call)
 	if (req->type == RPC_COPY) {
 		member_note_damage(member, part, item_address(req->item));
 	} else if (req->type == RPC_VERIFY && !call->op.status) {
-		member_note_damage(member, part, disk_address(le64_to_cpu(start->index),
-							      le32_to_cpu(start->offset)));
+		member_note_damage(member, part,
+				   disk_address(le64_to_cpu(start->index),
+						le32_to_cpu(start->offset)));
 	} else if (req->len) {
-		member_note_damage(member, part, disk_address(req->index, req->offset));
-		member_note_damage(member, part, disk_address(req->index, req->offset + req->len - 1));
+		member_note_damage(member, part,
+				   disk_address(req->index, req->offset));
+		member_note_damage(member, part,
+				   disk_address(req->index,
+						req->offset + req->len - 1));
 	}
 }
 
@@ -196,11 +202,11 @@ static enum rpc_status review_refusal(struct call *call, enum rpc_status status)
 {
 	struct neighbours *neighbours = &call->session->service->neighbours;
 	const struct rpc_request *req = &call->op.req;
-	struct csd_place place = view_place(neighbours_view(neighbours), req->chain);
+	struct csd_place place = view_place(neighbours_view(neighbours),
+					    req->chain);
 
-	if (!place.chain ||
-	    chain_may_refuse(place.chain, place.position, status,
-			     req->route & RPC_INSISTED))
+	if (!place.chain || chain_may_refuse(place.chain, place.position,
+					     status, req->route & RPC_INSISTED))
 		return status;
 	log_warn_ratelimited("asking to leave chain %u: %s", req->chain,
 			     rpc_status_text(status));
@@ -218,6 +224,20 @@ static void half_done(struct call *call)
 		call_answer(call, call->op.status);
 }
 
+/* Only the head looks at its sender, so nobody else may have it before. */
+static bool is_judged_first(const struct call *call)
+{
+	return call->op.req.type == RPC_DELETE && !call->op.req.route;
+}
+
+static void start_other_half(struct call *call)
+{
+	if (relay_unordered(&call->relay))
+		call->nr_halves++;
+	else
+		call->relay_status = RPC_E_BUSY;
+}
+
 static void store_done(struct store_op *op)
 {
 	struct call *call = container_of(op, struct call, op);
@@ -233,6 +253,8 @@ static void store_done(struct store_op *op)
 		describe_result(call);
 	if (!call->msg.buf)
 		call_put_buffer(call);
+	if (!op->status && call->nr_halves && is_judged_first(call))
+		start_other_half(call);
 	half_done(call);
 }
 
@@ -307,7 +329,8 @@ static void serve_as_member(struct call *call)
 
 	if (!call->is_replicated || member_has_lease(neighbours->member))
 		serve_query(call);
-	else if (!confirm_version(neighbours, call->op.req.chain, confirmed, call))
+	else if (!confirm_version(neighbours, call->op.req.chain, confirmed,
+				  call))
 		call_answer(call, RPC_E_BUSY);
 }
 
@@ -315,6 +338,7 @@ static void data_fetched(struct rio_fetch *fetch, int error)
 {
 	struct call *call = container_of(fetch, struct call, fetch);
 
+	call->fetching_since_ms = 0;
 	if (error)
 		call_end(call);
 	else if (call->op.req.type == RPC_TABLE)
@@ -323,7 +347,8 @@ static void data_fetched(struct rio_fetch *fetch, int error)
 		submit(call, fetch->buf.data);
 }
 
-static enum rio_verdict fetch_data(struct call *call, struct rio_arrival *arrival)
+static enum rio_verdict fetch_data(struct call *call,
+				   struct rio_arrival *arrival)
 {
 	if (!call->op.req.data_len) {
 		submit(call, call->small);
@@ -331,6 +356,7 @@ static enum rio_verdict fetch_data(struct call *call, struct rio_arrival *arriva
 	}
 	call->fetch.skip = call->op.req.size;
 	call->fetch.done = data_fetched;
+	call->fetching_since_ms = rio_now_ms();
 	arrival->fetch = &call->fetch;
 	return RIO_FETCH;
 }
@@ -348,7 +374,20 @@ static void relayed(struct relay *relay, u32 status)
 	half_done(call);
 }
 
-static void set_up_relay(struct call *call, const void *head)
+/* It now waits for calls like those that its connection has yet to bring. */
+static void moved_up(struct relay *relay)
+{
+	struct call *call = container_of(relay, struct call, relay);
+	struct session *session = call->session;
+
+	session->nr_exempt += !call->is_exempt;
+	session->bytes -= call->bytes;
+	call->is_exempt = true;
+	call->bytes = 0;
+	session_relieved(session);
+}
+
+static void set_up_relay(struct call *call, u32 distance, const void *head)
 {
 	struct csd_service *service = call->session->service;
 	struct relay *relay = &call->relay;
@@ -358,6 +397,8 @@ static void set_up_relay(struct call *call, const void *head)
 	relay->op = &call->op;
 	relay->buf = &call->fetch.buf;
 	relay->done = relayed;
+	relay->distance = distance;
+	relay->moved_up = moved_up;
 	memcpy(&relay->wire, head, call->op.req.size);
 }
 
@@ -367,7 +408,8 @@ static enum rio_verdict serve_write(struct call *call, u32 distance,
 	struct session *session = call->session;
 	struct shares *shares = &session->service->shares;
 	const struct rpc_request *req = &call->op.req;
-	u32 small_max = distance ? RIO_IMMEDIATE_MAX - req->size : sizeof(call->small);
+	u32 small_max = distance ? RIO_IMMEDIATE_MAX - req->size :
+				   sizeof(call->small);
 	const u8 *head = arrival->head;
 
 	memcpy(call->crcs, head + sizeof(struct rpc_write),
@@ -390,14 +432,13 @@ static enum rio_verdict serve_mutation(struct call *call, u32 distance,
 	u32 type = call->op.req.type;
 
 	if (distance) {
-		set_up_relay(call, arrival->head);
+		set_up_relay(call, distance, arrival->head);
 		if (rpc_is_ordered(type)) {
 			call->op.relay = prepared;
-		} else if (relay_unordered(&call->relay)) {
-			call->nr_halves = 2;
 		} else {
-			call_answer(call, RPC_E_BUSY);
-			return RIO_TAKEN;
+			call->nr_halves = 1;
+			if (!is_judged_first(call))
+				start_other_half(call);
 		}
 	}
 	if (type == RPC_WRITE)
@@ -458,7 +499,11 @@ static enum rio_verdict serve_on_chain(struct call *call,
 	call->loss_epoch = view_loss_epoch(view, req->chain,
 					   store_loss_epoch(service->store));
 	if (access == CHAIN_MUTATE || access == CHAIN_RELAY)
-		return serve_mutation(call, place.chain ? nr_active - 1 - place.position : 0, arrival);
+		return serve_mutation(call,
+				      place.chain ?
+					      nr_active - 1 - place.position :
+					      0,
+				      arrival);
 	if (access != CHAIN_READ)
 		return fetch_data(call, arrival);
 	serve_as_member(call);

@@ -23,6 +23,7 @@ struct session {
 	struct rio_msg alive_msg;
 	struct list_head calls;
 	u32 nr_calls;
+	u32 nr_exempt; /* of those */
 	u32 bytes;
 	u32 buffer_bytes;
 };
@@ -39,6 +40,8 @@ struct call {
 	struct rio_fetch fetch; /* the request's data, unless that is small */
 	struct rio_buf buf; /* a large read's, or the store's scratch room */
 	u32 loss_epoch; /* its chain's, or 0 */
+	u64 fetching_since_ms; /* or 0 */
+	bool is_exempt; /* from its session's limits */
 	bool is_replicated; /* its chain has other active members */
 	u32 nr_halves; /* of an unordered mutation: the store's and the relay's */
 	u32 relay_status;
@@ -74,7 +77,8 @@ void call_answer(struct call *call, enum rpc_status status);
 /* control.c: the requests that concern the server, and not a chunk. */
 void control_hello(struct call *call, const struct rpc_hello *hello);
 void control_usage(struct call *call);
-void control_heartbeat(struct call *call, const struct rpc_heartbeat *heartbeat);
+void control_heartbeat(struct call *call,
+		       const struct rpc_heartbeat *heartbeat);
 void control_slice(struct call *call, const struct rpc_slice *slice);
 void control_table(struct call *call);
 

@@ -34,12 +34,14 @@ void store_set_chains(struct store *store, const struct chain_table *slice,
 		const struct chain *chain = &slice->chains[id];
 		u64 *word = &store->left_chains[id / 64], bit = 1ULL << id % 64;
 
-		if (is_news && chain->version > store->catalog.chain_versions[id] &&
+		if (is_news &&
+		    chain->version > store->catalog.chain_versions[id] &&
 		    chain_is_syncing(chain, chain_find(chain, self)))
 			note(store, RECORD_FORGET, id, 0);
 		store_raise_chain(store, id, chain->version);
 		*word = chain->nr_members ? *word & ~bit : *word | bit;
 	}
+	store->mutations_may_start = true;
 	store->dropping = true;
 	store->next_to_drop = 0;
 	ret = store->error ?: journal_write(&store->journal);

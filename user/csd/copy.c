@@ -61,7 +61,8 @@ void store_offer_check(struct store_op *op)
 		bool was_read = block_has_place(block);
 
 		if (is_damaged(block, from))
-			*block = (struct block){ .len = block->len, .state = BLOCK_LOST };
+			*block = (struct block){ .len = block->len,
+						 .state = BLOCK_LOST };
 		op->found_damage |= block->state == BLOCK_LOST;
 		if (block_has_place(block)) {
 			if (to != from)
@@ -78,11 +79,49 @@ void store_offer_check(struct store_op *op)
 	op->req.data_len = to - op->data;
 }
 
+static void block_read(struct ring_call *call);
+
+static void read_next_block(struct store_op *op)
+{
+	u8 *to = copy_bytes(op);
+
+	while (op->next_block < op->req.count &&
+	       !block_has_place(&op->blocks[op->next_block]))
+		op->next_block++;
+	if (op->next_block == op->req.count) {
+		store_mutate_prepared(op, RPC_OK);
+		return;
+	}
+	for (u32 i = 0; i < op->next_block; i++)
+		to += block_has_place(&op->blocks[i]) ? DISK_BLOCK : 0;
+	op->expected_bytes = 0;
+	ring_call_init(&op->call, block_read);
+	store_read_blocks(op, store_ring(op->store), to,
+			  op->blocks[op->next_block].place, 1);
+}
+
+static void block_read(struct ring_call *call)
+{
+	struct store_op *op = container_of(call, struct store_op, call);
+	struct block *block = &op->blocks[op->next_block++];
+
+	if (call->error && !store_is_damage(call->error)) {
+		store_mutate_prepared(op, RPC_E_BUSY);
+		return;
+	}
+	if (store_read_status(op))
+		*block = (struct block){ .len = block->len,
+					 .state = BLOCK_LOST };
+	read_next_block(op);
+}
+
+/* If the disk refuses the span, its blocks are read one by one. */
 static void offer_read(struct ring_call *call)
 {
 	struct store_op *op = container_of(call, struct store_op, call);
 
-	store_mutate_prepared(op, store_read_status(op));
+	op->next_block = store_read_status(op) ? 0 : op->req.count;
+	read_next_block(op);
 }
 
 void store_offer_start(struct store_op *op)

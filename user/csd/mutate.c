@@ -88,7 +88,8 @@ static void settle(const struct store_op *op)
 
 	*settled = *settled ?: calloc(1, sizeof(**settled));
 	if (*settled)
-		chain_settle(*settled, store->catalog.chain_versions[op->req.chain],
+		chain_settle(*settled,
+			     store->catalog.chain_versions[op->req.chain],
 			     stamp_of(&op->req));
 	else
 		store_fail(store, -ENOMEM, "record a change");
@@ -107,7 +108,8 @@ static enum rpc_status judge_sender(const struct store_op *op, bool *is_new)
 		relayed = judge_relayed(op, client);
 		*is_new = relayed == CHAIN_APPLY;
 		return relayed == CHAIN_REFUSE && req->type != RPC_DELETE ?
-			       RPC_E_STALE_SEQUENCE : RPC_OK;
+			       RPC_E_STALE_SEQUENCE :
+			       RPC_OK;
 	}
 	if (client->epoch == RPC_EPOCH_FENCED)
 		return RPC_E_FENCED;
@@ -143,7 +145,8 @@ static enum rpc_status judge(const struct store_op *op, bool *changes)
 
 	if (req->type == STORE_MEND)
 		return index_stamp(index, op->part, op->address) == req->stamp ?
-			       RPC_OK : RPC_E_STALE_GENERATION;
+			       RPC_OK :
+			       RPC_E_STALE_GENERATION;
 	if (req->route)
 		return RPC_OK;
 	if (req->type == RPC_WRITE && req->generation < generation)
@@ -177,7 +180,8 @@ static void describe_change(const struct store_op *op, struct record *record)
 		record->head.value = cpu_to_le64(punch_end(op));
 		break;
 	case RPC_COPY:
-		describe_blocks(op, op->req.item ? RECORD_SPAN : RECORD_GENERATION,
+		describe_blocks(op,
+				op->req.item ? RECORD_SPAN : RECORD_GENERATION,
 				op->req.count, record);
 		break;
 	default:
@@ -225,7 +229,8 @@ static bool frees_data(const struct store_op *op)
 
 	if (op->req.type == RPC_DELETE)
 		return inode_has_data(index, op->req.inode);
-	if (!is_cut(op) || !index_next_block(index_find(index, op->part), &first))
+	if (!is_cut(op) ||
+	    !index_next_block(index_find(index, op->part), &first))
 		return false;
 	return op->req.type != RPC_PUNCH || first < punch_end(op);
 }
@@ -301,7 +306,8 @@ static int make_pending(struct store_op *op)
 	int ret = 0;
 
 	if (op->req.type != STORE_OFFER)
-		ret = journal_reserve(&store->journal, sizeof(struct disk_record),
+		ret = journal_reserve(&store->journal,
+				      sizeof(struct disk_record),
 				      spare_for(op, true));
 	if (ret)
 		return ret;
@@ -323,7 +329,8 @@ void store_mutate_prepared(struct store_op *op, enum rpc_status status)
 		if (!status)
 			return;
 	} else if (!status) {
-		status = store_io_status(op, commit(op, changes, spare_for(op, changes)));
+		status = store_io_status(op, commit(op, changes,
+						    spare_for(op, changes)));
 	}
 	if (status != RPC_E_NO_SPACE || !starve(op))
 		conclude(op, status);
@@ -355,6 +362,8 @@ static bool concerns(const struct store_op *pending, const struct store_op *op)
 	if (op->req.type == RPC_FENCE)
 		return pending->req.chain == op->req.chain &&
 		       pending->req.origin == op->req.fenced;
+	if (op->req.type != RPC_READ)
+		return pending->part == op->part;
 	return overlap(pending, op);
 }
 
@@ -395,6 +404,8 @@ static void wake_waiters(struct store *store)
 			store_finish(op, RPC_E_STALE_CHAIN);
 		else if (op->req.type == RPC_FENCE)
 			store_sync_wait(op);
+		else if (op->req.type != RPC_READ)
+			store_finish(op, store_query_file(op));
 		else if (store_read_start(op))
 			store_read_fetch(op, store_ring(store));
 	}
@@ -441,7 +452,9 @@ static void start(struct store_op *op)
 	else if (op->req.type == RPC_WRITE)
 		store_write_start(op);
 	else if (op->req.type == RPC_COPY)
-		store_write_blocks(op, op->data + op->req.count * sizeof(struct rpc_block));
+		store_write_blocks(op,
+				   op->data + op->req.count *
+						      sizeof(struct rpc_block));
 	else if (op->req.type == STORE_OFFER)
 		store_offer_start(op);
 	else
@@ -488,12 +501,15 @@ void store_mutate_advance(struct store *store)
 			continue;
 		if (op->state == STORE_OP_RUNNING) {
 			seen++;
-		} else if (!store->error && is_in_line(op)) {
+		} else if (store->error || store_is_stale(op)) {
+			/* What it holds may be what the one before it needs. */
+			start(op);
+		} else if (is_in_line(op)) {
 			/* The line may be behind a pending one. */
 			seen += !store->nr_pending;
 		} else {
 			seen++;
-			if (store->error || has_room(op))
+			if (has_room(op))
 				start(op);
 		}
 	}

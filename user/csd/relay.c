@@ -31,6 +31,9 @@ static bool send_on(struct relay *relay, struct csd_place place,
 		.done = done,
 	};
 	share_set(relay->shares, &relay->share, distance, relay->share.bytes);
+	if (distance > relay->distance)
+		relay->moved_up(relay);
+	relay->distance = distance;
 	return hop_send(relay->neighbours, &relay->hop, distance - 1);
 }
 
@@ -43,8 +46,12 @@ static void unordered_answered(struct hop *hop, u32 status)
 
 bool relay_unordered(struct relay *relay)
 {
-	return send_on(relay, view_place(relay->neighbours->view, relay->op->req.chain),
-		       unordered_answered);
+	const struct rpc_request *req = &relay->op->req;
+	struct csd_place place = view_place(relay->neighbours->view,
+					    req->chain);
+
+	return place.chain && place.chain->version == req->chain_version &&
+	       send_on(relay, place, unordered_answered);
 }
 
 static void pause_over(struct rio_timer *timer)
@@ -87,7 +94,8 @@ static enum rpc_status judge(const struct relay *relay, struct csd_place place)
 	if (!relay->version)
 		return RPC_E_STALE_CHAIN;
 	return place.chain && chain_keeps_pending(place.chain, place.position) ?
-		       RPC_OK : RPC_E_BUSY;
+		       RPC_OK :
+		       RPC_E_BUSY;
 }
 
 static void step(struct relay *relay)

@@ -14,6 +14,8 @@ struct relay {
 	struct store_op *op;
 	struct rio_buf *buf; /* that has a write's data, unless that is small */
 	void (*done)(struct relay *relay, u32 status); /* if it is unordered */
+	u32 distance; /* from the end of its chain */
+	void (*moved_up)(struct relay *relay); /* that has grown */
 
 	/* private: */
 	struct hop hop;
@@ -27,7 +29,8 @@ struct relay {
 		struct rpc_file file;
 		struct rpc_write write;
 		struct rpc_punch punch;
-		u8 bytes[sizeof(struct rpc_write) + RPC_PIECES_MAX * sizeof(__le32)];
+		u8 bytes[sizeof(struct rpc_write) +
+			 RPC_PIECES_MAX * sizeof(__le32)];
 	} wire;
 };
 

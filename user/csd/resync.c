@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A round syncs one target, chain by chain, under the view that the round began
- * with. A chain whose version has changed since is left to a later round, and any
- * failure ends the round. docs/replication.md has the steps.
+ * with. A chain whose version has changed since is left to a later round, as is one
+ * that fails. docs/replication.md has the steps.
  *
  * All happens in advance(), which runs whenever something has ended.
  */
@@ -50,6 +50,7 @@ struct resync {
 	enum resync_step step;
 	bool is_waiting; /* for the buffer, or for an answer */
 	u32 failure;
+	bool has_failed; /* in this round */
 
 	struct csd_view *view;
 	u32 target;
@@ -91,7 +92,8 @@ static u32 target_of(const struct resync *resync, const struct csd_view *view,
 
 	if (!place.chain || !chain_is_source(place.chain, place.position) ||
 	    view_admit(view, id, CHAIN_READ, place.chain->version) ||
-	    member_has_synced(resync->neighbours->member, id, place.chain->version))
+	    member_has_synced(resync->neighbours->member, id,
+			      place.chain->version))
 		return LAYOUT_STORES_MAX;
 	return place.chain->members[place.position + 1].store;
 }
@@ -128,7 +130,9 @@ static bool begin_round(struct resync *resync)
 		u32 target = target_of(resync, view, id);
 
 		if (target < LAYOUT_STORES_MAX)
-			nearest = min_t(u32, nearest, (target - resync->target - 1) % LAYOUT_STORES_MAX);
+			nearest = min_t(u32, nearest,
+					(target - resync->target - 1) %
+						LAYOUT_STORES_MAX);
 	}
 	if (nearest == LAYOUT_STORES_MAX || neighbours->stopping)
 		return false;
@@ -136,31 +140,44 @@ static bool begin_round(struct resync *resync)
 	resync->view = view_get(neighbours->view);
 	resync->round_ends_ms = rio_now_ms() + ROUND_MS;
 	resync->has_tombstones = false;
+	resync->has_failed = false;
 	resync->next_chain = 0;
 	resync->nr_batched = 0;
 	resync->step = RESYNC_NEXT_CHAIN;
 	neighbours->nr_busy++;
-	resync->is_waiting = !rio_buf_get(neighbours->loop, &resync->buf,
-					  RPC_MERGE_MAX * sizeof(struct rpc_fact),
-					  buffer_granted);
+	resync->is_waiting =
+		!rio_buf_get(neighbours->loop, &resync->buf,
+			     RPC_MERGE_MAX * sizeof(struct rpc_fact),
+			     buffer_granted);
 	return true;
+}
+
+static bool is_passing(u32 failure)
+{
+	return failure == RPC_E_BUSY || failure == RPC_E_STALE_CHAIN;
+}
+
+static void note_failure(struct resync *resync)
+{
+	if (!is_passing(resync->failure))
+		log_warn_ratelimited("cannot sync chain %u to %s: %s",
+				     resync->chain,
+				     addr_str(&resync->view->table
+						       ->stores[resync->target]
+						       .addr),
+				     rpc_status_text(resync->failure));
+	resync->failure = RPC_OK;
+	resync->has_failed = true;
 }
 
 static bool end_round(struct resync *resync)
 {
-	u32 failure = resync->failure;
-
-	if (failure && failure != RPC_E_BUSY && failure != RPC_E_STALE_CHAIN)
-		log_warn_ratelimited("cannot sync chain %u to %s: %s", resync->chain,
-				     addr_str(&resync->view->table->stores[resync->target].addr),
-				     rpc_status_text(failure));
 	rio_buf_put(resync->neighbours->loop, &resync->buf);
 	view_put(resync->view);
 	resync->view = NULL;
-	resync->failure = RPC_OK;
 	resync->step = RESYNC_IDLE;
 	resync->neighbours->nr_busy--;
-	return pause_for(resync, failure ? RETRY_MS : 0);
+	return pause_for(resync, resync->has_failed ? RETRY_MS : 0);
 }
 
 static void answered(struct hop *hop, u32 status)
@@ -172,7 +189,8 @@ static void answered(struct hop *hop, u32 status)
 	advance(resync);
 }
 
-static bool call(struct resync *resync, u32 body_len, struct rpc_response *response,
+static bool call(struct resync *resync, u32 body_len,
+		 struct rpc_response *response,
 		 void (*done)(struct hop *hop, u32 status))
 {
 	struct rpc_hdr *head = &resync->request.file.hdr;
@@ -188,7 +206,8 @@ static bool call(struct resync *resync, u32 body_len, struct rpc_response *respo
 		.store = resync->target,
 		.done = done,
 	};
-	resync->is_waiting = hop_send(resync->neighbours, &resync->hop, LANE_BACKGROUND);
+	resync->is_waiting = hop_send(resync->neighbours, &resync->hop,
+				      LANE_BACKGROUND);
 	if (!resync->is_waiting)
 		resync->failure = RPC_E_BUSY;
 	return true;
@@ -200,12 +219,14 @@ static bool send_facts(struct resync *resync, u32 nr)
 		   resync->chain, version_of(resync, resync->chain));
 	resync->request.merge.nr_facts = cpu_to_le32(nr);
 	resync->request.merge.reserved = 0;
-	return call(resync, nr * sizeof(struct rpc_fact), &resync->response, answered);
+	return call(resync, nr * sizeof(struct rpc_fact), &resync->response,
+		    answered);
 }
 
 static bool next_chain(struct resync *resync)
 {
-	u32 nr_chains = resync->view->table->nr_chains, *id = &resync->next_chain;
+	u32 nr_chains = resync->view->table->nr_chains,
+	    *id = &resync->next_chain;
 	u64 now = rio_now_ms();
 
 	while (*id < nr_chains &&
@@ -214,8 +235,9 @@ static bool next_chain(struct resync *resync)
 		++*id;
 	if (now >= resync->round_ends_ms)
 		*id = nr_chains;
-	if (resync->nr_batched && (*id == nr_chains || now >= resync->batch_ends_ms ||
-				   resync->nr_batched == BATCH_MAX)) {
+	if (resync->nr_batched &&
+	    (*id == nr_chains || now >= resync->batch_ends_ms ||
+	     resync->nr_batched == BATCH_MAX)) {
 		resync->step = RESYNC_FLUSH;
 		return true;
 	}
@@ -231,18 +253,21 @@ static bool next_chain(struct resync *resync)
 /* An earlier member may have shown those to a reader, and the target lacks them. */
 static bool drain(struct resync *resync)
 {
-	if (store_has_older_pending(resync->neighbours->member->store, resync->chain,
+	if (store_has_older_pending(resync->neighbours->member->store,
+				    resync->chain,
 				    version_of(resync, resync->chain)))
 		return pause_for(resync, DRAIN_POLL_MS);
 	resync->cursor = 0;
-	resync->step = resync->has_tombstones ? RESYNC_CLIENTS : RESYNC_TOMBSTONES;
+	resync->step = resync->has_tombstones ? RESYNC_CLIENTS :
+						RESYNC_TOMBSTONES;
 	return true;
 }
 
 static bool send_tombstones(struct resync *resync)
 {
-	u32 nr = store_list_facts(resync->neighbours->member->store, STORE_TOMBSTONES,
-				  &resync->cursor, resync->buf.data);
+	u32 nr = store_list_facts(resync->neighbours->member->store,
+				  STORE_TOMBSTONES, &resync->cursor,
+				  resync->buf.data);
 
 	if (!resync->cursor) {
 		resync->has_tombstones = true;
@@ -253,8 +278,9 @@ static bool send_tombstones(struct resync *resync)
 
 static bool send_clients(struct resync *resync)
 {
-	u32 nr = store_list_facts(resync->neighbours->member->store, resync->chain,
-				  &resync->cursor, resync->buf.data);
+	u32 nr = store_list_facts(resync->neighbours->member->store,
+				  resync->chain, &resync->cursor,
+				  resync->buf.data);
 
 	if (!resync->cursor)
 		resync->step = RESYNC_FENCE;
@@ -356,7 +382,8 @@ static bool follows_from_next(const struct listing *ours)
 {
 	const struct rpc_stamp *stamp = listing_peek(ours);
 
-	return !stamp->item && ours->at + 1 < le32_to_cpu(ours->page.nr_stamps) &&
+	return !stamp->item &&
+	       ours->at + 1 < le32_to_cpu(ours->page.nr_stamps) &&
 	       stamp[1].inode == stamp->inode;
 }
 
@@ -380,16 +407,19 @@ static bool compare(struct resync *resync)
 	}
 
 	first = sign <= 0 ? ours : theirs;
-	if (sign > 0 || (sign ? !follows_from_next(&resync->ours) : ours->stamp != theirs->stamp)) {
+	if (sign > 0 || (sign ? !follows_from_next(&resync->ours) :
+				ours->stamp != theirs->stamp)) {
 		u32 delay_ms = copier_delay_ms(&resync->copier);
 
 		if (resync->copier.nr_busy == COPIES_MAX)
 			return false;
 		if (delay_ms)
-			return pause_for(resync, min_t(u32, delay_ms, RETRY_MS));
+			return pause_for(resync,
+					 min_t(u32, delay_ms, RETRY_MS));
 		copier_start(&resync->copier, resync->chain,
 			     version_of(resync, resync->chain), resync->target,
-			     le64_to_cpu(first->inode), le64_to_cpu(first->item));
+			     le64_to_cpu(first->inode),
+			     le64_to_cpu(first->item));
 	}
 	resync->ours.at += sign <= 0;
 	resync->theirs.at += sign >= 0;
@@ -414,11 +444,24 @@ static bool report(struct resync *resync)
 	while (resync->nr_batched) {
 		u32 chain = resync->batch[--resync->nr_batched];
 
-		member_report(resync->neighbours->member, RPC_REPORT_SYNCED, chain,
-			      version_of(resync, chain));
+		member_report(resync->neighbours->member, RPC_REPORT_SYNCED,
+			      chain, version_of(resync, chain));
 	}
 	resync->step = RESYNC_NEXT_CHAIN;
 	return true;
+}
+
+/* One chain's trouble must keep neither the others nor the batch waiting. */
+static bool recover(struct resync *resync)
+{
+	bool ends_round = resync->neighbours->stopping ||
+			  resync->step == RESYNC_REPORT;
+
+	if (resync->step != RESYNC_COMPARE || resync->failure == RPC_E_BUSY)
+		resync->round_ends_ms = 0;
+	note_failure(resync);
+	resync->step = RESYNC_NEXT_CHAIN;
+	return !ends_round || end_round(resync);
 }
 
 static bool take_step(struct resync *resync)
@@ -438,7 +481,7 @@ static bool take_step(struct resync *resync)
 	if (resync->step != RESYNC_IDLE && resync->neighbours->stopping)
 		resync->failure = RPC_E_BUSY;
 	if (resync->failure)
-		return !resync->copier.nr_busy && end_round(resync);
+		return !resync->copier.nr_busy && recover(resync);
 	return steps[resync->step](resync);
 }
 

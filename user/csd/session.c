@@ -19,7 +19,7 @@ static bool session_has_its_share(const struct session *session)
 
 static bool session_is_full(const struct session *session)
 {
-	return session->nr_calls >= SESSION_REQUESTS_MAX ||
+	return session->nr_calls - session->nr_exempt >= SESSION_REQUESTS_MAX ||
 	       session->bytes >= SESSION_BYTES_MAX ||
 	       session_has_its_share(session);
 }
@@ -48,6 +48,29 @@ static void session_show_life(struct session *session)
 	session->alive_queued = !rio_send(session->conn, &session->alive_msg);
 }
 
+static bool session_hogs_a_share(struct session *session)
+{
+	struct call *call;
+
+	list_for_each_entry(call, &session->calls, link)
+		if (call->relay.share.distance && call->fetching_since_ms &&
+		    rio_now_ms() - call->fetching_since_ms >=
+			    SERVICE_HOG_TIMEOUT_MS)
+			return true;
+	return false;
+}
+
+static void close_share_hogs(struct csd_service *service)
+{
+	struct session *session;
+
+	list_for_each_entry(session, &service->connected, link)
+		if (session_hogs_a_share(session))
+			rio_conn_abort(
+				session->conn, -ETIMEDOUT,
+				"its writes do not arrive, and others need their memory");
+}
+
 static void session_heartbeat(struct rio_timer *timer)
 {
 	struct session *session = container_of(timer, struct session,
@@ -55,6 +78,8 @@ static void session_heartbeat(struct rio_timer *timer)
 
 	if (!session->holding)
 		return;
+	if (shares_is_first(&session->service->shares, &session->waiter))
+		close_share_hogs(session->service);
 	session_show_life(session);
 	rio_timer_start(session->service->loop, timer, SESSION_HEARTBEAT_MS);
 }
@@ -96,7 +121,8 @@ static void session_free(struct session *session)
 
 static void session_resume(struct session *session)
 {
-	bool is_in_line = !list_empty(&session->waiter.link) && !session->waiter.has_turn;
+	bool is_in_line = !list_empty(&session->waiter.link) &&
+			  !session->waiter.has_turn;
 
 	if (session->holding && !session_is_full(session) && !is_in_line) {
 		session->holding = false;
@@ -106,7 +132,12 @@ static void session_resume(struct session *session)
 
 static void session_has_turn(struct share_waiter *waiter)
 {
-	session_resume(container_of(waiter, struct session, waiter));
+	struct session *session = container_of(waiter, struct session, waiter);
+
+	if (session_is_full(session))
+		shares_end_turn(&session->service->shares, waiter);
+	else
+		session_resume(session);
 }
 
 void session_relieved(struct session *session)

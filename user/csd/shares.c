@@ -14,7 +14,8 @@ static void wake_next(struct shares *shares, u32 distance)
 
 	waiter = list_first_entry_or_null(&shares->waiters[distance],
 					  struct share_waiter, link);
-	if (!waiter || waiter->has_turn || shares->bytes[distance] >= SHARE_BYTES)
+	if (!waiter || waiter->has_turn ||
+	    shares->bytes[distance] >= SHARE_BYTES)
 		return;
 	waiter->has_turn = true;
 	waiter->wake(waiter);
@@ -42,6 +43,15 @@ void shares_end_turn(struct shares *shares, struct share_waiter *waiter)
 	waiter->has_turn = false;
 	for (u32 i = 1; i < CHAIN_MEMBERS_MAX; i++)
 		wake_next(shares, i);
+}
+
+bool shares_is_first(const struct shares *shares,
+		     const struct share_waiter *waiter)
+{
+	for (u32 i = 1; i < CHAIN_MEMBERS_MAX; i++)
+		if (shares->waiters[i].next == &waiter->link)
+			return true;
+	return false;
 }
 
 void share_set(struct shares *shares, struct share *share, u32 distance,

@@ -38,6 +38,9 @@ bool shares_admit(struct shares *shares, u32 distance,
 		  struct share_waiter *waiter);
 void shares_end_turn(struct shares *shares, struct share_waiter *waiter);
 
+bool shares_is_first(const struct shares *shares,
+		     const struct share_waiter *waiter);
+
 /* Also when its chain has changed, and with no bytes at the end. */
 void share_set(struct shares *shares, struct share *share, u32 distance,
 	       u32 bytes);

@@ -146,11 +146,13 @@ static bool start_on_chain(struct store_op *op)
 		break;
 	case RPC_FILE_END:
 	case RPC_SEEK:
-		store_finish(op, store_query_file(op));
+		if (!store_await_pending(op))
+			store_finish(op, store_query_file(op));
 		break;
 	case RPC_STAMPS:
 		/* No sync may end while we could still commit one of those. */
-		if (store_mutate_lags(op->store, req->chain, req->chain_version)) {
+		if (store_mutate_lags(op->store, req->chain,
+				      req->chain_version)) {
 			store_finish(op, RPC_E_BUSY);
 			break;
 		}
@@ -202,9 +204,11 @@ bool store_advance(struct store *store)
 	       (store->sync.wanted && store->sync.state == SYNC_IDLE);
 }
 
-void store_leave(struct store *store)
+void store_leave(struct store *store, int error)
 {
 	pthread_mutex_lock(&store->lock);
+	if (error)
+		store_fail(store, error, "run its event loop");
 	store->is_leaving = true;
 	pthread_mutex_unlock(&store->lock);
 }

@@ -52,7 +52,8 @@ enum {
 	STORE_MEND = 0x1002,
 };
 
-#define STORE_COPY_SIZE_MAX (RPC_IO_MAX + SPAN_BLOCKS * sizeof(struct rpc_block))
+#define STORE_COPY_SIZE_MAX \
+	(RPC_IO_MAX + SPAN_BLOCKS * sizeof(struct rpc_block))
 
 /* The room that a VERIFY or a CHECK works in. */
 #define STORE_SCRATCH_SIZE RPC_IO_MAX
@@ -177,8 +178,11 @@ void store_list_stamps(struct store *store, u32 chain, u64 inode, u64 item,
 u32 store_list_facts(struct store *store, u32 chain, size_t *cursor,
 		     struct rpc_fact *facts);
 
-/* Before pending mutations are given up: from now on it serves no chain. */
-void store_leave(struct store *store);
+/*
+ * Before pending mutations are given up: from now on it serves no chain. With an
+ * @error they will not even be resumed, and the store has failed.
+ */
+void store_leave(struct store *store, int error);
 
 /* Whether a mutation that came before @version of @chain is still pending. */
 bool store_has_older_pending(struct store *store, u32 chain, u32 version);

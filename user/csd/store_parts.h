@@ -96,7 +96,8 @@ struct store_queue {
 	/* Changed under the lock. */
 	struct list_head link;
 	struct list_head finished;
-	struct list_head prepared; /* pending, and its owner does not know yet */
+	struct list_head
+		prepared; /* pending, and its owner does not know yet */
 	atomic_bool woken; /* @wake_fd is readable */
 	int wake_fd;
 };
@@ -119,7 +120,7 @@ struct store {
 	bool mutations_may_start;
 	u32 nr_pending; /* of those */
 	u64 next_pending_ticket;
-	struct list_head pending_waiters; /* reads and fences */
+	struct list_head pending_waiters; /* queries and fences */
 	bool is_leaving;
 	struct chain_settled *settled[LAYOUT_CHAINS_MAX]; /* made on demand */
 	struct list_head checks; /* that wait for the journal to be mended */
@@ -215,7 +216,8 @@ static inline bool store_is_current(const struct store *store, u32 chain,
 
 static inline bool store_is_stale(const struct store_op *op)
 {
-	return !store_is_current(op->store, op->req.chain, op->req.chain_version);
+	return !store_is_current(op->store, op->req.chain,
+				 op->req.chain_version);
 }
 
 /* chains.c */
@@ -280,7 +282,7 @@ void store_mutate_resume(struct store_op *op, enum rpc_status status);
 /* As store_has_older_pending(), under the lock. */
 bool store_mutate_lags(const struct store *store, u32 chain, u32 version);
 
-/* Returns true if it keeps a read or a fence, until pending mutations end. */
+/* Returns true if it keeps a query or a fence, until pending mutations end. */
 bool store_await_pending(struct store_op *op);
 
 /* write.c. The first needs no lock. */

@@ -8,6 +8,9 @@
 /* Writes that nobody flushes start for the disk after this long. */
 #define SYNC_DELAY_MS 5000
 
+/* A store that has failed may never end what a chore has asked of it. */
+#define FAILED_EXIT_MS 2000
+
 static void sync_is_due(struct rio_timer *timer)
 {
 	struct csd_worker *worker = container_of(timer, struct csd_worker,
@@ -43,7 +46,8 @@ static void do_chores(struct csd_worker *worker)
 
 static void bell_rang(struct rio_watch *watch)
 {
-	struct csd_worker *worker = container_of(watch, struct csd_worker, bell);
+	struct csd_worker *worker = container_of(watch, struct csd_worker,
+						 bell);
 	eventfd_t count;
 
 	eventfd_read(watch->fd, &count);
@@ -52,16 +56,33 @@ static void bell_rang(struct rio_watch *watch)
 	do_chores(worker);
 }
 
+static void stop_waiting(struct rio_timer *timer)
+{
+	struct csd_worker *worker = container_of(timer, struct csd_worker,
+						 exit_timer);
+
+	if (store_has_failed(worker->service.store))
+		rio_loop_stop(worker->service.loop);
+	else
+		rio_timer_start(worker->service.loop, timer, FAILED_EXIT_MS);
+}
+
 /* What waits for other servers ends here, while the loop can still run. */
 static void leave_chains(struct csd_worker *worker)
 {
 	struct csd_service *service = &worker->service;
 
-	store_leave(service->store);
+	store_leave(service->store, 0);
 	neighbours_stop(&service->neighbours);
 	do_chores(worker);
-	while (service->neighbours.nr_busy && !worker->error)
+	worker->exit_timer.fire = stop_waiting;
+	rio_timer_start(service->loop, &worker->exit_timer, FAILED_EXIT_MS);
+	while (service->neighbours.nr_busy && !worker->error &&
+	       rio_timer_running(&worker->exit_timer))
 		worker->error = rio_loop_run(service->loop);
+	rio_timer_stop(&worker->exit_timer);
+	if (service->neighbours.nr_busy)
+		store_leave(service->store, worker->error);
 }
 
 void csd_worker_run(struct csd_worker *worker)

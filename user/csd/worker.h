@@ -14,6 +14,7 @@ struct csd_worker {
 	struct rio_team *team;
 	struct rio_watch store_watches[STORE_QUEUE_FDS];
 	struct rio_timer sync_timer;
+	struct rio_timer exit_timer;
 	struct rio_watch bell;
 	/* Only the first has these. */
 	struct resync *resync;
