@@ -255,7 +255,7 @@ static void write_new_file(struct store *store)
 		.inode = store_inode_high_water(store) + 1,
 		.len = 1,
 		.mutation = { .epoch = RPC_EPOCH_FENCED - 1,
-			      .sequence = ~0ULL },
+			      .sequence = RPC_SEQUENCE_MAX },
 	};
 
 	if (req.inode && req.inode <= RPC_INODE_MAX)
