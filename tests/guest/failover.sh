@@ -9,6 +9,8 @@
 LONG+=(each_killed_fast each_stopped_fast each_killed_slow each_stopped_slow)
 LONG+=(stalled_server_leaves_slots_to_others)
 
+DEADLINE=600
+
 PAUSE_MAX_MS=$((5000 * SLOWDOWN))
 
 # replicas_up [MOUNT_OPTIONS]
