@@ -21,22 +21,26 @@ FUZZ_handshake := $(addprefix proto/rio/, handshake refusal terms)
 FUZZ_frames := tests/fuzz/frames_v2 $(addprefix proto/rio/, ack_ring borrow \
 	flow flow_rx flow_tx frame grants lend refusal slots terms)
 FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
-FUZZ_ioctl := proto/kio/args proto/layout/layout \
+FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/mount/, counters fast) \
 	$(addprefix user/util/, addr error log)
 FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \
-	$(addprefix user/config/, config edit text value) \
+	$(addprefix user/config/, config edit etcd keys text value) \
 	$(addprefix user/util/, addr error suggest)
 FUZZ_table := user/chains/table $(addprefix proto/chain/, chain rules) \
 	proto/rpc/dedup $(addprefix user/util/, addr crc32c error)
 FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
-	$(addprefix user/csd/, catalog check dir index journal mutate query \
+	$(addprefix proto/chain/, chain place rules) \
+	$(addprefix user/chains/, hosts table) \
+	$(addprefix user/config/, config etcd keys text value) \
+	$(basename $(wildcard user/etcd/*.c)) \
+	$(addprefix user/csd/, catalog chains check copy dir facts index journal mutate query \
 	  queue read recover ring space store sync table tree trim verify write) \
-	$(addprefix user/meta/, access acl allocate cluster dir group holds inode \
-	  kv kv_lmdb mounts records reserve xattr) \
-	$(addprefix user/util/, crc32c error log)
+	$(addprefix user/meta/, access acl allocate cluster dir election group holds inode \
+	  kv kv_lmdb kv_open mounts patience records reserve scratch table xattr) \
+	$(addprefix user/util/, addr crc32c error log suggest)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)
 

@@ -34,6 +34,8 @@ static void check_options(const struct mount_options *options)
 	require(rio_terms_valid(&terms));
 	kio_attach_set_terms(&args.attach, &terms);
 	args.attach.connections = options->connections;
+	args.attach.idle_timeout_ms = options->idle_timeout_ms;
+	args.attach.origin = 1;
 	require(!kio_args_check(KIO_IOC_ATTACH, &args));
 }
 

@@ -228,6 +228,40 @@ static void a_bad_line_is_explained(void **state)
 	refused("meta = m\n", "server = IP[:PORT]");
 }
 
+#define ETCD_BASE "server = ::1\nmeta = ETCD: Fs-1\n"
+
+static void etcd_is_named_as_people_type_it(void **state)
+{
+	accepted(
+		ETCD_BASE
+		"etcd = HTTPS://a.example/\r\netcd = [::1]:9\netcd_history = Keep\n");
+	assert_string_equal(config.meta, "etcd:Fs-1");
+	assert_string_equal(config.etcd.urls[0], "https://a.example:2379");
+	assert_string_equal(config.etcd.urls[1], "http://[::1]:9");
+	assert_int_equal(config.etcd.history_ms, 0);
+
+	refused(ETCD_BASE, "etcd = http://HOST");
+	refused(BASE "etcd = a", "meta names a file");
+	refused("meta = etcd://a:2379", "etcd:NAME");
+	refused(ETCD_BASE "etcd = http://a,http://b", "a line to each");
+	refused(ETCD_BASE "etcd = a:65536", "HOST[:PORT]");
+	refused(ETCD_BASE "etcd = http://me:hush@a", "etcd_password_file");
+	assert_null(strstr(err.text, "hush"));
+	refused(ETCD_BASE "etcd = a\netcd_ca = ca", "write https://");
+	refused(ETCD_BASE "etcd = https://a\netcd_cert = c", "give both");
+	refused(ETCD_BASE "etcd = a\netcd_user = me", "give both");
+}
+
+static void caches_and_leases_have_limits(void **state)
+{
+	accepted(BASE "attr_timeout = 0\nentry_timeout = 250ms\nlease = 2\n");
+	assert_int_equal(config.mount.attr_timeout_ms, 0);
+	assert_int_equal(config.mount.entry_timeout_ms, 250);
+	assert_int_equal(config.mount.lease_ms, 2000);
+	refused(BASE "lease = 1", "from 2 to 3600");
+	refused(BASE "attr_timeout = 2h", "from 0 to 3600");
+}
+
 static void what_is_no_config_is_named(void **state)
 {
 	static const char *const utf16[] = { "\xff\xfem\0e\0", "\xfe\xff\0m\0e",
@@ -455,6 +489,8 @@ int main(void)
 		cmocka_unit_test(sizes_and_times_take_units),
 		cmocka_unit_test(a_bad_value_is_named_with_its_line),
 		cmocka_unit_test(a_bad_line_is_explained),
+		cmocka_unit_test(etcd_is_named_as_people_type_it),
+		cmocka_unit_test(caches_and_leases_have_limits),
 		cmocka_unit_test(what_is_no_config_is_named),
 		cmocka_unit_test(limits_hold_at_their_edges),
 		cmocka_unit_test(a_check_looks_up_no_name),

@@ -18,6 +18,8 @@
 #define SHORT_LEASE_MS 5000
 #define BRIEF_MS 700
 #define MANY_KEYS 300
+#define COMPACT \
+	"etcdctl compact $(etcdctl get x -w fields | sed -n 's/^.Revision. : //p')"
 
 static struct etcd_server servers[MEMBERS], *const server = servers;
 static struct config direct, relayed;
@@ -304,9 +306,7 @@ static int change_behind(void *arg, const struct kv_key *key,
 		return value->len == 1 ? 0 : -EBADMSG;
 	assert_ok(put(other, &last, 2));
 	if (walk->compacts)
-		assert_true(etcd_server_run(
-			server,
-			"etcdctl compact $(etcdctl get x -w fields | sed -n 's/^.Revision. : //p')"));
+		assert_true(etcd_server_run(server, COMPACT));
 	return 0;
 }
 
@@ -460,12 +460,19 @@ static void tls_checks_both_ends(void **state)
 
 static void credentials_are_checked_and_tokens_renewed(void **state)
 {
+	static const char *const steps[] = {
+		"user add root:root",
+		"user grant-role root 'root'",
+		"role add files",
+		"role grant-permission files --prefix readwrite /riofs/test/",
+		"user add 'fs:hush \"1'",
+		"user grant-role fs files",
+		"auth enable",
+	};
+
 	start("--bcrypt-cost 4");
-	assert_true(etcd_server_run(
-		server,
-		"etcdctl user add root:root && etcdctl user grant-role root root && etcdctl role add fs && "
-		"etcdctl role grant-permission fs --prefix readwrite /riofs/test/ && "
-		"etcdctl user add 'fs:hush \"1' && etcdctl user grant-role fs fs && etcdctl auth enable"));
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		assert_true(etcd_server_run(server, "etcdctl %s", steps[i]));
 	assert_open_fails(-EACCES, "set etcd_user");
 	direct.etcd.user = strdup("fs");
 	direct.etcd.password_file = in_server_dir("password");
@@ -553,6 +560,48 @@ static void a_dump_moves_a_cluster_to_etcd_and_back(void **state)
 	assert_ok(meta_fixture_teardown(state));
 }
 
+static u64 compacted_bytes(void)
+{
+	char *path = in_server_dir("size");
+	struct stat st;
+
+	assert_true(etcd_server_run(
+		server,
+		COMPACT " --physical && etcdctl --command-timeout 1m defrag"));
+	assert_true(etcd_server_run(
+		server,
+		"etcdctl endpoint status -w fields | sed -n 's/^.DBSize. : //p' | xargs -I{} truncate -s {} size"));
+	assert_ok(stat(path, &st));
+	free(path);
+	return st.st_size;
+}
+
+/* The figure in docs/etcd.md. RIOFS_FILES says how many to make. */
+static void a_file_takes_under_a_kibibyte(void **state)
+{
+	u32 nr = atoi(getenv("RIOFS_FILES") ?: "1000");
+	struct meta_new spec = { .mode = S_IFREG };
+	struct meta_inode inode;
+	struct meta *meta;
+	char name[32];
+	u64 bytes;
+
+	start("");
+	direct.nr_servers = direct.stripes;
+	assert_ok(meta_format(&direct, NULL));
+	assert_ok(meta_open(&direct, &meta, NULL));
+	bytes = compacted_bytes();
+	for (u32 i = 0; i < nr; i++) {
+		snprintf(name, sizeof(name), "%016u", i);
+		assert_ok(meta_create(meta, META_ROOT, name, &spec, &inode));
+	}
+	meta_close(meta);
+	bytes = (compacted_bytes() - bytes) / nr;
+	printf("%llu bytes for each of %u files with %u stripes\n", bytes, nr,
+	       inode.layout.nr_stripes);
+	assert_in_range(bytes, 1, 1023);
+}
+
 /* Those that no test can provoke at will, with the codes that etcd gives them. */
 static void passing_errors_are_tried_again(void **state)
 {
@@ -595,6 +644,7 @@ int main(int argc, char **argv)
 		etcd_test(tls_checks_both_ends),
 		etcd_test(credentials_are_checked_and_tokens_renewed),
 		etcd_test(a_dump_moves_a_cluster_to_etcd_and_back),
+		etcd_test(a_file_takes_under_a_kibibyte),
 		cmocka_unit_test(passing_errors_are_tried_again),
 	};
 

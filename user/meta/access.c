@@ -10,7 +10,6 @@
 
 #include "user/util/clock.h"
 
-#define MOUNTS_HOLD (1ULL << 61)
 #define LOCK_ID_MASK ((1ULL << 56) - 1)
 
 /* A daemon outlives its umount for a moment. */

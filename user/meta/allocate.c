@@ -76,9 +76,10 @@ static void deal_layout(struct meta *meta, struct layout *layout)
 
 int inode_allocate(struct meta *meta, struct meta_inode *inode)
 {
-	int ret = 0;
+	int ret = kv_lock_patiently(&meta->lock);
 
-	pthread_mutex_lock(&meta->lock);
+	if (ret)
+		return ret;
 	if (meta->next_ino == meta->end_ino)
 		ret = refill(meta);
 	if (!ret) {

@@ -193,7 +193,11 @@ int meta_open_as(const struct config *config, enum meta_access access,
 	if (!meta)
 		return error_sys(err, -ENOMEM, "%s", config->meta);
 	pthread_mutex_init(&meta->lock, NULL);
-	ret = kv_open(config, false, &meta->kv, err) ?:
+	meta->leased = config->etcd.name;
+	meta->path = strdup(config->meta);
+	ret = meta->path ? 0 : error_sys(err, -ENOMEM, "%s", config->meta);
+	ret = ret					     ?:
+		      kv_open(config, false, &meta->kv, err) ?:
 		      load_cluster(meta, config, access, err);
 	if (ret)
 		meta_close(meta);
@@ -210,14 +214,22 @@ int meta_open(const struct config *config, struct meta **meta,
 
 void meta_close(struct meta *meta)
 {
+	if (meta->scratch)
+		meta->scratch->engine->close(meta->scratch);
 	if (meta->kv)
 		meta->kv->engine->close(meta->kv);
+	free(meta->path);
 	free(meta);
 }
 
 int meta_sync(struct meta *meta)
 {
 	return meta->kv->engine->sync(meta->kv);
+}
+
+bool meta_is_silent(struct meta *meta)
+{
+	return meta->kv->silent;
 }
 
 const struct meta_cluster *meta_cluster(const struct meta *meta)

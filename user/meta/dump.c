@@ -45,13 +45,9 @@ static void put_record(struct writer *writer, const struct kv_key *key,
 static int dump_one(void *arg, const struct kv_key *key,
 		    const struct kv_value *value)
 {
-	/* These tell of this store and its mounts, not of the cluster. */
-	static const u8 local_kinds[] = { RECORD_LOCK, RECORD_UNSETTLED,
-					  RECORD_MANAGER, RECORD_RECEIPT,
-					  RECORD_CLAIM };
 	struct writer *writer = arg;
 
-	if (memchr(local_kinds, key->bytes[0], sizeof(local_kinds)))
+	if (record_is_transient(key->bytes[0]))
 		return 0;
 	put_record(writer, key, value->data, value->len);
 	writer->nr_records++;

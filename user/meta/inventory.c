@@ -242,6 +242,13 @@ static int scan_intact(struct scan *scan, const struct kv_key *key,
 		return pair ? add_mark(scan, key_number(key, 1), ITEM_CLAIM,
 				       0) :
 			      -EUCLEAN;
+	case RECORD_EXPELLED:
+	case RECORD_LOCKS:
+		return key_to_inode(key, &ino);
+	case RECORD_MOUNT:
+		return value->len == sizeof(struct mount_record) ?
+			       key_to_inode(key, &ino) :
+			       -EUCLEAN;
 	case RECORD_RECEIPT:
 		return pair && value->len == sizeof(struct receipt_record) ?
 			       0 :

@@ -9,6 +9,7 @@
 #ifndef USER_META_KV_H
 #define USER_META_KV_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "proto/base.h"
@@ -120,6 +121,9 @@ void kv_note_lapse(struct kv *kv);
 int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 		 struct error *err);
 
+/* The same, but never flushed, and without holds. A power cut may tear it. */
+int kv_lmdb_open_scratch(const char *path, struct kv **kv, struct error *err);
+
 /*
  * How long this thread's calls wait for a store that does not answer. Without a
  * limit they wait for ever. A commit that was given up may have been made, or
@@ -141,6 +145,9 @@ struct kv_patience kv_limit_wait(u32 ms);
 
 /* For whoever has waited: returns 0 to wait on, or one of those errors. */
 int kv_check_patience(void);
+
+/* For a mutex that others hold while they wait for the store. */
+int kv_lock_patiently(pthread_mutex_t *mutex);
 
 /* What is left until the deadline, or @most_ms if that is less. */
 u32 kv_patience_ms(u32 most_ms);

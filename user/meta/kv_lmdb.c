@@ -619,9 +619,10 @@ static void allocate_lock_file(const char *path)
 }
 
 /* Returns one of LMDB's codes. */
-static int open_env(struct lmdb *db, const char *path)
+static int open_env(struct lmdb *db, const char *path, bool scratch)
 {
-	unsigned int flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOMETASYNC;
+	unsigned int flags = MDB_NOSUBDIR | MDB_NOTLS |
+			     (scratch ? MDB_NOSYNC : MDB_NOMETASYNC);
 	int fd, ret;
 
 	allocate_lock_file(path);
@@ -634,7 +635,8 @@ static int open_env(struct lmdb *db, const char *path)
 		return ret;
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
 	db->reserve.fd = fd;
-	return -(open_holds(db, path) ?: run(db, false, open_main_work, NULL));
+	ret = scratch ? 0 : open_holds(db, path);
+	return -(ret ?: run(db, false, open_main_work, NULL));
 }
 
 static int explain(const char *path, int code, struct error *err)
@@ -678,19 +680,12 @@ static int sync_directory(const char *path)
 	return ret;
 }
 
-int kv_lmdb_open(const char *path, bool create, struct kv **kv,
-		 struct error *err)
+static int open_store(const char *path, bool is_new, bool scratch,
+		      struct kv **kv, struct error *err)
 {
-	struct lmdb *db;
-	struct stat st;
+	struct lmdb *db = malloc(sizeof(*db));
 	int ret;
 
-	if (!create && stat(path, &st) && errno == ENOENT)
-		return error_set(
-			err, -ENOENT,
-			"%s: no such metadata file; create the cluster with riofs format",
-			path);
-	db = malloc(sizeof(*db));
 	if (!db)
 		return error_sys(err, -ENOMEM, "%s", path);
 	*db = (struct lmdb){
@@ -699,8 +694,8 @@ int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 		.holds.fd = -1,
 	};
 	group_init(&db->writers, do_jobs);
-	ret = open_env(db, path);
-	if (!ret && create)
+	ret = open_env(db, path, scratch);
+	if (!ret && is_new)
 		ret = sync_directory(path);
 	if (ret) {
 		lmdb_close(&db->kv);
@@ -708,4 +703,20 @@ int kv_lmdb_open(const char *path, bool create, struct kv **kv,
 	}
 	*kv = &db->kv;
 	return 0;
+}
+
+int kv_lmdb_open(const char *path, bool create, struct kv **kv,
+		 struct error *err)
+{
+	if (!create && access(path, F_OK) && errno == ENOENT)
+		return error_set(
+			err, -ENOENT,
+			"%s: no such metadata file; create the cluster with riofs format",
+			path);
+	return open_store(path, create, false, kv, err);
+}
+
+int kv_lmdb_open_scratch(const char *path, struct kv **kv, struct error *err)
+{
+	return open_store(path, false, true, kv, err);
 }

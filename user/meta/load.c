@@ -195,8 +195,8 @@ static int add_record(struct loader *loader)
 	u8 kind = loader->key.bytes[0];
 	int ret = 0;
 
-	if (kind <= RECORD_CLUSTER || kind == RECORD_LOCK ||
-	    kind == RECORD_MANAGER || kind == END_KEY->bytes[0])
+	if (kind <= RECORD_CLUSTER || record_is_transient(kind) ||
+	    kind == END_KEY->bytes[0])
 		return refuse(loader, "a record that no dump has");
 	if (loader->nr_ops == KV_TXN_OPS_MAX ||
 	    loader->len > sizeof(loader->bytes) - loader->nr_bytes)

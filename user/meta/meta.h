@@ -37,6 +37,9 @@ void meta_close(struct meta *meta);
 /* Makes every earlier change stable. */
 int meta_sync(struct meta *meta);
 
+/* The store has stopped answering, so a call would wait; see kv_patience. */
+bool meta_is_silent(struct meta *meta);
+
 /* The cluster */
 
 struct meta_cluster {
@@ -206,7 +209,7 @@ int meta_hold(struct meta *meta, u64 ino);
 void meta_release(struct meta *meta, u64 ino);
 bool meta_held(struct meta *meta, u64 ino);
 
-/* Our holds last while any process has a copy of this descriptor. */
+/* For kv_keep_holds(). */
 int meta_holds_fd(struct meta *meta);
 
 /* A hold on this number says that a mount is at work on the cut of @ino. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "user/meta/admin.h"
-#include "user/meta/records.h"
+#include "user/meta/scratch.h"
 
 #define MOUNT_ID_MASK ((1ULL << 56) - 1)
 
@@ -48,6 +48,7 @@ int meta_become_mount(struct meta *meta, u64 *id)
 	}
 	meta->mount = *id;
 	return meta_hold(meta, meta_mount(*id)) ?:
+		       scratch_join(meta)	?:
 		       visit_mount(meta, RECORD_RECEIPT, *id, 0,
 				   inherit_receipt, meta);
 }
@@ -57,7 +58,8 @@ static int lower_to_first(void *arg, const struct kv_key *key,
 {
 	u64 *lowest = arg, mount, number;
 
-	if (key_to_pair(key, &mount, &number))
+	if (key->bytes[0] == RECORD_MOUNT ? key_to_inode(key, &mount) :
+					    key_to_pair(key, &mount, &number))
 		return -EUCLEAN;
 	*lowest = mount;
 	return 1;
@@ -65,14 +67,15 @@ static int lower_to_first(void *arg, const struct kv_key *key,
 
 int meta_next_mount(struct meta *meta, u64 after, u64 *id)
 {
-	static const u8 kinds[] = { RECORD_CLAIM, RECORD_RECEIPT };
+	static const u8 kinds[] = { RECORD_MOUNT, RECORD_CLAIM,
+				    RECORD_RECEIPT };
 	int ret = 0;
 
 	*id = MOUNT_ID_MASK + 1;
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(kinds); i++)
 		ret = meta->kv->engine->range(meta->kv,
-					      PAIR_KEY(kinds[i], after + 1, 0),
-					      PAIR_KEY(kinds[i], *id, 0),
+					      INODE_KEY(kinds[i], after + 1),
+					      INODE_KEY(kinds[i], *id),
 					      lower_to_first, id);
 	return ret ?: *id > MOUNT_ID_MASK ? -ENOENT : 0;
 }

@@ -33,3 +33,22 @@ u32 kv_patience_ms(u32 most_ms)
 		return most_ms;
 	return min_t(u32, most_ms, clock_ms_until(own.deadline_ms));
 }
+
+int kv_lock_patiently(pthread_mutex_t *mutex)
+{
+	int ret = 0;
+
+	if (!pthread_mutex_trylock(mutex))
+		return 0;
+	while (!ret) {
+		struct timespec end;
+
+		/* ThreadSanitizer does not know pthread_mutex_clocklock(). */
+		clock_gettime(CLOCK_REALTIME, &end);
+		end.tv_sec++;
+		if (!pthread_mutex_timedlock(mutex, &end))
+			return 0;
+		ret = kv_check_patience();
+	}
+	return ret;
+}

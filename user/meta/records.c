@@ -56,6 +56,16 @@ static_assert(INODE_FIXED_SIZE == 152);
 static_assert(ENTRY_FIXED_SIZE == 20);
 static_assert(1 + sizeof(u64) + META_NAME_MAX <= KV_KEY_MAX);
 
+bool record_is_transient(u8 kind)
+{
+	static const u8 kinds[] = { RECORD_LOCK,      RECORD_MANAGER,
+				    RECORD_UNSETTLED, RECORD_EXPELLED,
+				    RECORD_LOCKS,     RECORD_MOUNT,
+				    RECORD_RECEIPT,   RECORD_CLAIM };
+
+	return memchr(kinds, kind, sizeof(kinds));
+}
+
 static void key_add(struct kv_key *key, const void *bytes, size_t len)
 {
 	memcpy(key->bytes + key->len, bytes, len);

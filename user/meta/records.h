@@ -16,6 +16,9 @@
 /* The bits above tell the kinds of hold apart. */
 #define META_INO_MAX (1ULL << 61)
 
+#define MOUNTS_HOLD (1ULL << 61)
+#define SCRATCH_HOLD (MOUNTS_HOLD | 2)
+
 /* The entries "." and ".." have the cookies 1 and 2. */
 #define META_FIRST_COOKIE 3
 
@@ -34,8 +37,11 @@ enum record_kind {
 	RECORD_UNSETTLED = 'U', /* loaded, and not yet fitted to the chunks */
 	RECORD_XATTRS = 'a', /* inode */
 	RECORD_ENTRY = 'd', /* directory, name */
+	RECORD_EXPELLED = 'f', /* mount */
 	RECORD_INODE = 'i', /* inode */
+	RECORD_LOCKS = 'k', /* inode; in the scratch store */
 	RECORD_LISTING = 'l', /* directory, inverted cookie */
+	RECORD_MOUNT = 'm', /* mount */
 	RECORD_ORPHAN = 'o', /* inode */
 	RECORD_RECEIPT = 'q', /* mount, slot */
 	RECORD_TARGET = 't', /* inode */
@@ -55,12 +61,23 @@ struct receipt_record {
 	__le64 ino; /* that it made, or 0 */
 };
 
+struct mount_record {
+	__le64 origin;
+	__le32 flags;
+	__le32 reserved;
+};
+
 struct meta {
 	struct kv *kv;
+	char *path;
+	bool leased; /* holds can lapse while their process lives */
+	struct kv *_Atomic scratch; /* or NULL; set under @lock */
 	struct meta_cluster cluster;
 	u32 chunk_shift;
 	u32 nr_stripes;
 	u64 mount; /* or 0 */
+	atomic_ullong origin;
+	atomic_bool has_locked; /* and the roll says so */
 	/* An earlier process's. */
 	struct receipt_record inherited[RECEIPT_SLOTS];
 
@@ -101,6 +118,12 @@ int inode_decode(const struct kv_value *value, u64 ino,
 		 struct meta_inode *inode);
 int entry_decode(const struct kv_value *value, struct meta_entry *entry);
 void listing_key(struct kv_key *key, u64 dir, u64 cookie);
+
+/* Whether records of @kind tell of one store and its mounts, not of the cluster. */
+bool record_is_transient(u8 kind);
+
+/* Before this mount takes a lock. */
+int roll_note_locking(struct meta *meta);
 
 void claim_put(struct meta *meta, struct kv_txn *txn, u64 ino);
 

@@ -9,6 +9,7 @@
 
 #include "user/mount/ledger.h"
 #include "user/mount/ops.h"
+#include "user/mount/patience.h"
 #include "user/util/fault.h"
 
 /* Without data, the longest request that has an answer sets an attribute. */
@@ -63,6 +64,11 @@ static ssize_t channel_read(int fd, void *buf, size_t len, void *fs)
 	if (ret >= (ssize_t)sizeof(*header)) {
 		meta_set_operation(header->unique & ~FUSE_UNIQUE_RESEND);
 		opcode = header->opcode;
+		/* Nobody waits for that one, and it will not come again. */
+		if (opcode == FUSE_RELEASE)
+			patience_of_mount(fs);
+		else
+			patience_of_caller(fs, header->pid);
 	}
 	return ret;
 }

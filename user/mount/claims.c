@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/claims.h"
 
+#include "user/meta/kv.h"
 #include "user/mount/fs.h"
 #include "user/util/log.h"
+
+/* Opens and closes wait for the lock meanwhile, and cannot be killed there. */
+#define DROP_PATIENCE_MS 3000
 
 void claims_init(struct claims *claims)
 {
@@ -54,6 +58,7 @@ static u32 drop_batch(struct fs *fs)
 {
 	struct list_head *idle = &fs->claims.idle;
 	u64 inos[META_CLAIM_BATCH];
+	struct kv_patience old;
 	u32 nr = 0;
 	int ret;
 
@@ -66,7 +71,9 @@ static u32 drop_batch(struct fs *fs)
 		inos[nr++] = node->ino;
 		node_put(&fs->nodes, node);
 	}
+	old = kv_limit_wait(DROP_PATIENCE_MS);
 	ret = meta_drop_claims(fs->meta, fs->mount_id, inos, nr);
+	kv_set_patience(old);
 	if (ret)
 		log_warn_ratelimited(
 			"dropping the claims on closed files: %s; the next mount will",
@@ -76,11 +83,11 @@ static u32 drop_batch(struct fs *fs)
 
 void claims_drop_idle(struct fs *fs)
 {
-	u32 nr;
+	u32 nr = META_CLAIM_BATCH;
 
-	do {
+	while (nr == META_CLAIM_BATCH && !meta_is_silent(fs->meta)) {
 		pthread_mutex_lock(&fs->claims.lock);
 		nr = drop_batch(fs);
 		pthread_mutex_unlock(&fs->claims.lock);
-	} while (nr == META_CLAIM_BATCH);
+	}
 }

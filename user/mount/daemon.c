@@ -132,7 +132,8 @@ static int fork_keeper(struct daemon *daemon, struct keeper *keeper,
 		open_log(daemon->args, err);
 		log_detach();
 		if (!leave_terminal(err))
-			keeper_run(REPORT_FD, daemon->mountpoint);
+			keeper_run(REPORT_FD, daemon->mountpoint,
+				   daemon->config);
 		_exit(EXIT_SUCCESS);
 	}
 	if (ret < 0) {

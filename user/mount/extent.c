@@ -3,11 +3,35 @@
 
 #include <linux/falloc.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/file_parts.h"
 #include "user/mount/intents.h"
 #include "user/util/clock.h"
 
 #define FALLOC_FL_ZEROS (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)
+
+static int change_and_note(struct fs *fs, struct node *node,
+			   const struct meta_change *change,
+			   struct meta_inode *inode)
+{
+	int ret = kv_lock_patiently(&node->record_lock);
+
+	if (ret)
+		return ret;
+	ret = meta_change(fs->meta, node->ino, change, inode);
+	pthread_mutex_lock(&node->lock);
+	if (!ret) {
+		node->cutting = inode->cutting;
+		node->own_cut = inode->cutting ? inode->generation : 0;
+		node->resized_ns = inode->mtime.tv_sec * NSEC_PER_SEC +
+				   inode->mtime.tv_nsec;
+		file_note_own_change(node, inode);
+		file_remember(node, inode);
+	}
+	pthread_mutex_unlock(&node->lock);
+	pthread_mutex_unlock(&node->record_lock);
+	return ret;
+}
 
 /* A recorded cut comes with the cutter's hold. */
 static int record(struct fs *fs, struct node *node,
@@ -20,16 +44,7 @@ static int record(struct fs *fs, struct node *node,
 			      meta_hold(fs->meta, meta_cutter(node->ino));
 		if (ret)
 			return ret;
-		pthread_mutex_lock(&node->lock);
-		ret = meta_change(fs->meta, node->ino, change, inode);
-		if (!ret) {
-			node->cutting = inode->cutting;
-			node->own_cut = inode->cutting ? inode->generation : 0;
-			node->resized_ns = inode->mtime.tv_sec * NSEC_PER_SEC +
-					   inode->mtime.tv_nsec;
-			file_note_own_change(node, inode);
-		}
-		pthread_mutex_unlock(&node->lock);
+		ret = change_and_note(fs, node, change, inode);
 		if (ret || !inode->cutting)
 			meta_release(fs->meta, meta_cutter(node->ino));
 	} while (ret == -EINPROGRESS);
@@ -81,13 +96,16 @@ int file_truncate(struct fs *fs, struct node *node, u64 size)
 
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&node->io_lock);
+	ret = kv_lock_patiently(&node->io_lock);
+	if (ret)
+		goto release;
 	ret = file_getattr(fs, node, &inode);
 	/* The same size is cut too: another mount may have written more. */
 	if (!ret)
 		ret = size > inode.size ? grow(fs, node, size) :
 					  cut(fs, node, &change);
 	pthread_mutex_unlock(&node->io_lock);
+release:
 	meta_release(fs->meta, node->ino);
 	return ret;
 }
@@ -196,7 +214,9 @@ int file_allocate(struct fs *fs, struct node *node, int mode, u64 pos, u64 len)
 		return -EFBIG;
 	if (pos >= LAYOUT_FILE_SIZE_MAX)
 		return 0;
-	pthread_mutex_lock(&node->io_lock);
+	ret = kv_lock_patiently(&node->io_lock);
+	if (ret)
+		return ret;
 	ret = allocate_locked(fs, node, mode, pos, pos + len);
 	pthread_mutex_unlock(&node->io_lock);
 	return ret;

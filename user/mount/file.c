@@ -5,8 +5,10 @@
  */
 #include "user/mount/file.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/file_parts.h"
 #include "user/mount/intents.h"
 #include "user/util/clock.h"
@@ -25,69 +27,32 @@ static bool read_flag(struct node *node, const bool *flag)
 	return value;
 }
 
-static void write_flag(struct node *node, bool *flag, bool value)
-{
-	pthread_mutex_lock(&node->lock);
-	*flag = value;
-	pthread_mutex_unlock(&node->lock);
-}
-
 void file_defer_error(struct node *node, int error)
 {
 	pthread_mutex_lock(&node->lock);
-	if (error) {
+	/* A commit that was given up is made later. */
+	if (error && error != -EINTR) {
 		node->error = error;
 		node->error_seen = false;
 	}
 	pthread_mutex_unlock(&node->lock);
 }
 
-static bool has_uncommitted(const struct node *node,
-			    const struct data_state *state)
+bool file_has_uncommitted(const struct node *node,
+			  const struct data_state *state)
 {
 	return state->writes != node->committed_writes ||
 	       state->mtime_ns != node->committed_mtime_ns;
 }
 
-static struct timespec write_time(const struct node *node,
-				  const struct data_state *state)
+struct timespec file_write_time(const struct node *node,
+				const struct data_state *state)
 {
 	s64 ns = max_t(s64, state->mtime_ns, node->resized_ns);
 
 	if (ns <= 0)
 		return meta_now();
 	return (struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
-}
-
-static int merge_state(struct fs *fs, struct node *node,
-		       struct meta_inode *inode)
-{
-	struct data_state state;
-	int ret = fs->path->ops->state(fs->path, node, &state);
-
-	if (ret)
-		return ret;
-	if (meta_size_follows(inode, state.generation))
-		inode->size = max_t(u64, inode->size, state.size);
-	meta_add_blocks(inode, state.written_blocks - node->committed_blocks +
-				       state.dirty_blocks);
-	if (has_uncommitted(node, &state))
-		meta_stamp_write(inode, write_time(node, &state));
-	return 0;
-}
-
-int file_getattr(struct fs *fs, struct node *node, struct meta_inode *inode)
-{
-	int ret;
-
-	pthread_mutex_lock(&node->lock);
-	ret = meta_get(fs->meta, node->ino, inode);
-	if (!ret && node->attached)
-		ret = merge_state(fs, node, inode);
-	if (!ret)
-		node->attr_version = inode->data_version;
-	pthread_mutex_unlock(&node->lock);
-	return ret;
 }
 
 void file_note_own_change(struct node *node, const struct meta_inode *inode)
@@ -103,29 +68,48 @@ static void note_committed(struct node *node, const struct data_state *state)
 	node->committed_mtime_ns = state->mtime_ns;
 }
 
+/* Returns 1 if there is anything to commit. */
+static int describe_writes(struct fs *fs, struct node *node,
+			   struct data_state *state, struct meta_writes *writes)
+{
+	int ret = node->attached ? fs->path->ops->state(fs->path, node, state) :
+				   0;
+
+	if (ret || !node->attached || !file_has_uncommitted(node, state))
+		return ret;
+	*writes = (struct meta_writes){
+		.generation = state->generation,
+		.end = state->written_end,
+		.blocks = state->written_blocks - node->committed_blocks,
+		.mtime = file_write_time(node, state),
+	};
+	node->unflushed = true;
+	return 1;
+}
+
+/* The caller holds the record_lock. */
 static int commit_locked(struct fs *fs, struct node *node)
 {
 	struct meta_writes writes;
 	struct meta_inode inode;
 	struct data_state state;
-	int ret = fs->path->ops->state(fs->path, node, &state);
+	int ret;
 
-	if (ret || !has_uncommitted(node, &state))
+	pthread_mutex_lock(&node->lock);
+	ret = describe_writes(fs, node, &state, &writes);
+	pthread_mutex_unlock(&node->lock);
+	if (ret <= 0)
 		return ret;
-	writes = (struct meta_writes){
-		.generation = state.generation,
-		.end = state.written_end,
-		.blocks = state.written_blocks - node->committed_blocks,
-		.mtime = write_time(node, &state),
-	};
-	node->unflushed = true;
 	ret = meta_commit_writes(fs->meta, node->ino, &writes, &inode);
 	if (ret)
 		return ret;
+	pthread_mutex_lock(&node->lock);
 	/* A block that was written twice, or again, was counted twice. */
 	node->blocks_guessed |= writes.blocks && inode.blocks > 1;
 	note_committed(node, &state);
 	file_note_own_change(node, &inode);
+	file_remember(node, &inode);
+	pthread_mutex_unlock(&node->lock);
 	return 0;
 }
 
@@ -146,7 +130,8 @@ static void check_doomed(struct fs *fs, struct node *node,
 		 (node->own_cut != cut->generation ||
 		  state.mtime_ns > node->resized_ns) &&
 		 state.generation == cut->generation &&
-		 state.written_end > start && has_uncommitted(node, &state);
+		 state.written_end > start &&
+		 file_has_uncommitted(node, &state);
 	pthread_mutex_unlock(&node->lock);
 	if (!doomed)
 		return;
@@ -175,14 +160,15 @@ static int finish_abandoned_cut(struct fs *fs, struct node *node,
 int file_load(struct fs *fs, struct node *node, struct meta_inode *inode)
 {
 	u64 deadline = clock_now_ms() + fs->config->mount.timeout_ms;
-	int ret = meta_get(fs->meta, node->ino, inode);
+	int ret = file_read_record(fs, node, inode);
 
 	while (!ret && inode->cutting && !read_flag(node, &node->cutting)) {
 		if (!meta_held(fs->meta, meta_cutter(node->ino))) {
 			ret = finish_abandoned_cut(fs, node, inode);
 		} else if (clock_ms_until(deadline)) {
 			usleep(CUT_POLL_US);
-			ret = meta_get(fs->meta, node->ino, inode);
+			ret = kv_check_patience() ?:
+				      file_read_record(fs, node, inode);
 		} else {
 			ret = -EIO;
 		}
@@ -198,7 +184,7 @@ static bool needs_commit(struct fs *fs, struct node *node)
 	pthread_mutex_lock(&node->lock);
 	needed = node->attached &&
 		 (fs->path->ops->state(fs->path, node, &state) ||
-		  has_uncommitted(node, &state));
+		  file_has_uncommitted(node, &state));
 	pthread_mutex_unlock(&node->lock);
 	return needed;
 }
@@ -211,12 +197,12 @@ static int commit(struct fs *fs, struct node *node)
 
 	if (!needs_commit(fs, node))
 		return 0;
-	ret = file_load(fs, node, &inode);
+	ret = file_load(fs, node, &inode) ?:
+					    kv_lock_patiently(&node->record_lock);
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&node->lock);
-	ret = node->attached ? commit_locked(fs, node) : 0;
-	pthread_mutex_unlock(&node->lock);
+	ret = commit_locked(fs, node);
+	pthread_mutex_unlock(&node->record_lock);
 	return ret;
 }
 
@@ -240,6 +226,7 @@ int file_refresh_to(struct fs *fs, struct node *node,
 	pthread_mutex_lock(&node->lock);
 	node->path_version = max_t(u64, node->path_version,
 				   inode->data_version);
+	node->foreign_version = node->path_version;
 	node->pages_stale = true;
 	pthread_mutex_unlock(&node->lock);
 	return 0;
@@ -286,10 +273,19 @@ int file_write_back(struct fs *fs, struct node *node, enum data_sync how)
 	return error ?: ret;
 }
 
+int file_publish(struct fs *fs, struct node *node)
+{
+	int ret = file_write_back(fs, node, DATA_WRITEBACK);
+
+	return ret == -EINTR ? ret : 0;
+}
+
 /* Ends a close or a sync whose own result is @error. */
 static int report(struct fs *fs, struct node *node, enum data_sync how,
 		  int error)
 {
+	if (error == -EINTR)
+		return error;
 	file_defer_error(node, error);
 	if (how == DATA_STABLE)
 		file_defer_error(node, meta_sync(fs->meta));
@@ -355,21 +351,6 @@ int file_commit_flushed(struct fs *fs, struct node *node)
 	return report(fs, node, DATA_STABLE, commit(fs, node));
 }
 
-int file_setattr(struct fs *fs, struct node *node,
-		 const struct meta_change *change)
-{
-	struct meta_inode inode;
-
-	/* Or the commit of earlier writes would undo the new time. */
-	if (change->what & META_SET_MTIME) {
-		pthread_mutex_lock(&node->io_lock);
-		file_defer_error(node,
-				 file_write_back(fs, node, DATA_WRITEBACK));
-		pthread_mutex_unlock(&node->io_lock);
-	}
-	return meta_change(fs->meta, node->ino, change, &inode);
-}
-
 static int attach(struct fs *fs, struct node *node,
 		  const struct meta_inode *inode)
 {
@@ -388,19 +369,21 @@ static int attach(struct fs *fs, struct node *node,
 	node->attached = true;
 	node->path_version = inode->data_version;
 	note_committed(node, &state);
+	file_remember(node, inode);
 	pthread_mutex_unlock(&node->lock);
 	return 0;
 }
 
 /* A nameless inode that we did not hold may be half deleted. */
-static bool is_gone(struct node *node, const struct meta_inode *inode)
+static bool is_gone(struct fs *fs, struct node *node,
+		    const struct meta_inode *inode)
 {
 	bool gone;
 
 	pthread_mutex_lock(&node->lock);
 	gone = !inode->nlink && !node->opens && !node->orphan;
 	pthread_mutex_unlock(&node->lock);
-	return gone;
+	return gone && !mappings_have(fs, node);
 }
 
 static int open_held(struct fs *fs, struct node *node, bool writable,
@@ -409,7 +392,7 @@ static int open_held(struct fs *fs, struct node *node, bool writable,
 	struct meta_inode inode;
 	int ret = file_load(fs, node, &inode);
 
-	if (ret || is_gone(node, &inode))
+	if (ret || is_gone(fs, node, &inode))
 		return ret ?: -ESTALE;
 	ret = node->attached ? file_refresh_to(fs, node, &inode) :
 			       attach(fs, node, &inode);
@@ -434,7 +417,11 @@ int file_open(struct fs *fs, struct node *node, enum file_access access,
 
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&node->io_lock);
+	ret = kv_lock_patiently(&node->io_lock);
+	if (ret) {
+		meta_release(fs->meta, node->ino);
+		return ret;
+	}
 	if (writable)
 		ret = claim_take(fs, node, access == FILE_WRITE_NEW);
 	if (!ret)
@@ -445,6 +432,31 @@ int file_open(struct fs *fs, struct node *node, enum file_access access,
 	if (ret)
 		meta_release(fs->meta, node->ino);
 	return ret;
+}
+
+int file_revalidate(struct fs *fs, struct node *node,
+		    struct file_staleness *stale)
+{
+	struct meta_inode inode;
+	int ret = file_load(fs, node, &inode) ?:
+						file_refresh_to(fs, node, &inode);
+
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&node->lock);
+	stale->pages = node->dropped_version < node->foreign_version;
+	stale->version = node->foreign_version;
+	stale->attributes = node->attr_version != inode.data_version;
+	pthread_mutex_unlock(&node->lock);
+	return 0;
+}
+
+void file_note_dropped(struct node *node, const struct file_staleness *stale)
+{
+	pthread_mutex_lock(&node->lock);
+	node->dropped_version = max_t(u64, node->dropped_version,
+				      stale->version);
+	pthread_mutex_unlock(&node->lock);
 }
 
 bool file_has_writers(struct node *node)
@@ -469,16 +481,20 @@ void file_end_writes(struct fs *fs, struct node *node)
 
 void file_release(struct fs *fs, struct node *node, bool writable)
 {
+	bool last;
+
 	if (writable)
 		claim_release(fs, node, !needs_commit(fs, node));
 	pthread_mutex_lock(&node->lock);
 	node->writers -= writable;
 	if (!node->writers && node->error_seen)
 		node->error = 0;
-	if (!--node->opens)
-		node->pages_dropping = false;
+	last = !--node->opens;
+	node->pages_dropping &= !last;
+	node->has_locks &= !last;
 	pthread_mutex_unlock(&node->lock);
-	meta_release(fs->meta, node->ino);
+	if (!last || !mappings_adopt(fs, node))
+		meta_release(fs->meta, node->ino);
 }
 
 static void release_orphan(struct fs *fs, u64 ino)
@@ -533,6 +549,18 @@ static int save(struct fs *fs, struct node *node, bool flush)
 	return ret;
 }
 
+static void detach(struct fs *fs, struct node *node)
+{
+	pthread_mutex_lock(&node->record_lock);
+	pthread_mutex_lock(&node->lock);
+	node->attached = false;
+	free(node->seen);
+	node->seen = NULL;
+	pthread_mutex_unlock(&node->lock);
+	pthread_mutex_unlock(&node->record_lock);
+	fs->path->ops->detach(fs->path, node);
+}
+
 int file_retire(struct fs *fs, struct node *node, bool flush)
 {
 	bool orphan;
@@ -547,8 +575,7 @@ int file_retire(struct fs *fs, struct node *node, bool flush)
 			fs->path->ops->cut(fs->path, node, 0);
 		else
 			ret = save(fs, node, flush);
-		write_flag(node, &node->attached, false);
-		fs->path->ops->detach(fs->path, node);
+		detach(fs, node);
 	}
 	if (orphan)
 		release_orphan(fs, node->ino);

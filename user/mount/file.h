@@ -11,6 +11,14 @@
 /* For any kind of inode. Includes this mount's uncommitted writes. */
 int file_getattr(struct fs *fs, struct node *node, struct meta_inode *inode);
 
+/*
+ * For what a read or a write asks on its way. While the store is away, these
+ * give the inode as it was last seen. The first includes the writes.
+ */
+int file_getattr_for_io(struct fs *fs, struct node *node,
+			struct meta_inode *inode);
+int file_peek(struct fs *fs, struct node *node, struct meta_inode *inode);
+
 /* Anything but the size. */
 int file_setattr(struct fs *fs, struct node *node,
 		 const struct meta_change *change);
@@ -19,6 +27,7 @@ int file_setattr(struct fs *fs, struct node *node,
 struct file_staleness {
 	bool attributes;
 	bool pages;
+	u64 version; /* for file_note_dropped() */
 };
 
 enum file_access {
@@ -29,6 +38,14 @@ enum file_access {
 
 int file_open(struct fs *fs, struct node *node, enum file_access access,
 	      struct file_staleness *stale);
+
+/* The same check of an open file. The caller drops stale pages, and says so. */
+int file_revalidate(struct fs *fs, struct node *node,
+		    struct file_staleness *stale);
+void file_note_dropped(struct node *node, const struct file_staleness *stale);
+
+/* Shows other mounts the writes so far. A lost one is left for the next close. */
+int file_publish(struct fs *fs, struct node *node);
 
 bool file_has_writers(struct node *node);
 

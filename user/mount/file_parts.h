@@ -1,9 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What file.c shares with extent.c. */
+/* What file.c shares with attr.c and extent.c. */
 #ifndef USER_MOUNT_FILE_PARTS_H
 #define USER_MOUNT_FILE_PARTS_H
 
 #include "user/mount/file.h"
+
+/* Reads the inode's record as it is. */
+int file_read_record(struct fs *fs, struct node *node,
+		     struct meta_inode *inode);
+
+/* Whether the data path, in @state, is ahead. The caller holds the node's lock. */
+bool file_has_uncommitted(const struct node *node,
+			  const struct data_state *state);
+struct timespec file_write_time(const struct node *node,
+				const struct data_state *state);
+
+/* Keeps @inode for file_peek(). The caller holds the node's lock. */
+void file_remember(struct node *node, const struct meta_inode *inode);
 
 /* Reads the inode once no other mount's cut is pending. */
 int file_load(struct fs *fs, struct node *node, struct meta_inode *inode);

@@ -2,6 +2,7 @@
 /* Opening the cluster for a mount, and choosing its data path. */
 #include <stdlib.h>
 
+#include "user/meta/roll.h"
 #include "user/mount/announce.h"
 #include "user/mount/fast.h"
 #include "user/mount/intents.h"
@@ -103,17 +104,32 @@ static int add_root(struct fs *fs)
 	return ret;
 }
 
+int fs_enrol(struct fs *fs)
+{
+	int ret = meta_enrol(fs->meta, fs->origin);
+
+	if (ret == META_EXPELLED)
+		log_error(
+			"this mount's lease has expired, so others have taken its locks and shut it out of the servers; every change gives EIO until you unmount it and mount again");
+	/* A full store has to be mounted to be emptied. */
+	return ret == META_EXPELLED || ret == -ENOSPC || ret == -EDQUOT ? 0 :
+									  ret;
+}
+
 static int load_mount(struct fs *fs, struct takeover *takeover)
 {
 	struct ledger_head *head = ledger_head(fs->ledger);
 	int ret = meta_become_mount(fs->meta, &head->mount_id);
 
 	fs->mount_id = head->mount_id;
+	fs->origin = head->client.origin;
 	head->ro = fs->config->mount.ro;
 	head->timeout_ms = fs->config->mount.timeout_ms;
 	memcpy(head->meta_uuid, meta_cluster(fs->meta)->meta_uuid,
 	       sizeof(head->meta_uuid));
 	claims_init(&fs->claims);
+	mappings_init(&fs->mappings);
+	ret = ret ?: fs_enrol(fs);
 	if (!ret)
 		ret = node_table_init(&fs->nodes, fs->ledger);
 	if (!ret)

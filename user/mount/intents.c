@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "user/meta/kv.h"
+#include "user/meta/roll.h"
+#include "user/mount/recovery.h"
 #include "user/mount/servers.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
@@ -16,6 +19,9 @@
 /* A pause after waking, so that a run of unlinks shares its commits. */
 #define GATHER_MS 100
 #define LAST_ROUND_MS 5000
+#define SUSPICION_INTERVAL_MS 1000
+/* In the other rounds, each of many mounts looks only after its neighbour. */
+#define ROUNDS_PER_CENSUS 12
 
 struct collector {
 	pthread_t thread;
@@ -25,8 +31,14 @@ struct collector {
 	u64 due_ms;
 	bool stopping;
 	bool finished;
+	u64 suspect; /* a mount, or 0 */
+	u64 suspected_ms;
 
-	/* The thread's own, for one round */
+	/* The thread's own */
+	u32 rounds;
+	u32 lapses;
+
+	/* The same, for one round */
 	bool probed;
 	bool *dead_chains;
 };
@@ -69,16 +81,27 @@ int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 	return ret;
 }
 
-/* Drops the stripes that would only time out. Returns whether there were any. */
-static bool drop_dead_stripes(struct fs *fs, struct layout *layout)
+struct client_cancel *collector_cancel(struct fs *fs)
+{
+	return &fs->collector->cancel;
+}
+
+bool collector_misses_servers(struct fs *fs)
 {
 	struct collector *collector = fs->collector;
-	u32 nr = layout->nr_stripes;
 
 	if (!collector->probed)
 		collector->dead_chains = servers_dead_chains(fs);
 	collector->probed = true;
-	if (!collector->dead_chains)
+	return collector->dead_chains;
+}
+
+bool drop_dead_stripes(struct fs *fs, struct layout *layout)
+{
+	struct collector *collector = fs->collector;
+	u32 nr = layout->nr_stripes;
+
+	if (!collector_misses_servers(fs))
 		return false;
 	layout->nr_stripes = 0;
 	for (u32 i = 0; i < nr; i++)
@@ -184,73 +207,6 @@ static void sweep(struct fs *fs, enum meta_intent intent,
 	} while (nr == META_INTENT_BATCH);
 }
 
-/* Takes the size from the chunks, if the dead mount has written behind it. */
-static int recover_size(struct fs *fs, u64 ino)
-{
-	struct meta_inode inode;
-	struct client_file file = { .inode = ino, .layout = &inode.layout };
-	struct meta_writes writes = { .mtime = meta_now() };
-	int ret = meta_get(fs->meta, ino, &inode);
-
-	if (ret || !S_ISREG(inode.mode))
-		return ret;
-	if (drop_dead_stripes(fs, &inode.layout))
-		return -EHOSTDOWN;
-	/* A power cut can undo the end of a truncate that writes have followed. */
-	if (!meta_size_follows(&inode, inode.generation))
-		ret = meta_held(fs->meta, meta_cutter(ino)) ?
-			      -EAGAIN :
-			      intent_finish_cut(fs, &inode,
-						&fs->collector->cancel);
-	if (ret)
-		return ret;
-	file.generation = inode.generation;
-	writes.generation = inode.generation;
-	ret = client_file_end(fs->client, &file, &writes.end,
-			      &fs->collector->cancel);
-	if (!ret && writes.end > inode.size)
-		ret = meta_commit_writes(fs->meta, ino, &writes, &inode);
-	if (!ret)
-		recount_blocks(fs, &inode);
-	return ret;
-}
-
-static int recover_mount(struct fs *fs, u64 mount)
-{
-	u64 inos[META_CLAIM_BATCH], after = 0;
-	int error = meta_drop_receipts(fs->meta, mount), nr;
-
-	while ((nr = meta_list_claims(fs->meta, mount, after, inos)) > 0) {
-		u32 done = 0;
-
-		after = inos[nr - 1];
-		for (int i = 0; i < nr; i++) {
-			int ret = recover_size(fs, inos[i]);
-
-			if (ret && ret != -ESTALE)
-				error = ret;
-			else
-				inos[done++] = inos[i];
-		}
-		error = meta_drop_claims(fs->meta, mount, inos, done) ?: error;
-	}
-	return nr ?: error;
-}
-
-static void recover_dead_mounts(struct fs *fs)
-{
-	for (u64 mount = 0; !meta_next_mount(fs->meta, mount, &mount);) {
-		int ret = meta_held(fs->meta, meta_mount(mount)) ?
-				  0 :
-				  recover_mount(fs, mount);
-
-		if (ret && !fs->collector->cancel.requested)
-			log_warn_ratelimited(
-				"finding the sizes of the files that a dead mount was writing: %s; it will be tried again",
-				strerror(-ret));
-	}
-}
-
 static void end_round(struct collector *collector)
 {
 	free(collector->dead_chains);
@@ -276,20 +232,56 @@ static bool await_round(struct collector *collector)
 	return more;
 }
 
+static void check_own_lease(struct fs *fs)
+{
+	u32 lapses = meta_lapses(fs->meta);
+
+	if (lapses != fs->collector->lapses && !fs_enrol(fs))
+		fs->collector->lapses = lapses;
+}
+
+static void look_for_the_dead(struct fs *fs)
+{
+	struct collector *collector = fs->collector;
+	u64 suspect;
+
+	pthread_mutex_lock(&collector->lock);
+	suspect = collector->suspect;
+	collector->suspect = 0;
+	pthread_mutex_unlock(&collector->lock);
+	if (suspect)
+		recover_if_dead(fs, suspect);
+	if (fs->config->etcd.name && ++collector->rounds % ROUNDS_PER_CENSUS)
+		recover_dead_neighbours(fs);
+	else
+		recover_dead_mounts(fs);
+}
+
+static bool is_cancelled(void *arg)
+{
+	struct collector *collector = arg;
+
+	return collector->cancel.requested;
+}
+
 static void *collect(void *arg)
 {
 	struct fs *fs = arg;
 	bool more;
 
+	kv_set_patience((struct kv_patience){ 0, is_cancelled, fs->collector });
 	do {
 		more = await_round(fs->collector);
+		check_own_lease(fs);
+		mappings_drop_ended(fs);
 		claims_drop_idle(fs);
-		recover_dead_mounts(fs);
+		look_for_the_dead(fs);
 		sweep(fs, META_INTENT_DELETE, finish_deletes);
 		sweep(fs, META_INTENT_CUT, finish_cuts);
 		end_round(fs->collector);
 	} while (more);
-	meta_drop_receipts(fs->meta, fs->mount_id);
+	if (!meta_drop_receipts(fs->meta, fs->mount_id))
+		meta_leave_roll(fs->meta);
 
 	pthread_mutex_lock(&fs->collector->lock);
 	fs->collector->finished = true;
@@ -329,6 +321,22 @@ void collector_wake(struct fs *fs)
 		pthread_cond_signal(&collector->changed);
 	}
 	pthread_mutex_unlock(&collector->lock);
+}
+
+void collector_suspect(struct fs *fs, u64 mount)
+{
+	struct collector *collector = fs->collector;
+	bool due;
+
+	pthread_mutex_lock(&collector->lock);
+	due = !clock_ms_until(collector->suspected_ms + SUSPICION_INTERVAL_MS);
+	if (due) {
+		collector->suspect = mount;
+		collector->suspected_ms = clock_now_ms();
+	}
+	pthread_mutex_unlock(&collector->lock);
+	if (due)
+		collector_wake(fs);
 }
 
 void collector_stop(struct fs *fs)

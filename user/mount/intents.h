@@ -2,7 +2,7 @@
 /*
  * Carrying out the metadata's intents on the servers. The collector is a thread
  * that finishes those on inodes that no mount holds, whoever recorded them.
- * It also settles the claims of dead mounts.
+ * It also does the work of recovery.h.
  */
 #ifndef USER_MOUNT_INTENTS_H
 #define USER_MOUNT_INTENTS_H
@@ -19,6 +19,16 @@ int intent_finish_cut(struct fs *fs, struct meta_inode *inode,
 /* Returns when the claims of dead mounts have had their first round. */
 int collector_start(struct fs *fs);
 void collector_wake(struct fs *fs);
+
+/* Has it see soon whether @mount, which is in somebody's way, still lives. */
+void collector_suspect(struct fs *fs, u64 mount);
+
+/* For its own thread. What the servers have said holds for one round. */
+struct client_cancel *collector_cancel(struct fs *fs);
+bool collector_misses_servers(struct fs *fs);
+
+/* Drops the stripes that would only time out. Returns whether there were any. */
+bool drop_dead_stripes(struct fs *fs, struct layout *layout);
 
 /* Gives it a few seconds for a last round; any mount can do the rest. */
 void collector_stop(struct fs *fs);

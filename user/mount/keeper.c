@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/vigil.h"
 #include "user/util/log.h"
 #include "user/util/task.h"
@@ -22,6 +23,7 @@
 
 struct post {
 	const char *mountpoint;
+	const struct config *config;
 	int fds[KEPT_FDS];
 	pid_t daemon_pid;
 	int daemon; /* -1 once it has died, and then @vigil is in use */
@@ -34,6 +36,10 @@ static int begin_vigil(struct post *post)
 	struct pollfd daemon = { .fd = post->daemon };
 	int ret;
 
+	ret = kv_keep_holds(post->config, post->fds[KEPT_HOLDS]);
+	if (ret)
+		log_warn("%s: cannot renew the mount's lease: %s",
+			 post->mountpoint, strerror(-ret));
 	poll(&daemon, 1, LAST_THREAD_MS);
 	close(post->daemon);
 	post->daemon = -1;
@@ -135,12 +141,13 @@ static int watch_parent(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-void keeper_run(int daemon, const char *mountpoint)
+void keeper_run(int daemon, const char *mountpoint, const struct config *config)
 {
-	struct post post = { mountpoint, .daemon = daemon, .successor = -1 };
+	struct post post = { mountpoint, config, .daemon = daemon,
+			     .successor = -1 };
 	int parent_death = watch_parent();
 	struct keeper_message order;
-	int ret;
+	int holds, ret;
 
 	prctl(PR_SET_NAME, "riofs-keeper");
 	if (keeper_receive(daemon, &order, post.fds))
@@ -154,7 +161,10 @@ void keeper_run(int daemon, const char *mountpoint)
 	else if (ret < 0)
 		log_error("%s: cannot keep the mount: %s; unmount it",
 			  mountpoint, strerror(-ret));
+	holds = ret < 0 ? dup(post.fds[KEPT_HOLDS]) : -1;
 	keeper_close_fds(post.fds);
+	if (holds >= 0)
+		kv_end_holds(config, holds);
 }
 
 void keeper_dismiss(struct keeper *keeper)

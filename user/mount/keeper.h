@@ -9,8 +9,7 @@
 
 #include <sys/types.h>
 
-#include "proto/base.h"
-#include "user/util/error.h"
+#include "user/config/config.h"
 
 /* In the order of closing. The slow path has no KEPT_KIO, which is then -1. */
 enum kept_fd {
@@ -23,11 +22,13 @@ enum kept_fd {
 	KEPT_FDS,
 };
 
-/* A reference that the kernel gave up while there was no daemon. */
+/* What the kernel gave up while there was no daemon. */
 struct leftover {
 	u64 ino;
-	u64 lookups; /* of a FORGET; 0 for a RELEASE */
+	u64 opcode; /* FUSE_FORGET, FUSE_FLUSH or FUSE_RELEASE */
+	u64 lookups;
 	u64 handle;
+	u64 owner;
 };
 
 enum keeper_word {
@@ -62,7 +63,8 @@ int keeper_connect(const char *path);
 bool keeper_trusts(int socket);
 
 /* keeper.c: the process, from its fork on. @daemon is the socket to its parent. */
-void keeper_run(int daemon, const char *mountpoint);
+void keeper_run(int daemon, const char *mountpoint,
+		const struct config *config);
 
 /* The daemon's side of it. */
 struct keeper {

@@ -99,7 +99,9 @@ static struct node *new_node(struct node_table *table, u64 ino)
 	node->ino = ino;
 	INIT_LIST_HEAD(&node->reap_link);
 	INIT_LIST_HEAD(&node->claim_link);
+	INIT_LIST_HEAD(&node->mapping_link);
 	pthread_mutex_init(&node->io_lock, NULL);
+	pthread_mutex_init(&node->record_lock, NULL);
 	pthread_mutex_init(&node->lock, NULL);
 	return node;
 }

@@ -8,6 +8,7 @@
 #include "proto/base.h"
 
 struct ledger;
+struct meta_inode;
 struct slow_file;
 
 /*
@@ -33,7 +34,7 @@ struct node {
 	u32 writers;
 	int error; /* of a lost write; see file_sync() */
 	bool error_seen; /* by a close */
-	bool attached; /* to the data path; changes under both locks */
+	bool attached; /* to the data path; changes under @io_lock too */
 	bool orphan; /* we removed its last name, and hold it */
 	bool unflushed; /* committed writes that may not be stable */
 	bool pages_stale; /* FUSE's page cache is older than the file */
@@ -41,6 +42,7 @@ struct node {
 	bool blocks_guessed; /* by a commit, since the servers last counted */
 
 	int backing_id; /* the fast path's, while attached */
+	bool has_locks; /* or has had, since it was opened; under @lock */
 
 	/* Under the table's lock */
 	struct node *next;
@@ -48,6 +50,9 @@ struct node {
 
 	/* Under the reaper's lock */
 	struct list_head reap_link;
+
+	/* Under the mappings' lock */
+	struct list_head mapping_link;
 
 	/* Under the claims' lock */
 	struct list_head claim_link;
@@ -60,10 +65,19 @@ struct node {
 	 */
 	pthread_mutex_t io_lock;
 
-	/* Inside @io_lock; never held while waiting for a server. */
+	/*
+	 * Inside @io_lock. Held from a call on the inode's record until its
+	 * result is noted here; never while waiting for a server.
+	 */
+	pthread_mutex_t record_lock;
+
+	/* Inside both; never held while waiting for a server or the store. */
 	pthread_mutex_t lock;
 	bool cutting; /* a thread of ours is at work on @own_cut */
 	u64 blocks_counted_ms;
+	u64 foreign_version; /* the last data version that another mount made */
+	u64 dropped_version; /* and the last for which a lock dropped our pages */
+	struct meta_inode *seen; /* its record as last read, while attached */
 
 	struct slow_file *slow; /* the slow path's, while attached */
 };

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The FUSE requests. A node id is the inode number, and a file handle is a set
- * of flags. The kernel has checked permissions. A request that has no handler
- * gets ENOSYS, after which the kernel stops asking: that is the right answer
- * for copy_file_range, poll and locks.
+ * The FUSE requests. A node id is the inode number. The kernel has checked
+ * permissions. A request that has no handler gets ENOSYS, after which the kernel
+ * stops asking: that is the right answer for copy_file_range and poll.
  */
 #ifndef USER_MOUNT_OPS_H
 #define USER_MOUNT_OPS_H
@@ -17,6 +16,7 @@
 void ops_add_inode(struct fuse_lowlevel_ops *ops);
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_data(struct fuse_lowlevel_ops *ops);
+void ops_add_locks(struct fuse_lowlevel_ops *ops);
 void ops_add_xattr(struct fuse_lowlevel_ops *ops);
 
 /*
@@ -35,7 +35,8 @@ int entry_prepare_new(struct fs *fs, const struct meta_inode *inode,
 /* Takes references back: on FORGET, or when a reply did not arrive. */
 void entry_forget(struct fs *fs, u64 ino, u64 count);
 
-/* A RELEASE that the keeper has answered. */
+/* A reader's FLUSH, and a RELEASE, that the keeper has answered. */
+void handle_flush(struct fs *fs, u64 ino, u64 handle, u64 owner);
 void handle_release(struct fs *fs, u64 ino, u64 handle);
 
 /*

@@ -5,13 +5,12 @@
 
 #include "user/mount/extent.h"
 #include "user/mount/file.h"
+#include "user/mount/handle.h"
+#include "user/mount/locks.h"
 #include "user/mount/ops.h"
 #include "user/mount/reaper.h"
 #include "user/mount/setid.h"
 #include "user/util/task.h"
-
-#define HANDLE_WRITABLE 1U
-#define HANDLE_DIRECT 2U /* FUSE leaves O_SYNC and set-id bits to us */
 
 static int open_handle(struct fs *fs, struct node *node,
 		       struct fuse_file_info *fi, enum file_access access)
@@ -24,8 +23,8 @@ static int open_handle(struct fs *fs, struct node *node,
 		return ret;
 	if (stale.attributes)
 		fuse_lowlevel_notify_inval_inode(fs->session, node->ino, -1, 0);
-	fi->noflush = !writable;
-	fi->fh = writable ? HANDLE_WRITABLE : 0;
+	fi->fh = meta_operation() << HANDLE_FLAG_BITS |
+		 (writable ? HANDLE_WRITABLE : 0);
 	if (fs->path->fast) {
 		fi->backing_id = node->backing_id;
 		return 0;
@@ -94,24 +93,30 @@ static void op_tmpfile(fuse_req_t req, fuse_ino_t dir, mode_t mode,
 	op_create(req, dir, NULL, mode, fi);
 }
 
-static void sync_and_reply(fuse_req_t req, fuse_ino_t ino, enum data_sync how)
-{
-	struct node *node = request_node(req, ino);
-
-	if (node)
-		fuse_reply_err(req,
-			       -file_sync(fuse_req_userdata(req), node, how));
-}
-
+/* Closing any descriptor ends its process's fcntl locks, a reader's too. */
 static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 {
-	sync_and_reply(req, ino, DATA_WRITEBACK);
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = request_node(req, ino);
+	int error = 0, ret = 0;
+
+	if (!node)
+		return;
+	if (fi->fh & HANDLE_WRITABLE)
+		error = file_sync(fs, node, DATA_WRITEBACK);
+	if (error != -EINTR)
+		ret = locks_flush(fs, node, fi->lock_owner, fi->fh);
+	fuse_reply_err(req, -(error ?: ret));
 }
 
 static void op_fsync(fuse_req_t req, fuse_ino_t ino, int datasync,
 		     struct fuse_file_info *fi)
 {
-	sync_and_reply(req, ino, DATA_STABLE);
+	struct node *node = request_node(req, ino);
+
+	if (node)
+		fuse_reply_err(req, -file_sync(fuse_req_userdata(req), node,
+					       DATA_STABLE));
 }
 
 /* The open ends after the reply: a request that is sent again must find it. */
@@ -119,6 +124,8 @@ static void release(struct fs *fs, fuse_req_t req, u64 ino, u64 handle)
 {
 	struct node *node = node_find(&fs->nodes, ino);
 
+	if (node)
+		locks_release(fs, node, handle);
 	if (node && handle & HANDLE_WRITABLE)
 		file_end_writes(fs, node);
 	if (req)
@@ -132,6 +139,16 @@ static void release(struct fs *fs, fuse_req_t req, u64 ino, u64 handle)
 void handle_release(struct fs *fs, u64 ino, u64 handle)
 {
 	release(fs, NULL, ino, handle);
+}
+
+void handle_flush(struct fs *fs, u64 ino, u64 handle, u64 owner)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+
+	if (!node)
+		return;
+	locks_flush(fs, node, owner, handle);
+	node_put(&fs->nodes, node);
 }
 
 static void op_release(fuse_req_t req, fuse_ino_t ino,

@@ -118,18 +118,20 @@ static void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count)
 	fuse_reply_none(req);
 }
 
-static void reply_attr(fuse_req_t req, struct node *node)
+static void reply_attr(fuse_req_t req, struct node *node, bool for_io)
 {
 	struct fs *fs = fuse_req_userdata(req);
 	struct meta_inode inode;
 	struct stat st;
-	int ret = file_getattr(fs, node, &inode);
+	int ret = (for_io ? file_getattr_for_io : file_getattr)(fs, node,
+								&inode);
 
 	if (ret) {
 		fuse_reply_err(req, -ret);
 		return;
 	}
-	file_follow(fs, node, &inode);
+	if (!for_io)
+		file_follow(fs, node, &inode);
 	fill_stat(&inode, &st);
 	if (inode.ino == META_ROOT)
 		ledger_note_root(fs->ledger, &st);
@@ -141,8 +143,9 @@ static void op_getattr(fuse_req_t req, fuse_ino_t ino,
 {
 	struct node *node = request_node(req, ino);
 
+	/* Only a read or a seek names its open file. */
 	if (node)
-		reply_attr(req, node);
+		reply_attr(req, node, fi);
 }
 
 static struct meta_change to_change(const struct stat *st, int valid)
@@ -189,7 +192,7 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st,
 	if (ret)
 		fuse_reply_err(req, -ret);
 	else
-		reply_attr(req, node);
+		reply_attr(req, node, false);
 }
 
 static void op_readlink(fuse_req_t req, fuse_ino_t ino)

@@ -5,6 +5,7 @@
 
 #include "user/meta/acl.h"
 #include "user/mount/caller.h"
+#include "user/mount/file.h"
 
 #define TRUSTED_PREFIX "trusted."
 
@@ -27,12 +28,33 @@ static void reply_bytes(fuse_req_t req, const char *buf, size_t size, int len)
 		fuse_reply_xattr(req, len);
 }
 
+/* The kernel asks before a write, which must go on while the store is away. */
+static bool lacks_capabilities(struct fs *fs, u64 ino)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+	struct meta_inode inode;
+	bool lacks;
+
+	if (!node)
+		return false;
+	lacks = file_has_writers(node) && !file_peek(fs, node, &inode) &&
+		!inode.has_xattrs;
+	node_put(&fs->nodes, node);
+	return lacks;
+}
+
 static void op_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name,
 			size_t size)
 {
 	struct meta *meta = count_request(req);
-	char *buf = malloc(size ?: 1);
+	char *buf;
 
+	if (!strcmp(name, "security.capability") &&
+	    lacks_capabilities(fuse_req_userdata(req), ino)) {
+		fuse_reply_err(req, ENODATA);
+		return;
+	}
+	buf = malloc(size ?: 1);
 	reply_bytes(req, buf, size,
 		    buf ? meta_get_xattr(meta, ino, name, buf, size) : -ENOMEM);
 	free(buf);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "user/mount/file.h"
+#include "user/mount/patience.h"
 
 struct reaper {
 	pthread_t thread;
@@ -68,6 +69,7 @@ static void drain(struct fs *fs, bool even_if_known)
 
 static void *reap(void *fs)
 {
+	patience_of_mount(fs);
 	drain(fs, false);
 	return NULL;
 }

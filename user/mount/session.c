@@ -6,15 +6,19 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/announce.h"
 #include "user/mount/channel.h"
 #include "user/mount/fast.h"
 #include "user/mount/intents.h"
 #include "user/mount/ledger.h"
+#include "user/mount/lock_queue.h"
 #include "user/mount/ops.h"
+#include "user/mount/patience.h"
 #include "user/mount/reaper.h"
 #include "user/mount/takeover.h"
 #include "user/mount/upcalls.h"
+#include "user/util/clock.h"
 #include "user/util/unmount.h"
 
 /* More threads than background requests, so names never wait behind data. */
@@ -78,6 +82,8 @@ static void op_init(void *arg, struct fuse_conn_info *conn)
 	fuse_set_feature_flag(conn, FUSE_CAP_CACHE_SYMLINKS);
 	fuse_set_feature_flag(conn, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
 	fuse_set_feature_flag(conn, FUSE_CAP_IOCTL_DIR);
+	fuse_set_feature_flag(conn, FUSE_CAP_POSIX_LOCKS);
+	fuse_set_feature_flag(conn, FUSE_CAP_FLOCK_LOCKS);
 	fs->passthrough = fs->path->fast &&
 			  fuse_set_feature_flag(conn, FUSE_CAP_PASSTHROUGH);
 	/* kio.ko's files stack on nothing, which leaves room for overlayfs. */
@@ -103,6 +109,7 @@ static struct fuse_session *new_session(struct fs *fs)
 	ops_add_inode(&ops);
 	ops_add_names(&ops);
 	ops_add_data(&ops);
+	ops_add_locks(&ops);
 	ops_add_xattr(&ops);
 	fuse_set_log_func(on_fuse_message);
 	session = fuse_session_new(&args, &ops, sizeof(ops), fs);
@@ -178,7 +185,9 @@ static int serve(struct fs *fs, const struct session_args *args,
 	ret = collector_start(fs) ?: reaper_start(fs);
 	if (ret)
 		return error_sys(err, ret, "starting a thread");
-	if (fs->path->fast) {
+	patience_of_mount(fs);
+	ret = lock_queue_start(fs);
+	if (!ret && fs->path->fast) {
 		fast_bind(fs->path, fuse_session_fd(fs->session));
 		ret = upcalls_start(fs, &upcalls);
 	}
@@ -195,6 +204,8 @@ static int serve(struct fs *fs, const struct session_args *args,
 			 fs->path->fast ? "fast" : "slow");
 		ret = serve_requests(fs, err);
 	}
+	fs->ended_ms = fs->ended_ms ?: clock_now_ms();
+	lock_queue_stop(fs);
 	keeper_dismiss(args->keeper);
 	flushed = reaper_stop(fs);
 	if (upcalls)
@@ -266,6 +277,7 @@ static int take_over_and_serve(struct fs *fs, const struct session_args *args,
 	arm_keeper(fs, args, takeover->fds[KEPT_LISTENER]);
 	takeover->fds[KEPT_LISTENER] = -1;
 	/* The dead daemon's holds must not keep ours from ending. */
+	kv_end_holds(fs->config, takeover->fds[KEPT_HOLDS]);
 	close(takeover->fds[KEPT_HOLDS]);
 	takeover->fds[KEPT_HOLDS] = -1;
 	ret = serve(fs, args, takeover, err);

@@ -52,7 +52,7 @@ int setid_on_direct_write(fuse_req_t req, struct node *node)
 	struct fs *fs = fuse_req_userdata(req);
 	struct meta_change change = {};
 	struct meta_inode inode;
-	int ret = meta_get(fs->meta, node->ino, &inode);
+	int ret = file_peek(fs, node, &inode);
 
 	if (!ret && inode.has_xattrs)
 		ret = meta_remove_xattr(fs->meta, node->ino,

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "user/mount/fast.h"
-#include "user/mount/file.h"
+#include "user/mount/file_parts.h"
 #include "user/mount/ledger.h"
 #include "user/mount/mount.h"
 #include "user/mount/ops.h"
@@ -113,8 +113,11 @@ static int inherit_node(void *arg, const void *entry)
 	node->claim_users = node->writers;
 	node->claimed = node->writers;
 	/* The kill may have come between a change of names and its note here. */
-	if (node->attached && !meta_get(fs->meta, node->ino, &inode))
+	if (node->attached && !file_read_record(fs, node, &inode))
 		node->orphan = !inode.nlink && meta_held(fs->meta, node->ino);
+	node->foreign_version = node->pages_stale ? node->path_version : 0;
+	if (fs->path->fast && !node->opens && mappings_adopt(fs, node))
+		ret = meta_hold(fs->meta, node->ino);
 	for (u32 i = 0; !ret && i < node->opens + node->orphan; i++)
 		ret = meta_hold(fs->meta, node->ino);
 	/* One that was forgotten and not yet retired is forgotten once more. */
@@ -153,8 +156,11 @@ int takeover_commit(struct takeover *takeover, struct fs *fs)
 
 static void apply(struct fs *fs, const struct leftover *leftover)
 {
-	if (leftover->lookups)
+	if (leftover->opcode == FUSE_FORGET)
 		entry_forget(fs, leftover->ino, leftover->lookups);
+	else if (leftover->opcode == FUSE_FLUSH)
+		handle_flush(fs, leftover->ino, leftover->handle,
+			     leftover->owner);
 	else
 		handle_release(fs, leftover->ino, leftover->handle);
 }

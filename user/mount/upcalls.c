@@ -10,6 +10,7 @@
 #include "uapi/kio.h"
 #include "user/mount/fast.h"
 #include "user/mount/file.h"
+#include "user/mount/patience.h"
 #include "user/mount/servers.h"
 #include "user/util/log.h"
 
@@ -96,6 +97,7 @@ static void *serve_all(void *arg)
 	struct upcalls *upcalls = arg;
 	struct kio_upcall upcall;
 
+	patience_of_mount(upcalls->fs);
 	for (;;) {
 		bool taken;
 		int ret;

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "user/mount/handle.h"
 #include "user/mount/keeper.h"
 #include "user/util/clock.h"
 #include "user/util/task.h"
@@ -47,10 +48,8 @@ int vigil_begin(struct vigil *vigil, int *fds)
 	return fuse_resend_requests(vigil->fuse);
 }
 
-static int leave(struct vigil *vigil, u64 ino, u64 lookups, u64 handle)
+static int leave(struct vigil *vigil, struct leftover leftover)
 {
-	struct leftover leftover = { ino, lookups, handle };
-
 	return write(vigil->leftovers, &leftover, sizeof(leftover)) < 0 ?
 		       -errno :
 		       0;
@@ -62,7 +61,8 @@ static void leave_batch(struct vigil *vigil, const struct fuse_in_header *in)
 	const struct fuse_forget_one *one = (const void *)(batch + 1);
 
 	for (; (const void *)(one + 1) <= (const void *)in + in->len; one++)
-		leave(vigil, one->nodeid, one->nlookup, 0);
+		leave(vigil, (struct leftover){ one->nodeid, FUSE_FORGET,
+						.lookups = one->nlookup });
 }
 
 static void hold_back(struct vigil *vigil, const struct fuse_in_header *in)
@@ -83,6 +83,20 @@ static void hold_back(struct vigil *vigil, const struct fuse_in_header *in)
 							       in->pid };
 }
 
+/* A reader's close has nothing to report, and only its locks to give up. */
+static void serve_flush(struct vigil *vigil, const struct fuse_in_header *in)
+{
+	const struct fuse_flush_in *flush = (const void *)(in + 1);
+
+	if (flush->fh & HANDLE_WRITABLE) {
+		hold_back(vigil, in);
+		return;
+	}
+	leave(vigil, (struct leftover){ in->nodeid, FUSE_FLUSH, 0, flush->fh,
+					flush->lock_owner });
+	send_out(vigil->fuse, in->unique, 0, NULL, 0);
+}
+
 static void serve_one(struct vigil *vigil, const struct fuse_in_header *in)
 {
 	const struct fuse_release_in *release = (const void *)(in + 1);
@@ -93,13 +107,18 @@ static void serve_one(struct vigil *vigil, const struct fuse_in_header *in)
 	case FUSE_INTERRUPT:
 		break;
 	case FUSE_FORGET:
-		leave(vigil, in->nodeid, forget->nlookup, 0);
+		leave(vigil, (struct leftover){ in->nodeid, FUSE_FORGET,
+						.lookups = forget->nlookup });
 		break;
 	case FUSE_BATCH_FORGET:
 		leave_batch(vigil, in);
 		break;
+	case FUSE_FLUSH:
+		serve_flush(vigil, in);
+		break;
 	case FUSE_RELEASE:
-		leave(vigil, in->nodeid, 0, release->fh);
+		leave(vigil, (struct leftover){ in->nodeid, FUSE_RELEASE,
+						.handle = release->fh });
 		__attribute__((__fallthrough__));
 	case FUSE_RELEASEDIR:
 		send_out(vigil->fuse, in->unique, 0, NULL, 0);

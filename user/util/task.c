@@ -24,7 +24,7 @@ static unsigned long field(const char *behind_name, int number)
 }
 
 /* The kernel marks every thread of a killed process with SIGKILL. */
-bool task_is_dying(pid_t pid)
+static bool is_marked(pid_t pid, unsigned long flags)
 {
 	char text[1024], *name_end;
 	FILE *file;
@@ -37,6 +37,16 @@ bool task_is_dying(pid_t pid)
 	fclose(file);
 	name_end = strrchr(text, ')');
 	return name_end &&
-	       (field(name_end + 1, FIELD_FLAGS) & (PF_EXITING | PF_SIGNALED) ||
+	       (field(name_end + 1, FIELD_FLAGS) & flags ||
 		field(name_end + 1, FIELD_PENDING) & 1UL << (SIGKILL - 1));
+}
+
+bool task_is_dying(pid_t pid)
+{
+	return is_marked(pid, PF_EXITING | PF_SIGNALED);
+}
+
+bool task_is_killed(pid_t pid)
+{
+	return is_marked(pid, PF_SIGNALED);
 }

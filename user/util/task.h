@@ -9,4 +9,7 @@
 /* It has been killed, or is in exit(). False for one that is not to be found. */
 bool task_is_dying(pid_t pid);
 
+/* The same, but false for one that exits of its own accord. */
+bool task_is_killed(pid_t pid);
+
 #endif

@@ -7,6 +7,9 @@
  *   no-append           clears O_APPEND
  *   write:POS:LEN:BYTE  read:POS:LEN:BYTE checks what is there
  *   map:LEN             shared; store:POS:LEN:BYTE writes through it
+ *   load:POS:LEN:BYTE   checks what the mapping has
+ *   tail:POS            checks that a read there finds the end
+ *   flock               an exclusive one
  *   truncate:SIZE       size:SIZE checks fstat
  *   mtime:SECONDS       sets it
  *   rename:NEW          with RENAME_NOREPLACE
@@ -22,6 +25,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -93,6 +97,25 @@ static int do_map(size_t len)
 	return mapping == MAP_FAILED ? -1 : 0;
 }
 
+static int check_mapping(const struct step *step)
+{
+	for (long i = step->number; i < step->number + step->len; i++)
+		if (mapping[i] != (char)step->byte)
+			errx(1, "%s: byte %ld is %d", step->text, i,
+			     mapping[i]);
+	return 0;
+}
+
+static int check_tail(const struct step *step)
+{
+	char byte;
+	ssize_t done = pread(fd, &byte, 1, step->number);
+
+	if (done > 0)
+		errx(1, "%s: the file goes on", step->text);
+	return done;
+}
+
 static int set_mtime(time_t seconds)
 {
 	struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { seconds, 0 } };
@@ -119,6 +142,12 @@ static int run(const struct step *step)
 		return do_map(step->number);
 	if (is(step, "store"))
 		return !memset(mapping + step->number, step->byte, step->len);
+	if (is(step, "load"))
+		return check_mapping(step);
+	if (is(step, "tail"))
+		return check_tail(step);
+	if (is(step, "flock"))
+		return flock(fd, LOCK_EX);
 	if (is(step, "unmap"))
 		return munmap(mapping, mapping_len);
 	if (is(step, "truncate"))
