@@ -106,6 +106,27 @@ test_restarts_only_what_has_died() {
 	assert_data
 }
 
+test_runs_a_manager_for_replicas() {
+	local manager
+
+	load_modules
+	up --servers 2 --replicas 2
+	grep -qx 'replicas = 2' "$CLUSTER/cluster"
+	assert_running 4 1
+	manager=$(<"$CLUSTER/manager.pid")
+	assert_match "$(arguments_of "$manager")" '^riofs manager '
+	up
+	assert_eq "$(<"$CLUSTER/manager.pid")" "$manager"
+	kill -KILL "$manager"
+	up
+	assert_running 4 1
+	store_data
+	stop_process "$(<"$CLUSTER/manager.pid")"
+	cluster_down
+	assert_running 0 0
+	assert_eq "$(find "$CLUSTER" -name '*.pid')" "" "the list of pid files"
+}
+
 test_down_clears_a_dead_daemons_mount() {
 	cluster_up
 	store_data
