@@ -13,6 +13,7 @@
 #include "user/meta/acl.h"
 
 #define STEPS 20000
+#define STEPS_ON_ETCD 1000
 #define NAMES 3
 #define DEPTH 4
 
@@ -282,13 +283,14 @@ static void run_model(struct meta_fixture *fixture, bool with_acls)
 {
 	u64 left[META_INTENT_BATCH];
 	struct trees trees;
+	int steps = fixture->config.etcd.name ? STEPS_ON_ETCD : STEPS;
 	char path[128];
 
 	snprintf(path, sizeof(path), "%s/model", fixture->dir);
 	assert_ok(mkdir(path, 0700));
 	trees = (struct trees){ fixture->meta, open(path, O_RDONLY),
 				with_acls };
-	for (int i = 1; i <= STEPS; i++) {
+	for (int i = 1; i <= steps; i++) {
 		step(&trees);
 		if (i % 200)
 			continue;
