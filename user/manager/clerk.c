@@ -18,7 +18,7 @@
 
 #define ROUND_MS 250U
 #define RENEWAL_MS 1000U
-#define PATIENCE_MS 3000U
+#define RESIGNATION_MS 3000U
 #define RECOVERY_PAUSE_MS 1000U
 
 struct clerk {
@@ -70,10 +70,24 @@ static void end_news(struct clerk *clerk)
 	eventfd_write(clerk->event, 1);
 }
 
-static void be_patient(void)
+static bool is_stopping(void *arg)
+{
+	struct clerk *clerk = arg;
+	bool stopping;
+
+	pthread_mutex_lock(&clerk->lock);
+	stopping = clerk->stopping;
+	pthread_mutex_unlock(&clerk->lock);
+	return stopping;
+}
+
+/* For one step. Whatever takes longer has cost us the term anyway. */
+static void be_patient(struct clerk *clerk)
 {
 	kv_set_patience((struct kv_patience){
-		.deadline_ms = clock_now_ms() + PATIENCE_MS,
+		.deadline_ms = clock_now_ms() + LEASE_FAILOVER_MS,
+		.cancelled = is_stopping,
+		.arg = clerk,
 	});
 }
 
@@ -247,12 +261,10 @@ static int recover(struct clerk *clerk, struct error *err)
 	pthread_mutex_unlock(&clerk->lock);
 	if (ret < 0 || (!ret && !outdated))
 		return ret;
-	kv_set_patience((struct kv_patience){
-		.deadline_ms = clock_now_ms() + LEASE_FAILOVER_MS,
-	});
-	ret = recover_table(clerk->config, clerk->meta, err);
+	be_patient(clerk);
+	ret = recover_table(clerk->config, clerk->meta, true, err);
 	clerk->recover_at = manager_now_ms() + RECOVERY_PAUSE_MS;
-	be_patient();
+	be_patient(clerk);
 	return ret;
 }
 
@@ -307,13 +319,13 @@ static int do_round(struct clerk *clerk, struct error *err)
 	int ret;
 
 	reread_config(clerk);
-	be_patient();
+	be_patient(clerk);
 	ret = check_meta_file(clerk) ?:
 		      clerk->term    ? renew(clerk) :
 				       campaign(clerk);
 	if (ret || !clerk->term)
 		return ret;
-	be_patient();
+	be_patient(clerk);
 	return store_draft(clerk) ?: recover(clerk, err) ?: read_table(clerk);
 }
 
@@ -321,6 +333,8 @@ static void note_outcome(struct clerk *clerk, int ret, struct error *err)
 {
 	const char *meta = clerk->config->meta;
 
+	if (ret == -EINTR)
+		return;
 	if (ret == -ENOMEDIUM) {
 		struct clerk_news *news = begin_news(clerk);
 
@@ -369,7 +383,9 @@ static void *work(void *arg)
 		ret = do_round(clerk, &err);
 		note_outcome(clerk, ret, &err);
 	} while (rest(clerk, ret));
-	be_patient();
+	kv_set_patience((struct kv_patience){
+		.deadline_ms = clock_now_ms() + RESIGNATION_MS,
+	});
 	if (clerk->term && !meta_resign(clerk->meta, clerk->own.id))
 		log_info("resigned");
 	meta_release(clerk->meta, meta_manager_hold(clerk->own.id));

@@ -171,7 +171,7 @@ static void restart_member(struct draft *draft, struct chain *chain,
 	u32 losses = epoch >= store->loss_epoch ? epoch - store->loss_epoch : 1;
 
 	if (store->incarnation ||
-	    (losses && chain->version == CHAIN_VERSION_SOLE))
+	    (losses && !position && chain_nr_serving(chain) == 1))
 		rules_restart(chain, position, losses);
 }
 

@@ -10,15 +10,13 @@
 #include "user/manager/clerk.h"
 #include "user/util/log.h"
 
-/* A store that has missed two heartbeats may have been exchanged. */
-#define SCOUT_AFTER_MS (2 * LEASE_HEARTBEAT_MS)
-
 struct line {
 	struct lines *lines; /* NULL once it is closed */
 	u32 store; /* NO_STORE for a scout */
 	struct link_config to;
 	struct link *link;
 
+	bool displaced; /* another store has answered in its place */
 	bool beating;
 	u32 prompt_beats; /* so many follow each other with no pause */
 	struct link_call beat;
@@ -125,7 +123,11 @@ static void beat_done(struct link_call *call, int error)
 	struct line *line = container_of(call, struct line, beat);
 
 	line->beating = false;
-	if (line_reap(line) || error || line->answer.rsp.status)
+	if (line_reap(line))
+		return;
+	line->displaced = error &&
+			  link_refusal(line->link) == RPC_E_WRONG_STORE;
+	if (error || line->answer.rsp.status)
 		return;
 	if (line->store == NO_STORE)
 		scout_answered(line);
@@ -290,29 +292,31 @@ static void log_silence(struct lines *lines, u32 index, u64 now)
 	    view_silent_ms(view, now) < LEASE_EVICTION_MS)
 		return;
 	view->said_silent = true;
-	if (link_failing_ms(line->link))
+	if (link_failing_ms(line->link) && *link_why(line->link))
 		log_warn("%s", link_why(line->link));
 	else
 		log_warn("%s: does not answer", addr_str(&store->addr));
 }
 
-/* Returns whether the store is missing. */
+/*
+ * Returns whether the store is missing. One that is only slow gets no scout, as
+ * every connect would add to its load.
+ */
 static bool scout_for(struct lines *lines, u32 index, u64 now)
 {
 	const struct chain_store *store = &lines->steward->table->stores[index];
+	const struct view *view = &lines->steward->views[index];
+	const struct line *line = lines->stores[index];
 	struct line **scout = &lines->scouts[index];
 
-	if (!store->role || (lines->stores[index] &&
-			     view_silent_ms(&lines->steward->views[index],
-					    now) < SCOUT_AFTER_MS)) {
+	if (!store->role || (line && !line->displaced))
 		line_close(scout);
-		return false;
-	}
-	if (!*scout && store_has_address(store))
+	else if (!*scout && store_has_address(store))
 		*scout = line_open(lines, NO_STORE, &store->addr);
 	line_beat(*scout);
 	log_silence(lines, index, now);
-	return true;
+	return store->role &&
+	       (!line || view_silent_ms(view, now) >= LEASE_EVICTION_MS);
 }
 
 void lines_beat(struct lines *lines)

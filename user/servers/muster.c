@@ -6,6 +6,7 @@
 
 #include "user/meta/election.h"
 #include "user/servers/greet.h"
+#include "user/servers/recover.h"
 #include "user/util/clock.h"
 
 /* Longer than a manager takes to replace a dead one, and to evict a server. */
@@ -204,12 +205,24 @@ static int muster_managed(struct muster *muster, struct error *err)
 	return ret;
 }
 
+/* The metadata may be an old copy, which a manager would notice. */
+static int check_table(struct muster *muster, struct error *err)
+{
+	struct meta_manager manager;
+
+	if (!chain_table_is_managed(muster->table))
+		return table_check_config(muster->table, muster->config, err);
+	if (meta_get_live_manager(muster->meta, &manager) || manager.id)
+		return 0;
+	return recover_table(muster->config, muster->meta, false, err) ?:
+		       read_table(muster, err);
+}
+
 static int muster_once(struct muster *muster, struct error *err)
 {
 	int ret = read_table(muster, err)	     ?:
 			  await_meeting(muster, err) ?:
-			  table_check_config(muster->table, muster->config,
-					     err);
+						       check_table(muster, err);
 
 	if (ret)
 		return ret;

@@ -28,6 +28,7 @@ struct merge {
 struct search {
 	DECLARE_VECTOR(struct sounding) soundings;
 	size_t nr_asked;
+	bool suspected;
 };
 
 static bool is_ahead(const struct chain_table *slice,
@@ -128,7 +129,7 @@ static int check_chain(const struct merge *merge, u32 id, struct error *err)
 		if (!sounding && check_silent(merge, store, err))
 			return error_set(
 				err, -EHOSTDOWN,
-				"%s (after a restore, every server must answer; if this one is lost for good, run riofs server remove)",
+				"%s (after riofs load, every server must answer before the cluster can be used; for one that is lost for good, start one on an empty directory)",
 				err->text);
 		if (slice && slice->nr_chains == merge->table->nr_chains &&
 		    slice->version > merge->chain_from[id] &&
@@ -224,11 +225,15 @@ static int search_all(struct search *search, const struct config *config,
 			break;
 		survey_run(meta_cluster(meta), search->soundings.at + first,
 			   search->nr_asked - first, true);
-		for (size_t i = first; !ret && i < search->nr_asked; i++)
-			if (is_ahead(search->soundings.at[i].slice, table))
-				ret = search_add_table(search,
-						       search->soundings.at[i]
-							       .slice);
+		for (size_t i = first; !ret && i < search->nr_asked; i++) {
+			const struct chain_table *slice =
+				search->soundings.at[i].slice;
+
+			if (is_ahead(slice, table)) {
+				search->suspected = true;
+				ret = search_add_table(search, slice);
+			}
+		}
 	}
 	return ret;
 }
@@ -242,6 +247,8 @@ static int recover_from(struct search *search, const struct config *config,
 
 	if (ret)
 		return error_sys(err, ret, "recovering the chain table");
+	if (!search->suspected)
+		return 0;
 	ret = recover_merge(table, search->soundings.at, search->nr_asked,
 			    &merged, err);
 	if (ret || !merged)
@@ -259,9 +266,9 @@ static int recover_from(struct search *search, const struct config *config,
 }
 
 static int recover_once(const struct config *config, struct meta *meta,
-			struct error *err)
+			bool suspected, struct error *err)
 {
-	struct search search = {};
+	struct search search = { .suspected = suspected };
 	struct chain_table *table;
 	int ret = meta_get_table(meta, &table);
 
@@ -277,11 +284,11 @@ static int recover_once(const struct config *config, struct meta *meta,
 }
 
 int recover_table(const struct config *config, struct meta *meta,
-		  struct error *err)
+		  bool suspected, struct error *err)
 {
 	int ret = -ESTALE;
 
 	for (u32 i = 0; ret == -ESTALE && i < ROUNDS_MAX; i++)
-		ret = recover_once(config, meta, err);
+		ret = recover_once(config, meta, suspected, err);
 	return ret;
 }

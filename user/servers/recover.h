@@ -8,10 +8,11 @@
 
 /*
  * Brings the stored table up to the servers' slices, if it is behind any.
- * -EHOSTDOWN while a server that may know better does not answer.
+ * -EHOSTDOWN while a server that may know better does not answer: with
+ * @suspected, even if none that answers is ahead.
  */
 int recover_table(const struct config *config, struct meta *meta,
-		  struct error *err);
+		  bool suspected, struct error *err);
 
 /*
  * The same with no I/O, from one sounding for each address. *@merged is NULL if

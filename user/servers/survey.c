@@ -20,6 +20,10 @@ struct probe {
 	struct link_call call;
 	struct rpc_heartbeat heartbeat;
 	struct rpc_heartbeat_response answer;
+	struct rpc_slice request;
+	struct rpc_slice_response page;
+	u8 *slice;
+	u32 slice_len;
 };
 
 int survey_create_loop(struct rio_loop **loop, struct error *err)
@@ -63,6 +67,65 @@ static bool probe_failed(struct probe *probe, int error)
 	return sounding->error;
 }
 
+static void ask_for_page(struct probe *probe, u32 offset);
+
+/* Returns 1 if there is more. */
+static int take_page(struct probe *probe)
+{
+	u32 offset = le32_to_cpu(probe->request.offset);
+	u32 len = le32_to_cpu(probe->page.len);
+
+	if (!offset && len && len <= CHAIN_TABLE_SIZE_MAX) {
+		probe->slice_len = len;
+		probe->slice = malloc(len);
+		if (!probe->slice)
+			return -ENOMEM;
+	}
+	if (!len || len != probe->slice_len)
+		return -EUCLEAN;
+	memcpy(probe->slice + offset, probe->page.bytes,
+	       min_t(u32, len - offset, RPC_SLICE_PAGE));
+	if (len - offset > RPC_SLICE_PAGE)
+		return 1;
+	return chain_table_decode(probe->slice, len, false,
+				  &probe->sounding->slice);
+}
+
+static void page_done(struct link_call *call, int error)
+{
+	struct probe *probe = container_of(call, struct probe, call);
+	struct sounding *sounding = probe->sounding;
+	int ret;
+
+	if (error == -ESHUTDOWN || probe_failed(probe, error))
+		return;
+	ret = take_page(probe);
+	if (ret > 0) {
+		ask_for_page(probe, le32_to_cpu(probe->request.offset) +
+					    RPC_SLICE_PAGE);
+		return;
+	}
+	if (ret)
+		sounding->error = error_sys(&sounding->why, ret,
+					    "%s: reading its chain table",
+					    addr_str(&sounding->addr));
+	probe_end(probe);
+}
+
+static void ask_for_page(struct probe *probe, u32 offset)
+{
+	probe->request.hdr = probe->heartbeat.hdr;
+	probe->request.hdr.type = cpu_to_le32(RPC_SLICE);
+	probe->request.offset = cpu_to_le32(offset);
+	probe->call = (struct link_call){
+		.head = &probe->request.hdr,
+		.head_len = sizeof(probe->request),
+		.response = &probe->page.rsp,
+		.done = page_done,
+	};
+	link_call(probe->link, &probe->call);
+}
+
 static void heartbeat_done(struct link_call *call, int error)
 {
 	struct probe *probe = container_of(call, struct probe, call);
@@ -81,7 +144,10 @@ static void heartbeat_done(struct link_call *call, int error)
 	sounding->copied_bytes = le64_to_cpu(answer->copied_bytes);
 	sounding->mended_blocks = le64_to_cpu(answer->mended_blocks);
 	sounding->dropping = answer->dropping;
-	probe_end(probe);
+	if (probe->survey->slices && sounding->table_version)
+		ask_for_page(probe, 0);
+	else
+		probe_end(probe);
 }
 
 static void probe_start(struct probe *probe, struct link_config *to)
@@ -127,9 +193,11 @@ static int probe_all(struct survey *survey, const struct meta_cluster *cluster,
 	}
 	if (survey->nr_waiting)
 		ret = rio_loop_run(survey->loop);
-	for (u32 i = 0; probes && i < nr; i++)
+	for (u32 i = 0; probes && i < nr; i++) {
 		if (probes[i].link)
 			link_destroy(probes[i].link);
+		free(probes[i].slice);
+	}
 	rio_loop_destroy(survey->loop);
 	free(probes);
 	return ret;
