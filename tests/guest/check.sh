@@ -3,7 +3,7 @@
 #
 # fsck, scrub, dump and load, against real servers.
 
-LONG+=(fsck_beside_a_long_load)
+LONG+=(fsck_beside_a_long_load checks_beside_writers_of_replicas)
 
 # tool STATUS COMMAND [ARGUMENT...]: on the cluster, into the file "report".
 tool() {
@@ -269,4 +269,41 @@ test_dump_harms_nothing() {
 	assert_same good small/dump
 	assert_eq "$(ls -A small)" dump
 	assert_fails 'not a dump' riofs load config config
+}
+
+test_scrub_mends_and_compares_replicas() {
+	local ino
+
+	CLUSTER_FLAGS=(--replicas 2)
+	cluster_up 2
+	{ head -c $((MiB + 8192)) /dev/zero && echo marker; } >data
+	cp data "$MNT/checked"
+	mount_again plain checksum=off
+	echo telltale >plain/unchecked
+	umount plain
+	ino=$(stat -c %i "$MNT/unchecked")
+	tool 0 scrub
+	assert_eq "$(total compared_bytes)" $((3 * MiB))
+
+	flip "$CLUSTER/csd1/data" marker 0
+	tool 0 scrub
+	assert_eq "$(jq -c '.findings[] | [.kind, .path, .repaired]' report)" \
+		'["damaged-data","/checked",true]'
+	assert_eq "$(total mended_bytes)" 4096
+
+	flip "$CLUSTER/csd0/data" telltale 0
+	tool 1 scrub
+	assert_eq "$(jq -c '.findings[] | [.kind, .inode, .ranges]' report)" \
+		"[\"replicas-differ\",$ino,[[0,$MiB]]]"
+	rm "$MNT/unchecked"
+	wait_for 20 has_no_deletes
+
+	kill_process "$(server_pid 0)"
+	tool 1 scrub
+	assert_found 'server-down -'
+}
+
+test_checks_beside_writers_of_replicas() {
+	CLUSTER_FLAGS=(--replicas 2)
+	fsck_beside_writers 2
 }

@@ -11,15 +11,18 @@
 #include "user/meta/admin.h"
 #include "user/util/progress.h"
 
+#define LOOKS_MAX 5
+
 struct chunks {
 	struct audit *audit;
 	struct fleet *fleet;
 	bool may_delete;
+	bool incomplete; /* some chain could not be asked */
 };
 
-/* What a file's stores have of it. */
+/* What a file's chains have of it. */
 struct holdings {
-	bool partial; /* a server is down */
+	bool partial; /* a chain's servers are down */
 	bool wiped;
 	const struct addr *deleted_on;
 	const struct addr *newest_on;
@@ -35,34 +38,44 @@ static bool is_live_file(const struct item *item)
 	return S_ISREG(item->type) && !(item->flags & ITEM_ORPHAN);
 }
 
-static int delete_orphan(struct chunks *chunks, u32 store, u64 ino)
+static int delete_orphan(struct chunks *chunks, u32 store,
+			 const struct client_stored_file *part)
 {
+	struct layout layout = { LAYOUT_CHUNK_SHIFT_DEFAULT,
+				 1,
+				 { part->chain } };
+	struct client_file file = { part->inode, 1, &layout, NULL };
 	int ret;
 
 	if (!chunks->may_delete)
 		return -ECANCELED;
-	ret = client_store_delete(chunks->fleet->client, store, ino, NULL);
+	ret = client_delete(chunks->fleet->client, &file, 1, NULL);
 	if (ret)
 		fleet_fail(chunks->fleet, store, ret);
 	return ret ? -ECANCELED : 0;
 }
 
 /* An inode is made before its chunks, and outlives them. */
-static int check_orphan(struct chunks *chunks, u32 store, u64 ino)
+static int check_orphan(struct chunks *chunks, u32 store,
+			const struct client_stored_file *listed)
 {
 	const struct addr *server = &chunks->fleet->servers[store].addr;
 	struct client_stored_file file;
 	struct meta_inode inode;
+	u64 ino = listed->inode;
 	int ret = meta_get(chunks->audit->meta, ino, &inode);
 
 	if (ret == -EUCLEAN || (!ret && S_ISREG(inode.mode)))
 		return 0;
 	if (ret && ret != -ESTALE)
 		return ret;
-	if (fleet_stat(chunks->fleet, store, ino, &file) && file.inode)
+	fleet_refresh(chunks->fleet);
+	if (fleet_serves(chunks->fleet, store, listed->chain) &&
+	    fleet_stat(chunks->fleet, store, ino, listed->chain, &file) &&
+	    file.inode)
 		audit_fault(chunks->audit,
 			    FINDING("orphan", .ino = ino, .server = server),
-			    delete_orphan(chunks, store, ino),
+			    delete_orphan(chunks, store, &file),
 			    "%llu bytes of chunks belong to no file",
 			    file.nr_blocks * RPC_BLOCK_SIZE);
 	return chunks->audit->error;
@@ -80,7 +93,7 @@ static int check_stored(void *arg, u32 store,
 	if (item && item_needs_inode(item))
 		return 0;
 	if (!item || !S_ISREG(item->type))
-		return check_orphan(chunks, store, file->inode);
+		return check_orphan(chunks, store, file);
 	if (!is_live_file(item) && audit->repairing &&
 	    audit->inventory.unsettled)
 		audit_keep_tmpfile(audit, item);
@@ -118,17 +131,46 @@ static void suspect_tombstones(struct chunks *chunks, u32 store)
 	}
 }
 
-static void add_holding(struct fleet *fleet, u32 store,
+/* The last member has committed the most. Returns false if none answers. */
+static bool ask_chain(struct fleet *fleet, u32 chain, u64 ino,
+		      struct client_stored_file *file, u64 *deleted,
+		      const struct addr **server)
+{
+	struct replicas before, after;
+
+	for (u32 look = 0; look < LOOKS_MAX; look++) {
+		u32 store;
+
+		fleet_replicas(fleet, chain, &before);
+		if (!before.nr)
+			return false;
+		store = before.stores[before.nr - 1];
+		*server = &fleet->servers[store].addr;
+		if (!fleet_stat(fleet, store, ino, chain, file) ||
+		    !fleet_tombstones(fleet, store, ino, deleted))
+			continue;
+		/* Or it may have left the chain, and dropped its part. */
+		fleet_refresh(fleet);
+		fleet_replicas(fleet, chain, &after);
+		if (after.version == before.version)
+			return true;
+	}
+	return false;
+}
+
+static void add_holding(struct fleet *fleet, u32 chain,
 			const struct meta_inode *inode, struct holdings *sum)
 {
-	const struct addr *server = &fleet->servers[store].addr;
 	u64 deleted[RPC_TOMBSTONES / 64], end;
 	struct client_stored_file file;
+	const struct addr *server;
 
-	if (!fleet_stat(fleet, store, inode->ino, &file) ||
-	    !fleet_tombstones(fleet, store, inode->ino, deleted)) {
-		sum->wiped |= fleet_is_wiped(fleet, store);
-		sum->partial |= !fleet_is_wiped(fleet, store);
+	if (!ask_chain(fleet, chain, inode->ino, &file, deleted, &server)) {
+		struct replicas replicas;
+
+		fleet_replicas(fleet, chain, &replicas);
+		sum->wiped |= replicas.wiped;
+		sum->partial |= !replicas.wiped;
 		return;
 	}
 	if (is_tombstone(deleted, inode->ino))
@@ -149,12 +191,10 @@ static void add_holding(struct fleet *fleet, u32 store,
 static void sum_holdings(struct fleet *fleet, const struct meta_inode *inode,
 			 struct holdings *sum)
 {
-	u32 store;
-
 	*sum = (struct holdings){ .oldest = ~0ULL };
 	for (u32 i = 0; i < inode->layout.nr_stripes; i++)
-		if (fleet_stripe_store(fleet, &inode->layout, i, &store))
-			add_holding(fleet, store, inode, sum);
+		if (stripe_is_first(&inode->layout, i))
+			add_holding(fleet, inode->layout.chains[i], inode, sum);
 }
 
 static int follow(struct chunks *chunks, const struct meta_inode *inode,
@@ -242,6 +282,7 @@ static int examine(struct chunks *chunks, struct item *item)
 	if (ret)
 		return ret;
 	sum_holdings(chunks->fleet, &before, &sum);
+	chunks->incomplete |= sum.partial;
 	claimed = meta_is_claimed(audit->meta, item->ino);
 	ret = claimed < 0 ? claimed : meta_get(audit->meta, item->ino, &inode);
 	if (ret || !inode.nlink)
@@ -279,67 +320,97 @@ static int examine_suspects(struct chunks *chunks)
 
 int chunks_check(struct audit *audit, struct fleet *fleet, bool may_delete)
 {
-	struct chunks chunks = { audit, fleet, may_delete };
+	struct chunks chunks = { audit, fleet, may_delete, false };
 	int ret = 0;
 
 	progress_begin("Checking the chunks", "files on servers", 0);
 	for (u32 store = 0; !ret && store < fleet->nr_stores; store++) {
-		ret = fleet_list(fleet, store, check_stored, &chunks);
+		ret = fleet_list(fleet, store, 0, check_stored, &chunks);
 		suspect_tombstones(&chunks, store);
 	}
 	ret = ret ?: examine_suspects(&chunks);
 	progress_end();
 	if (ret || !audit->repairing || !audit->inventory.unsettled ||
-	    !fleet->nr_stores || fleet_first_down(fleet))
+	    !fleet->nr_stores || fleet_first_down(fleet) || chunks.incomplete)
 		return ret;
 	return meta_skip_inodes(audit->meta, fleet->high_water) ?:
 		       meta_set_settled(audit->meta);
 }
 
-/*
- * A file's stripes lie on consecutive stores. With the config's chunk size and
- * stripes, each store's last chunk tells which is the first, and all must agree.
- */
-static int infer_first_store(const struct layout *layout, u32 nr_stores,
-			     u32 store, const struct client_stored_file *file,
-			     u32 *first)
-{
-	u32 stripe = file->end.index % layout->nr_stripes;
-	u32 own = (store + nr_stores - stripe) % nr_stores;
+struct inference {
+	struct fleet *fleet;
+	struct meta_inode *inode;
+	u32 first; /* chain, or LAYOUT_CHAINS_MAX */
+};
 
-	if (file->end.offset > 1U << layout->chunk_shift ||
-	    (*first != nr_stores && *first != own))
+/*
+ * A file's stripes are consecutive chains. With the config's chunk size and
+ * stripes, each part's last chunk tells which is the first, and all must agree.
+ * Returns 1 behind the file's parts.
+ */
+static int infer(void *arg, u32 store, const struct client_stored_file *part)
+{
+	struct inference *inference = arg;
+	struct meta_inode *inode = inference->inode;
+	const struct layout *layout = &inode->layout;
+	u32 nr_chains = meta_cluster(inference->fleet->meta)->nr_chains;
+	u32 stripe = part->end.index % layout->nr_stripes;
+	u32 first = (part->chain + nr_chains - stripe) % nr_chains;
+	struct replicas replicas;
+
+	if (part->inode != inode->ino)
+		return 1;
+	inode->generation = max_t(u64, inode->generation, part->generation);
+	if (!part->nr_blocks)
+		return 0;
+	if (part->end.offset > 1U << layout->chunk_shift ||
+	    (inference->first != LAYOUT_CHAINS_MAX &&
+	     inference->first != first))
 		return -ECANCELED;
-	*first = own;
+	inference->first = first;
+	fleet_replicas(inference->fleet, part->chain, &replicas);
+	if (replicas.stores[0] == store)
+		inode->blocks += part->nr_blocks;
+	inode->size = max_t(u64, inode->size,
+			    position_in_file(&part->end, layout->chunk_shift));
 	return 0;
+}
+
+static bool can_ask_all_chains(struct fleet *fleet)
+{
+	struct replicas replicas;
+
+	for (u32 i = 0; i < meta_cluster(fleet->meta)->nr_chains; i++) {
+		fleet_replicas(fleet, i, &replicas);
+		if (!replicas.nr)
+			return false;
+	}
+	return true;
 }
 
 int chunks_recover(struct fleet *fleet, struct meta_inode *inode)
 {
+	struct inference inference = { fleet, inode, LAYOUT_CHAINS_MAX };
 	struct layout *layout = &inode->layout;
-	u32 nr = fleet->nr_stores, first = nr;
+	u64 version;
 
+	if (!fleet->nr_stores)
+		return -ECANCELED;
+	fleet_refresh(fleet);
+	version = fleet->table->version;
 	layout->chunk_shift = fleet->config->chunk_shift;
-	layout->nr_stripes = min_t(u32, fleet->config->stripes, nr);
-	for (u32 store = 0; store < nr; store++) {
-		struct client_stored_file file;
-
-		if (!fleet_stat(fleet, store, inode->ino, &file))
+	layout->nr_stripes = min_t(u32, fleet->nr_stripes,
+				   fleet->table->nr_chains);
+	for (u32 store = 0; store < fleet->nr_stores; store++)
+		if (fleet_list(fleet, store, inode->ino, infer, &inference) < 0)
 			return -ECANCELED;
-		inode->generation = max_t(u64, inode->generation,
-					  file.generation);
-		if (!file.nr_blocks)
-			continue;
-		if (infer_first_store(layout, nr, store, &file, &first))
-			return -ECANCELED;
-		inode->blocks += file.nr_blocks;
-		inode->size =
-			max_t(u64, inode->size,
-			      position_in_file(&file.end, layout->chunk_shift));
-	}
-	if (first == nr)
-		return nr ? -ENODATA : -ECANCELED;
+	fleet_refresh(fleet);
+	if (fleet->table->version != version || !can_ask_all_chains(fleet))
+		return -ECANCELED;
+	if (inference.first == LAYOUT_CHAINS_MAX)
+		return -ENODATA;
 	for (u32 i = 0; i < layout->nr_stripes; i++)
-		layout->chains[i] = (first + i) % nr;
+		layout->chains[i] = (inference.first + i) %
+				    fleet->table->nr_chains;
 	return 0;
 }

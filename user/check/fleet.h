@@ -8,11 +8,26 @@
 
 struct fleet {
 	const struct config *config;
+	struct meta *meta;
 	struct client *client; /* NULL if this host can have none */
+	struct follower follower;
 	u32 nr_stores;
-	struct contact *servers; /* by store */
-	struct chain_table *table;
+	struct contact *servers; /* by store, as it was at the start */
 	u64 high_water;
+	u32 nr_stripes; /* of a new file */
+
+	pthread_mutex_t lock;
+	struct chain_table *table;
+};
+
+/* A chain's serving members. */
+struct replicas {
+	u32 version;
+	u32 nr; /* that can be asked */
+	u32 stores[CHAIN_MEMBERS_MAX];
+	u32 nr_lacking; /* the others */
+	u32 lacking[CHAIN_MEMBERS_MAX];
+	bool wiped; /* none is left, and waiting is of no use */
 };
 
 /* Changes no metadata. After a failure it has no stores. */
@@ -29,24 +44,40 @@ static inline bool fleet_is_wiped(const struct fleet *fleet, u32 store)
 	return fleet->servers[store].error == -ENXIO;
 }
 
-/* The first server that is neither usable nor wiped, or NULL. */
+/* For a finding: NULL if the store has no address. */
+static inline const struct addr *fleet_address(const struct fleet *fleet,
+					       u32 store)
+{
+	const struct addr *addr = &fleet->servers[store].addr;
+
+	return addr->sa.sa_family ? addr : NULL;
+}
+
+/* The first that serves a chain, and is neither usable nor wiped; or NULL. */
 const struct contact *fleet_first_down(const struct fleet *fleet);
 
 /* Notes each server that cannot be used. */
 void fleet_report(const struct fleet *fleet, struct audit *audit);
 
-/* Whether @stripe is the first of @layout on its store, which is *@store. */
-bool fleet_stripe_store(const struct fleet *fleet, const struct layout *layout,
-			u32 stripe, u32 *store);
+/* Any thread may call these three. The first takes in a newer table. */
+void fleet_refresh(struct fleet *fleet);
+void fleet_replicas(struct fleet *fleet, u32 chain, struct replicas *replicas);
+bool fleet_serves(struct fleet *fleet, u32 store, u32 chain);
 
-/* Visits the files of @store until @visit, or the server, gives an error. */
-int fleet_list(struct fleet *fleet, u32 store,
+/* Whether no earlier stripe of @layout is on the same chain. */
+bool stripe_is_first(const struct layout *layout, u32 stripe);
+
+/*
+ * Visits the parts of files on the chains that @store serves, from the inode
+ * @first on, until @visit returns anything but 0 or the server fails.
+ */
+int fleet_list(struct fleet *fleet, u32 store, u64 first,
 	       int (*visit)(void *arg, u32 store,
 			    const struct client_stored_file *file),
 	       void *arg);
 
-/* @file is zeroed if @store has nothing of @ino. False if it cannot be asked. */
-bool fleet_stat(struct fleet *fleet, u32 store, u64 ino,
+/* @file is zeroed if @store has no such part. False if it cannot be asked. */
+bool fleet_stat(struct fleet *fleet, u32 store, u64 ino, u32 chain,
 		struct client_stored_file *file);
 
 /* Fills @deleted for the RPC_TOMBSTONES inodes around @ino, or returns false. */

@@ -3,6 +3,7 @@
 #include "user/check/check.h"
 #include "user/check/chunks.h"
 #include "user/meta/admin.h"
+#include "user/servers/recover.h"
 
 struct fsck {
 	struct audit audit;
@@ -62,13 +63,25 @@ static int run_pass(struct fsck *fsck, bool repairing)
 		       chunks_check(&fsck->audit, &fsck->fleet, repairing);
 }
 
+/* By a table that is older than the servers', moved data would seem lost. */
+static int open_fleet(struct fsck *fsck, const struct config *config,
+		      bool repair, struct error *err)
+{
+	struct meta *meta = fsck->audit.meta;
+	int ret = 0;
+
+	if (repair)
+		ret = recover_table(config, meta, meta_is_unsettled(meta), err);
+	return ret ?: fleet_open(&fsck->fleet, config, meta, err);
+}
+
 static int run(struct fsck *fsck, const struct config *config, bool repair)
 {
 	struct audit *audit = &fsck->audit;
 	struct error why;
 	int ret;
 
-	if (fleet_open(&fsck->fleet, config, audit->meta, &why))
+	if (open_fleet(fsck, config, repair, &why))
 		audit_note(audit, FINDING("servers"), -ECANCELED, "%s",
 			   why.text);
 	audit->high_water = fsck->fleet.high_water;

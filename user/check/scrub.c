@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A thread for each server, which has one request under way at a time. */
-#include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "user/check/check.h"
-#include "user/check/fleet.h"
+#include "user/check/compare.h"
 #include "user/meta/admin.h"
+#include "user/util/clock.h"
 #include "user/util/parallel.h"
 #include "user/util/progress.h"
 
-/* A file with more damaged ranges on one server gets several findings. */
+/* A part with more damaged ranges gets several findings. */
 #define RANGES_MAX 1024
+
+/* A server that has mended no block for so long is not going to. */
+#define MENDING_MS 3000
+#define MENDING_POLL_US 50000
 
 struct scrub {
 	struct fleet fleet;
@@ -19,15 +24,17 @@ struct scrub {
 	_Atomic u64 nr_checked; /* blocks */
 	_Atomic u64 nr_unchecked;
 	_Atomic u64 nr_damaged;
+	_Atomic u64 nr_mended;
 
 	pthread_mutex_t lock; /* for the rest */
 	struct audit audit;
 };
 
-/* One file's damage on one server. */
+/* The damage of a file's part on one server. */
 struct damage {
 	u64 ino;
 	u32 store;
+	bool mended;
 	struct meta_inode inode; /* zeros if it is unknown */
 	u64 bytes;
 	u32 nr_ranges;
@@ -50,10 +57,16 @@ static void note_damage(struct scrub *scrub, struct damage *damage)
 	};
 
 	pthread_mutex_lock(&scrub->lock);
-	audit_note(&scrub->audit, &finding, -ECANCELED,
-		   "%llu bytes are damaged; %s", damage->bytes,
-		   damage->nr_ranges ? "restore or remove the file" :
-				       "run riofs fsck for their file");
+	if (damage->mended)
+		audit_note(
+			&scrub->audit, &finding, 0,
+			"%llu bytes were damaged, and have been mended from another copy",
+			damage->bytes);
+	else
+		audit_note(&scrub->audit, &finding, -ECANCELED,
+			   "%llu bytes are damaged; %s", damage->bytes,
+			   damage->nr_ranges ? "restore or remove the file" :
+					       "run riofs fsck for their file");
 	pthread_mutex_unlock(&scrub->lock);
 	damage->bytes = 0;
 	damage->nr_ranges = 0;
@@ -96,31 +109,96 @@ static void count(struct scrub *scrub, const struct client_verification *step)
 		     RPC_BLOCK_SIZE);
 }
 
-static int verify_file(void *arg, u32 store,
-		       const struct client_stored_file *file)
+static void begin_damage(struct damage *damage, u64 ino, u32 store, bool mended)
 {
-	struct client_verification step = { .chain = file->chain, .done = !file->nr_blocks };
-	struct scrub *scrub = arg;
-	struct damage damage;
+	damage->ino = ino;
+	damage->store = store;
+	damage->mended = mended;
+	damage->bytes = 0;
+	damage->nr_ranges = 0;
+}
+
+static bool has_other_copy(struct scrub *scrub, u32 chain)
+{
+	struct replicas replicas;
+
+	fleet_replicas(&scrub->fleet, chain, &replicas);
+	return replicas.nr > 1;
+}
+
+/* Verifying starts the mending. @step becomes what is left of its damage. */
+static int await_mending(struct scrub *scrub, u32 store,
+			 const struct client_stored_file *part,
+			 struct client_position from,
+			 struct client_verification *step)
+{
+	u64 deadline = clock_now_ms() + MENDING_MS;
 	int ret = 0;
 
-	damage.ino = file->inode;
-	damage.store = store;
-	damage.bytes = 0;
-	damage.nr_ranges = 0;
-	while (!step.done) {
+	while (!ret && step->nr_damaged && clock_ms_until(deadline)) {
+		u32 before = step->nr_damaged;
+
+		usleep(MENDING_POLL_US);
+		step->next = from;
+		step->done = false;
 		ret = client_store_verify(scrub->fleet.client, store,
-					  file->inode, &step, NULL);
-		if (ret)
-			break;
-		count(scrub, &step);
-		for (u32 i = 0; i < step.nr_ranges; i++)
-			add_damage(scrub, &damage, &step.ranges[i]);
+					  part->inode, step, NULL);
+		if (step->nr_damaged < before)
+			deadline = clock_now_ms() + MENDING_MS;
 	}
+	return ret;
+}
+
+static int verify_step(struct scrub *scrub,
+		       const struct client_stored_file *part,
+		       struct client_verification *step, struct damage *left,
+		       struct damage *mended)
+{
+	struct client_position from = step->next;
+	struct client_verification found;
+	int ret = client_store_verify(scrub->fleet.client, left->store,
+				      part->inode, step, NULL);
+
+	if (ret)
+		return ret;
+	found = *step;
+	/* After one failure, waiting for each further MiB would take hours. */
+	if (step->nr_damaged && !left->bytes &&
+	    has_other_copy(scrub, part->chain))
+		ret = await_mending(scrub, left->store, part, from, step);
+	if (ret)
+		return ret;
+	count(scrub, step);
+	if (found.nr_damaged > step->nr_damaged)
+		scrub->nr_mended += found.nr_damaged - step->nr_damaged;
+	for (u32 i = 0; i < step->nr_ranges; i++)
+		add_damage(scrub, left, &step->ranges[i]);
+	for (u32 i = 0; !step->nr_damaged && i < found.nr_ranges; i++)
+		add_damage(scrub, mended, &found.ranges[i]);
+	return 0;
+}
+
+static int verify_part(void *arg, u32 store,
+		       const struct client_stored_file *part)
+{
+	struct client_verification step = {
+		.chain = part->chain,
+		.done = !part->nr_blocks,
+	};
+	struct damage left, mended;
+	struct scrub *scrub = arg;
+	int ret = 0;
+
+	begin_damage(&left, part->inode, store, false);
+	begin_damage(&mended, part->inode, store, true);
+	while (!ret && !step.done)
+		ret = verify_step(scrub, part, &step, &left, &mended);
 	if (ret == -ESTALE)
 		return 0;
-	if (damage.bytes)
-		note_damage(scrub, &damage);
+	if (mended.bytes)
+		note_damage(scrub, &mended);
+	if (left.bytes)
+		note_damage(scrub, &left);
 	return ret;
 }
 
@@ -167,14 +245,16 @@ static void scrub_store(void *arg, u32 store)
 	if (scrub->fleet.servers[store].error)
 		return;
 	ret = check_own_files(scrub, store) ?:
-		      fleet_list(&scrub->fleet, store, verify_file, scrub);
+		      fleet_list(&scrub->fleet, store, 0, verify_part, scrub);
 	if (ret)
 		fleet_fail(&scrub->fleet, store, ret);
 }
 
 static bool is_unsafe(const struct scrub *scrub, u32 store)
 {
-	return scrub->fleet.servers[store].error || scrub->doubtful[store];
+	int error = scrub->fleet.servers[store].error;
+
+	return (error && error != -ENOENT) || scrub->doubtful[store];
 }
 
 static bool all_are_safe(const struct scrub *scrub)
@@ -185,28 +265,67 @@ static bool all_are_safe(const struct scrub *scrub)
 	return true;
 }
 
+/* If no safe server has the chain, adds those that do. */
+static void find_exposure(struct scrub *scrub, u32 chain, bool *exposes)
+{
+	struct replicas replicas;
+
+	fleet_replicas(&scrub->fleet, chain, &replicas);
+	for (u32 i = 0; i < replicas.nr; i++)
+		if (!is_unsafe(scrub, replicas.stores[i]))
+			return;
+	for (u32 i = 0; i < replicas.nr; i++)
+		exposes[replicas.stores[i]] = true;
+	for (u32 i = 0; i < replicas.nr_lacking; i++)
+		exposes[replicas.lacking[i]] = true;
+}
+
 static int note_exposure(struct scrub *scrub, const struct item *item)
 {
 	const struct fleet *fleet = &scrub->fleet;
+	bool exposes[LAYOUT_STORES_MAX];
 	struct meta_inode inode;
 	int ret = meta_get(scrub->audit.meta, item->ino, &inode);
-	u32 nr, store;
+	u32 nr;
 
 	if (ret)
 		return ret == -ESTALE ? 0 : ret;
 	nr = item->flags & ITEM_CLAIM ?
 		     inode.layout.nr_stripes :
 		     layout_stripes_used(&inode.layout, inode.size);
+	memset(exposes, 0, fleet->nr_stores);
 	for (u32 i = 0; i < nr; i++)
-		if (fleet_stripe_store(fleet, &inode.layout, i, &store) &&
-		    is_unsafe(scrub, store))
-			audit_note(&scrub->audit,
-				   FINDING("at-risk", .ino = item->ino,
-					   .server =
-						   &fleet->servers[store].addr),
-				   -ECANCELED,
-				   "it may have chunks on this server");
+		find_exposure(scrub, inode.layout.chains[i], exposes);
+	for (u32 store = 0; store < fleet->nr_stores; store++)
+		if (exposes[store])
+			audit_note(
+				&scrub->audit,
+				FINDING("at-risk", .ino = item->ino,
+					.server = fleet_address(fleet, store)),
+				-ECANCELED,
+				"it may have chunks on this server, and on no safe one");
 	return 0;
+}
+
+static void note_difference(void *arg, const struct difference *difference)
+{
+	struct scrub *scrub = arg;
+	const struct fleet *fleet = &scrub->fleet;
+	struct finding finding = {
+		.kind = "replicas-differ",
+		.ino = difference->ino,
+		.server = fleet_address(fleet, difference->store),
+		.ranges = &difference->range,
+		.nr_ranges = difference->range.end > difference->range.start,
+	};
+
+	pthread_mutex_lock(&scrub->lock);
+	audit_note(
+		&scrub->audit, &finding, -ECANCELED,
+		"its %s from those on %s; restore the file, or copy it and check the copy",
+		difference->in_bytes ? "bytes differ" : "changes differ",
+		addr_str(&fleet->servers[difference->other].addr));
+	pthread_mutex_unlock(&scrub->lock);
 }
 
 static int note_files_at_risk(struct scrub *scrub)
@@ -234,20 +353,25 @@ static u64 stored_bytes(struct scrub *scrub)
 static int run(struct scrub *scrub, struct report *report)
 {
 	int ret = inventory_take(scrub->audit.meta, &scrub->audit.inventory);
+	u64 compared;
 
 	if (ret)
 		return ret;
 	progress_begin("Verifying", "bytes", stored_bytes(scrub));
 	parallel_for(scrub->fleet.nr_stores, scrub_store, scrub);
 	progress_end();
+	ret = compare_replicas(&scrub->fleet, note_difference, scrub,
+			       &compared);
 	fleet_report(&scrub->fleet, &scrub->audit);
-	ret = note_files_at_risk(scrub);
+	ret = ret ?: note_files_at_risk(scrub);
 	report_total(report, "checked_bytes",
 		     scrub->nr_checked * RPC_BLOCK_SIZE);
 	report_total(report, "unchecked_bytes",
 		     scrub->nr_unchecked * RPC_BLOCK_SIZE);
 	report_total(report, "damaged_bytes",
 		     scrub->nr_damaged * RPC_BLOCK_SIZE);
+	report_total(report, "mended_bytes", scrub->nr_mended * RPC_BLOCK_SIZE);
+	report_total(report, "compared_bytes", compared);
 	return ret;
 }
 

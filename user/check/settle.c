@@ -3,6 +3,7 @@
 #include "user/check/check.h"
 #include "user/check/chunks.h"
 #include "user/meta/admin.h"
+#include "user/servers/recover.h"
 #include "user/util/log.h"
 
 static void on_finding(void *report, const struct finding *finding)
@@ -24,6 +25,10 @@ static int settle(struct audit *audit, struct fleet *fleet, struct error *err)
 		ret = inventory_take(audit->meta, &audit->inventory) ?:
 			      chunks_check(audit, fleet, false);
 	down = fleet_first_down(fleet);
+	if (!ret && !down && meta_is_unsettled(audit->meta) > 0)
+		return error_set(
+			err, -EHOSTDOWN,
+			"chains kept changing while the loaded metadata was fitted to them; try again when riofs status is healthy");
 	if (ret || !down)
 		return check_explain(fleet->config, ret, err);
 	return error_set(
@@ -46,6 +51,9 @@ int check_settle(const struct config *config, struct meta *meta,
 
 	if (ret <= 0)
 		return ret ? error_sys(err, ret, "%s", config->meta) : 0;
+	ret = recover_table(config, meta, true, err);
+	if (ret)
+		return ret;
 	ret = fleet_open(&fleet, config, meta, err) ?:
 						      settle(&audit, &fleet, err);
 	fleet_close(&fleet);
