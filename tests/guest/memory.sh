@@ -38,6 +38,9 @@ measure_client() {
 
 	load_modules
 	riofs format config
+	install -m 600 secret /share/memory.secret
+	rig-barrier formatted
+	rig-barrier copied
 	mkdir -p "$MNT"
 	before=$(kernel_memory)
 	riofs mount config "$MNT" -o local=off,connections=1,fastpath=require
@@ -66,5 +69,11 @@ test_idle_connection() {
 		wait_for 30 is_listening $((7470 + index))
 	done
 	rig-barrier listening
-	((RIG_RANK == 0)) || measure_client
+	if ((RIG_RANK == 0)); then
+		rig-barrier formatted
+		install -m 600 /share/memory.secret secret
+		rig-barrier copied
+	else
+		measure_client
+	fi
 }

@@ -194,6 +194,10 @@ copy_until_told() {
 test_chunk_server() {
 	local copier
 
+	# Otherwise the server hangs up on the peer before it overdraws credits.
+	cluster_up 1 wire=v1
+	cluster_down
+	rm "$CLUSTER/secret"
 	cluster_up 1 wire=v1
 	random_file data $((128 * KiB))
 	copy_until_told &

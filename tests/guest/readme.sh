@@ -30,6 +30,13 @@ make_stand_ins() {
 		#!/bin/sh
 		test "$1" = install && shift && dpkg -s "$@" >/dev/null
 	EOF
+	cat >bin/scp <<-'EOF'
+		#!/bin/sh -e
+		cp "$1" "$2" /share/readme.file
+		echo "${3#*:}${2##*/}" >/share/readme.target
+		rig-barrier sent
+		rig-barrier received
+	EOF
 	chmod +x bin/*
 }
 
@@ -74,6 +81,10 @@ test_real_hosts() {
 	if ((RIG_RANK == 1)); then
 		run_readme "the client"
 		check_client
+	else
+		rig-barrier sent
+		cp -p /share/readme.file "$(</share/readme.target)"
+		rig-barrier received
 	fi
 	rig-barrier unmounted
 }

@@ -3,8 +3,41 @@
 
 #include <stdio.h>
 
+#include "user/auth/secret.h"
 #include "user/cli/commands.h"
 #include "user/config/config.h"
+
+/* A secret that is there already is kept: other hosts may have their copies. */
+static int make_secret(const struct config *config, struct error *err)
+{
+	char path[PATH_MAX];
+	int ret = secret_path(config, path, err);
+
+	if (ret || !*path)
+		return ret;
+	ret = secret_create(path, err);
+	if (ret && ret != -EEXIST)
+		return error_prefix(
+			err, ret,
+			"the cluster has no secret until \"riofs key init\" succeeds");
+	printf("Its secret is %s; copy it, with mode 0600, to every other host\n",
+	       path);
+	return 0;
+}
+
+static int format(const struct config *config, struct error *err)
+{
+	int ret = secret_setup(config, err);
+
+	if (ret && ret != -ENOENT)
+		return ret;
+	ret = meta_format(config, err);
+	if (ret)
+		return ret;
+	printf("Created a cluster of %u server%s in %s\n", config->nr_servers,
+	       config->nr_servers == 1 ? "" : "s", config->meta);
+	return make_secret(config, err);
+}
 
 static int run_format(const struct args *args, struct error *err)
 {
@@ -13,11 +46,7 @@ static int run_format(const struct args *args, struct error *err)
 
 	if (ret)
 		return ret;
-	ret = meta_format(&config, err);
-	if (!ret)
-		printf("Created a cluster of %u server%s in %s\n",
-		       config.nr_servers, config.nr_servers == 1 ? "" : "s",
-		       config.meta);
+	ret = format(&config, err);
 	config_free(&config);
 	return ret == -EEXIST && args->option[OPT_IF_MISSING] ? 0 : ret;
 }
@@ -26,9 +55,10 @@ const struct command format_command = {
 	.name = "format",
 	.operands = { "CONFIG" },
 	.options = OPT(IF_MISSING),
-	.summary = "create a cluster's metadata",
+	.summary = "create a cluster's metadata and secret",
 	.details =
-		"Creates the metadata store that CONFIG names, and never overwrites one.\n"
+		"Creates the metadata store that CONFIG names, and the file \"secret\" beside\n"
+		"CONFIG, of which every host needs a copy. It overwrites neither.\n"
 		"The servers need not be running. The smallest CONFIG is:\n\n"
 		"  meta = /var/lib/riofs/meta\n"
 		"  server = 10.0.0.1\n",
