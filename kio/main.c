@@ -3,6 +3,7 @@
 
 #include "kio/ctl/dev.h"
 #include "kio/file/inode.h"
+#include "kio/rpc/errand.h"
 
 #define CREATE_TRACE_POINTS
 #include "kio/trace.h"
@@ -21,9 +22,12 @@ static int __init kio_module_init(void)
 		err = -ENOMEM;
 		goto exit_io;
 	}
-	err = kio_direct_init();
+	err = kio_hedge_init();
 	if (err)
 		goto destroy_wq;
+	err = kio_direct_init();
+	if (err)
+		goto exit_hedge;
 	err = kio_super_init();
 	if (err)
 		goto exit_direct;
@@ -36,6 +40,8 @@ exit_super:
 	kio_super_exit();
 exit_direct:
 	kio_direct_exit();
+exit_hedge:
+	kio_hedge_exit();
 destroy_wq:
 	destroy_workqueue(kio_wq);
 exit_io:
@@ -49,6 +55,7 @@ static void __exit kio_module_exit(void)
 	kio_dev_exit();
 	kio_super_exit();
 	kio_direct_exit();
+	kio_hedge_exit();
 	destroy_workqueue(kio_wq);
 	kio_io_exit();
 }

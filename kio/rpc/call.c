@@ -266,7 +266,7 @@ void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 
 	call->peer = peer;
 	call->sending = false;
-	call->timeouts = 0;
+	call->timed_out = false;
 	call->err = 0;
 	call->submitted_at = jiffies;
 
@@ -386,7 +386,7 @@ static void kio_call_steer(struct kio_call *call)
 			"it has left a chain, with a transfer under way");
 		return;
 	}
-	if ((peer->down || peer->silent || call->timeouts) &&
+	if ((peer->down || peer->silent || call->timed_out) &&
 	    kio_route_has_other(peer, &call->target, 0) &&
 	    kio_call_take_back(call))
 		return;
@@ -425,6 +425,7 @@ static void kio_call_review(struct kio_call *call, struct list_head *done)
 			kio_count(call->peer->cluster, KIO_COUNT_RPC_TIMEOUTS,
 				  1);
 			call->timeouts++;
+			call->timed_out = true;
 			kio_call_give_attempt_up(call);
 		}
 		kio_call_steer(call);

@@ -24,7 +24,11 @@ void kio_errands_stop(struct kio_cluster *cluster);
 /* Tells the server that has just answered @io that its copy is bad. */
 void kio_repair_ask(const struct kio_io *io);
 
-/* hedge.c. Before the call of a read is submitted, and when it is done. */
+/* hedge.c */
+int kio_hedge_init(void);
+void kio_hedge_exit(void);
+
+/* Before the call of a read is submitted, and when it is done. */
 void kio_hedge_plan(struct kio_io *io);
 void kio_hedge_note_latency(struct kio_io *io);
 

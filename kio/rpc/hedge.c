@@ -17,6 +17,8 @@
 /* For so long after it has lost, a server gets reads only if no other can. */
 #define KIO_SLOW_TIME (2 * HZ)
 
+static struct workqueue_struct *kio_hedge_wq;
+
 struct kio_hedge {
 	struct kio_errand errand;
 	refcount_t refs;
@@ -26,6 +28,17 @@ struct kio_hedge {
 	unsigned long won_at;
 	struct kio_read_response response;
 };
+
+int __init kio_hedge_init(void)
+{
+	kio_hedge_wq = alloc_workqueue("kio_hedge", WQ_UNBOUND, 0);
+	return kio_hedge_wq ? 0 : -ENOMEM;
+}
+
+void kio_hedge_exit(void)
+{
+	destroy_workqueue(kio_hedge_wq);
+}
 
 static void kio_hedge_put(struct kio_hedge *hedge)
 {
@@ -80,7 +93,8 @@ static void kio_hedge_send(struct work_struct *work)
 
 	call->target.failed |= BIT(call->target.member);
 	peer = kio_route_choose(errand->cluster, &call->target);
-	if (peer->server != hedge->rival->server)
+	if (peer->server != hedge->rival->server &&
+	    refcount_read(&hedge->refs) > 1)
 		hedge->copy =
 			kio_copy_alloc(&call->data,
 				       le32_to_cpu(errand->request.range.len));
@@ -126,7 +140,8 @@ void kio_hedge_start(struct kio_call *call)
 	hedge->rival = call->peer;
 	call->hedge = hedge;
 	INIT_WORK(&hedge->work, kio_hedge_send);
-	queue_work(kio_wq, &hedge->work);
+	/* Its allocation may wait for writeback, which kio_wq has to serve. */
+	queue_work(kio_hedge_wq, &hedge->work);
 }
 
 unsigned long kio_hedge_won_at(const struct kio_hedge *hedge)

@@ -181,7 +181,12 @@ void kio_io_dispatch(struct kio_io *io)
 	if (call->mutation && !io->share && !kio_slot_take(io, peer->server))
 		return;
 
-	chunk->generation = cpu_to_le64(READ_ONCE(object->generation));
+	/* A repeat may be answered for the first attempt, and its generation. */
+	if (!io->named) {
+		io->generation = READ_ONCE(object->generation);
+		io->named = call->mutation;
+	}
+	chunk->generation = cpu_to_le64(io->generation);
 	chunk->chain_version = cpu_to_le32(call->target.version);
 	call->hedge_at = 0;
 	io->sent_ns = 0;

@@ -68,6 +68,8 @@ struct kio_io {
 	u32 bad_checksums;
 	struct kio_copy *copy; /* stands in for @vec after a bad checksum */
 	struct kio_share *share; /* while a write has a slot */
+	bool named; /* it was sent under that slot, so @generation stays */
+	u64 generation;
 	struct list_head node; /* while it waits for one, or pauses */
 	u64 sent_ns; /* of a read that may be hedged, or 0 */
 	kio_io_fn deferred;

@@ -60,15 +60,16 @@ struct kio_call {
 	/* No lock held, must not sleep. With 0, @response is checked. */
 	void (*done)(struct kio_call *call, int err);
 
-	/* Under peer->lock. The first three outlast a submission. */
+	/* Under peer->lock. The first four outlast a submission. */
 	struct kio_peer *peer;
 	bool in_doubt; /* an attempt may have been applied, or may yet be */
+	u32 timeouts; /* attempts that were not answered in time */
 	struct kio_hedge *hedge;
 	struct list_head node;
 	enum kio_call_state state;
 	bool sending; /* the transport has @tx */
 	u32 tag;
-	u32 timeouts; /* attempts that were not answered in time */
+	bool timed_out; /* on this server */
 	int err;
 	unsigned long submitted_at;
 	unsigned long resend_at;

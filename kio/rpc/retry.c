@@ -190,6 +190,8 @@ void kio_io_answered(struct kio_io *io, u32 status)
 		kio_io_damaged(io, status);
 		break;
 	case RPC_E_STALE_GENERATION:
+		/* It was not applied, and in that generation never will be. */
+		kio_slot_put(io, false);
 		kio_io_await_generation(io);
 		break;
 	case RPC_E_STALE_SEQUENCE:

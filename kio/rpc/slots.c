@@ -105,6 +105,7 @@ void kio_slot_put(struct kio_io *io, bool succeeded)
 		return;
 	slot = le32_to_cpu(io->request.write.mutation.slot);
 	io->share = NULL;
+	io->named = false;
 
 	spin_lock_bh(&slots->lock);
 	share->held--;
