@@ -142,7 +142,8 @@ static int serve(struct server *server, const struct csd_options *options)
 	ret = installer_start(server->member, options->dir, &server->installer,
 			      server->err);
 	for (u32 i = 0; !ret && i < server->nr_workers; i++)
-		ret = csd_worker_create(server->team, i, server->member, server->installer,
+		ret = csd_worker_create(server->team, i, server->member,
+					server->installer,
 					options->client_timeout_ms,
 					&server->workers[i], server->err);
 	if (ret)
@@ -214,6 +215,7 @@ static int run(struct server *server, const struct csd_options *options)
 
 	rio_config.flow_slots = options->flow_slots ?: SERVICE_FLOW_SLOTS;
 	rio_config.terms = RIO_TERMS_MOST;
+	rio_config.offer = link_terms();
 	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.ack_timeout_ms = options->client_timeout_ms;
 	rio_config.hog_timeout_ms = SERVICE_HOG_TIMEOUT_MS;

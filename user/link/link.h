@@ -16,6 +16,17 @@
 #define LINK_TIMEOUT_MS 3000U
 #define LINK_IDLE_MS 60000U
 
+/* For rio_config.offer: a store has many links, and each is lightly used. */
+static inline struct rio_terms link_terms(void)
+{
+	struct rio_terms terms = RIO_TERMS_DEFAULT;
+
+	terms.depth = 32;
+	terms.slots = 16;
+	terms.window = 0;
+	return terms;
+}
+
 struct link;
 
 struct link_config {

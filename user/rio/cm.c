@@ -103,7 +103,7 @@ static void rio_cm_connect(struct rio_conn *conn)
 	if (!rio_qp_create(conn))
 		return;
 	param.private_data_len = rio_offer_encode(&offer,
-						  &conn->loop->config.terms);
+						  rio_conn_own_terms(conn));
 	param.initiator_depth = min_t(u32, conn->device->max_reads_out,
 				      conn->room.slots);
 	param.responder_resources = min_t(u32, conn->device->max_reads_in,
@@ -123,7 +123,7 @@ static void rio_cm_connect(struct rio_conn *conn)
 static void rio_cm_accepted(struct rio_conn *conn,
 			    const struct rio_cm_event *event)
 {
-	const struct rio_terms *own = &conn->loop->config.terms;
+	const struct rio_terms *own = rio_conn_own_terms(conn);
 	enum rio_refusal refusal;
 	struct rio_terms agreed;
 

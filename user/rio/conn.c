@@ -54,18 +54,27 @@ static void rio_conn_deadline(struct rio_timer *timer)
 			conn->loop->config.connect_timeout_ms / 1000.0);
 }
 
+const struct rio_terms *rio_conn_own_terms(const struct rio_conn *conn)
+{
+	const struct rio_config *config = &conn->loop->config;
+
+	return conn->connector && config->offer.version ? &config->offer :
+							  &config->terms;
+}
+
 struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
 				 const struct addr *peer,
 				 const struct rio_terms *agreed)
 {
-	const struct rio_terms *own = &loop->config.terms;
 	struct rio_conn *conn = calloc(1, sizeof(*conn));
+	const struct rio_terms *own;
 
 	if (!conn)
 		return NULL;
 	conn->loop = loop;
 	conn->id = id;
 	conn->connector = !agreed;
+	own = rio_conn_own_terms(conn);
 	conn->room = rio_terms_room(agreed ?: own);
 	conn->nr_recvs = agreed ? rio_terms_receives(agreed) :
 				  rio_terms_room_receives(own);

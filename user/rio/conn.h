@@ -273,6 +273,7 @@ rio_chain_add_transfer(struct rio_conn *conn, enum ibv_wr_opcode opcode,
 struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
 				 const struct addr *peer,
 				 const struct rio_terms *agreed);
+const struct rio_terms *rio_conn_own_terms(const struct rio_conn *conn);
 void rio_conn_established(struct rio_conn *conn);
 __attribute__((format(printf, 3, 4))) void
 rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...);

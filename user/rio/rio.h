@@ -26,6 +26,7 @@ struct rio_slab;
 
 struct rio_config {
 	struct rio_terms terms; /* offered, and the most that is agreed to */
+	struct rio_terms offer; /* if it has a version: offered instead */
 	u32 flow_slots; /* on each device: to lend, and again to borrow */
 	u32 max_conns; /* more are rejected, unless one can be evicted */
 	u32 pool_mib; /* the most buffer memory in each direction */

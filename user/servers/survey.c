@@ -30,6 +30,7 @@ int survey_create_loop(struct rio_loop **loop, struct error *err)
 {
 	struct rio_config config = RIO_CONFIG_V1;
 
+	config.offer = link_terms();
 	config.spin_us = 0;
 	config.max_conns = 3 * LAYOUT_STORES_MAX;
 	return rio_loop_create(&config, loop, err);
