@@ -24,6 +24,10 @@ static void stand(struct candidate *candidate, struct meta_fixture *fixture)
 {
 	*candidate = (struct candidate){ .event = eventfd(0, EFD_NONBLOCK) };
 	fixture->config.path = fixture->config.path ?: strdup("/nonexistent");
+	/* Without addresses, nobody is asked for a slice. */
+	if (!fixture->config.servers)
+		fixture->config.servers = calloc(META_FIXTURE_SERVERS,
+						 sizeof(struct addr));
 	assert_ok(clerk_start(&fixture->config, fixture->meta, candidate->event,
 			      &candidate->clerk, NULL));
 }

@@ -136,6 +136,19 @@ static void our_own_trouble_evicts_nobody(void **state)
 	}
 }
 
+static void an_outage_of_all_replaces_nobody(void **state)
+{
+	start(6, 3);
+	for (u32 i = 0; i < 6; i++)
+		world.servers[i].up = false;
+	world_run(2 * REPLACE_AFTER_MS);
+	for (u32 i = 0; i < 4; i++)
+		server_start(i);
+	world_run(REPLACE_AFTER_MS / 2);
+	assert_int_equal(server_chains(4), 45);
+	assert_int_equal(server_chains(5), 45);
+}
+
 static void a_faulty_server_is_tried_ever_more_seldom(void **state)
 {
 	u32 nr_slices;
@@ -205,6 +218,16 @@ static void a_last_copy_waits_for_its_own_directory(void **state)
 	world_settle();
 	assert_int_equal(TABLE->stores[1].role, STORE_IN_USE);
 	assert_int_equal(TABLE->stores[2].role, STORE_FREE);
+}
+
+static void wrong_directories_get_nothing_while_a_chain_is_dead(void **state)
+{
+	start(3, 2);
+	server_wipe(0);
+	server_wipe(1);
+	world_run(2 * REPLACE_AFTER_MS);
+	assert_int_equal(server_chains(0) + server_chains(1), 0);
+	assert_refused(ORDER_REMOVE, 0, "give the uuid");
 }
 
 static void a_store_is_followed_but_its_twin_is_not(void **state)
@@ -380,11 +403,14 @@ int main(void)
 		property_test(a_stalled_eviction_lets_no_lease_through),
 		property_test(leases_end_with_the_term),
 		property_test(our_own_trouble_evicts_nobody),
+		property_test(an_outage_of_all_replaces_nobody),
 		property_test(a_faulty_server_is_tried_ever_more_seldom),
 		property_test(a_server_that_takes_no_slice_is_evicted),
 		property_test(nobody_is_readmitted_where_it_cannot_be_reached),
 		property_test(a_wiped_server_gets_a_new_entry),
 		property_test(a_last_copy_waits_for_its_own_directory),
+		property_test(
+			wrong_directories_get_nothing_while_a_chain_is_dead),
 		property_test(a_store_is_followed_but_its_twin_is_not),
 		property_test(servers_come_and_go_by_order),
 		property_test(orders_that_lose_copies_are_refused),

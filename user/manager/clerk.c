@@ -37,6 +37,7 @@ struct clerk {
 	struct meta_manager rival;
 	u64 rival_seen_at;
 	u64 recover_at;
+	bool trusts_table; /* no server is ahead, as far as a manager has seen */
 	struct error said; /* the trouble that was logged last */
 	struct stat config_file;
 	struct stat meta_file;
@@ -157,6 +158,8 @@ static int campaign(struct clerk *clerk)
 		return ret;
 	if (is_new || rival.revision != clerk->rival.revision)
 		clerk->rival_seen_at = manager_now_ms();
+	if (!is_new && rival.revision != clerk->rival.revision)
+		clerk->trusts_table = true;
 	clerk->rival = rival;
 	if (is_vacant(clerk)) {
 		ret = store_record(clerk, rival.revision, 0);
@@ -243,6 +246,7 @@ static int read_table(struct clerk *clerk)
 	}
 	if (table && table->version < clerk->version) {
 		free(table);
+		clerk->trusts_table = false;
 		set_term(clerk, 0);
 		return 0;
 	}
@@ -250,19 +254,26 @@ static int read_table(struct clerk *clerk)
 	return 0;
 }
 
-/* Loaded metadata may be behind a server that has yet to answer. */
+/*
+ * An old copy of the table may have caught up in version, so at first the chains
+ * are compared. Loaded metadata may also be behind a server that is down.
+ */
 static int recover(struct clerk *clerk, struct error *err)
 {
 	int ret = clerk->version ? 0 : meta_is_unsettled(clerk->meta);
-	bool outdated;
+	bool suspected;
 
-	pthread_mutex_lock(&clerk->lock);
-	outdated = clerk->outdated && manager_now_ms() >= clerk->recover_at;
-	pthread_mutex_unlock(&clerk->lock);
-	if (ret < 0 || (!ret && !outdated))
+	if (ret < 0)
 		return ret;
+	pthread_mutex_lock(&clerk->lock);
+	suspected = ret ||
+		    (clerk->outdated && manager_now_ms() >= clerk->recover_at);
+	pthread_mutex_unlock(&clerk->lock);
+	if (!suspected && clerk->trusts_table)
+		return 0;
 	be_patient(clerk);
-	ret = recover_table(clerk->config, clerk->meta, true, err);
+	ret = recover_table(clerk->config, clerk->meta, suspected, err);
+	clerk->trusts_table |= !ret;
 	clerk->recover_at = manager_now_ms() + RECOVERY_PAUSE_MS;
 	be_patient(clerk);
 	return ret;

@@ -235,7 +235,7 @@ static struct member_facts gather_facts(const struct draft *draft, u32 id,
 	bool cut_off = position &&
 		       reports(draft, before, RPC_REPORT_UNREACHABLE, store, 0);
 	struct member_facts facts = {
-		.silent_ms = view_silent_ms(view, draft->now),
+		.silent_ms = view_absent_ms(view, draft->now),
 		.heard = view->heard &&
 			 view->incarnation ==
 				 draft->table->stores[store].incarnation,
@@ -287,7 +287,7 @@ static bool is_lost(const struct draft *draft, u32 store)
 	const struct view *view = view_of(draft, store);
 
 	if (!is_fresh(draft, store))
-		return view_silent_ms(view, draft->now) >= patience;
+		return view_absent_ms(view, draft->now) >= patience;
 	return view->failures > 1 && draft->now < view->join_after &&
 	       draft->now - view->first_failed_at >= patience;
 }
@@ -314,16 +314,25 @@ static void describe_store(const struct draft *draft, u32 index,
 static void spare_usurpers(const struct draft *draft, struct place *place)
 {
 	const struct chain_table *table = draft->table;
-	bool done[LAYOUT_STORES_MAX] = {};
+	bool is_needed[LAYOUT_STORES_MAX] = {};
 
 	for (u32 i = 0; i < table->nr_chains; i++) {
-		u32 head = table->chains[i].members[0].store, tenant;
+		const struct chain_member *members = table->chains[i].members;
+		u32 nr = chain_nr_serving(&table->chains[i]), nr_gone = 0;
 
-		if (table->stores[head].role != STORE_GONE || done[head] ||
-		    chain_nr_serving(&table->chains[i]) > 1)
-			continue;
-		done[head] = true;
-		tenant = chain_table_find_at(table, &table->stores[head].addr);
+		for (u32 j = 0; j < nr; j++)
+			nr_gone += table->stores[members[j].store].role ==
+				   STORE_GONE;
+		for (u32 j = 0; nr_gone == nr && j < nr; j++)
+			is_needed[members[j].store] = true;
+	}
+	for (u32 i = 0; i < table->nr_stores; i++) {
+		u32 tenant =
+			is_needed[i] ?
+				chain_table_find_at(table,
+						    &table->stores[i].addr) :
+				NO_STORE;
+
 		if (tenant != NO_STORE)
 			place->stores[tenant].full = true;
 	}
@@ -418,11 +427,13 @@ static bool is_idle(const struct draft *draft)
 	return true;
 }
 
-static bool was_sighted(const struct steward *steward, const struct addr *addr)
+/* Another store answers at its address, so waiting for it is of no use. */
+static bool is_displaced(const struct steward *steward,
+			 const struct chain_store *store)
 {
 	vector_for_each(sighting, &steward->sightings)
-		if (addr_equal(&sighting->addr, addr))
-			return true;
+		if (addr_equal(&sighting->addr, &store->addr))
+			return uuid_compare(sighting->uuid, store->uuid);
 	return false;
 }
 
@@ -433,7 +444,7 @@ static bool is_calm(struct steward *steward, u64 now)
 	for (u32 i = 0; now < steward->calm_until && i < table->nr_stores; i++)
 		if (store_is_present(&table->stores[i]) &&
 		    !view_is_fresh(&steward->views[i], now) &&
-		    !was_sighted(steward, &table->stores[i].addr))
+		    !is_displaced(steward, &table->stores[i]))
 			return true;
 	steward->mustered = true;
 	return false;

@@ -211,6 +211,22 @@ int manager_create(const struct config *config, struct meta *meta, int stop_fd,
 	return ret;
 }
 
+static void on_wound_down(struct rio_timer *timer)
+{
+	rio_loop_stop(container_of(timer, struct manager, soon)->loop);
+}
+
+/* A link without a connection ends its calls from a timer. */
+static void wind_down(struct manager *manager)
+{
+	end_term(manager);
+	rio_watch_del(manager->loop, &manager->stop);
+	rio_watch_del(manager->loop, &manager->event);
+	manager->soon.fire = on_wound_down;
+	rio_timer_start(manager->loop, &manager->soon, GATHER_MS);
+	rio_loop_run(manager->loop);
+}
+
 int manager_run(struct manager *manager, struct error *err)
 {
 	int ret = rio_loop_run(manager->loop);
@@ -219,6 +235,7 @@ int manager_run(struct manager *manager, struct error *err)
 		error_sys(err, ret, "the manager's loop");
 	else if (manager->failure)
 		ret = error_set(err, manager->failure, "%s", manager->why.text);
+	wind_down(manager);
 	manager_destroy(manager);
 	return ret;
 }

@@ -109,6 +109,29 @@ static u32 find_named(const struct order *order,
 	return index;
 }
 
+/* After a wipe, an address has the old store and the new one. */
+static int check_unambiguous(const struct order *order,
+			     const struct chain_table *table, u32 index,
+			     struct error *err)
+{
+	char gone[UUID_STR_LEN], present[UUID_STR_LEN];
+
+	if (order->kind != ORDER_REMOVE || !uuid_is_null(order->uuid))
+		return 0;
+	for (u32 i = 0; i < table->nr_stores; i++) {
+		if (i == index || !table->stores[i].role ||
+		    !addr_equal(&table->stores[i].addr, &order->addr))
+			continue;
+		uuid_unparse(table->stores[i].uuid, gone);
+		uuid_unparse(table->stores[index].uuid, present);
+		return error_set(
+			err, -EINVAL,
+			"%s: has had the store %s, and now has %s; give the uuid of the one to remove",
+			addr_str(&order->addr), gone, present);
+	}
+	return 0;
+}
+
 static int check_enough_stay(const struct chain_table *table, u32 index,
 			     const char *where, struct error *err)
 {
@@ -160,6 +183,8 @@ int order_apply(struct order *order, struct chain_table *table,
 			err, -ENOENT,
 			"%s: is no server of this cluster; riofs status lists them",
 			where);
+	if (check_unambiguous(order, table, index, err))
+		return -EINVAL;
 	store = &table->stores[index];
 	if (order->kind == ORDER_DRAIN && store->role == STORE_GONE)
 		return error_set(

@@ -99,12 +99,14 @@ static void excuse_pause(struct steward *steward, u64 now)
 
 void steward_tick(struct steward *steward, u64 now)
 {
+	u32 nr = steward->table->nr_stores;
+	u64 gap = now - steward->ticked_at;
 	bool alone = !steward->sightings.nr;
 
-	if (now - steward->ticked_at > PAUSE_MS)
+	if (gap > PAUSE_MS)
 		excuse_pause(steward, now);
 	steward->ticked_at = now;
-	for (u32 i = 0; i < steward->table->nr_stores; i++) {
+	for (u32 i = 0; i < nr; i++) {
 		struct view *view = &steward->views[i];
 
 		alone &= !view_is_fresh(view, now);
@@ -114,6 +116,8 @@ void steward_tick(struct steward *steward, u64 now)
 		    !steward_owes_slice(steward, i))
 			view->slice_taken_at = now;
 	}
+	for (u32 i = 0; alone && gap <= PAUSE_MS && i < nr; i++)
+		steward->views[i].excused_ms += gap;
 	if (alone)
 		steward->calm_until = max_t(u64, steward->calm_until,
 					    now + REUNION_MS);
@@ -175,6 +179,7 @@ bool steward_hear(struct steward *steward, u32 store, u64 now,
 	lessor_heard(&view->lessor, now, le64_to_cpu(answer->stamp), revoked);
 	view->heard = true;
 	view->said_silent = false;
+	view->excused_ms = 0;
 	view->quiet_since = now;
 	view->incarnation = incarnation;
 	view->loss_epoch = le32_to_cpu(answer->rsp.loss_epoch) ?: 1;

@@ -17,6 +17,7 @@ struct view {
 	struct lessor lessor;
 	bool heard; /* in this term, and since our own last pause */
 	u64 quiet_since;
+	u64 excused_ms; /* of its silence, while nobody else answered either */
 	bool said_silent;
 	bool said_twin;
 	enum chain_state standing; /* as last logged */
@@ -116,6 +117,16 @@ void steward_end_draft(struct steward *steward);
 static inline u64 view_silent_ms(const struct view *view, u64 now)
 {
 	return now - view->quiet_since;
+}
+
+/* The silence that counts against it. */
+static inline u64 view_absent_ms(const struct view *view, u64 now)
+{
+	u64 silent = view_silent_ms(view, now);
+
+	if (silent <= RULES_FRESH_MS)
+		return silent;
+	return silent - min_t(u64, view->excused_ms, silent - RULES_FRESH_MS);
 }
 
 static inline bool view_is_fresh(const struct view *view, u64 now)
