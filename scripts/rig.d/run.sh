@@ -27,11 +27,16 @@ stream_output() {
 		"$RUN/guest$rank/output.log" | "${label[@]}"
 }
 
-# A line sent before the guest listens is lost, so this is repeated.
+# A line sent before a guest listens is lost, so this is repeated.  It tells all
+# guests, so that they start together.
 has_started() {
-	[[ -e $RUN/guest$1/started ]] && return
-	tell "$RUN/guest$1" console "run $1 $EPOCHREALTIME"
-	return 1
+	local rank
+
+	for rank in "${!QEMU_PIDS[@]}"; do
+		[[ $(<"$RUN/guest$rank/console.log") == *'the run starts'* ]] ||
+			tell "$RUN/guest$rank" console "run $rank $EPOCHREALTIME"
+	done
+	[[ -e $RUN/guest$1/started ]]
 }
 
 start_guests() {

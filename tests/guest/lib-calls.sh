@@ -6,6 +6,7 @@
 
 CALLS=/share/${SCRATCH##*/}.calls
 DRIVER_GUEST=$((${RIG_GUESTS:-1} - 1))
+CALL_POLL_SECONDS=0.07
 
 read -ra ADDRS <<<"${RIG_ADDRS-}"
 
@@ -21,7 +22,7 @@ serve_calls() {
 		call=$CALLS/$RIG_RANK-$number
 		until [[ -e $call.asked ]]; do
 			[[ ! -e $CALLS/ended ]] || return 0
-			nap 0.1
+			nap "$CALL_POLL_SECONDS"
 		done
 		eval "$(<"$call.command")" >"$call.output"
 		: >"$call.done"
@@ -48,7 +49,7 @@ call_guest() {
 	: >"$call.asked"
 	until [[ -e $call.done ]]; do
 		[[ ! -e $CALLS/ended ]] || fail "in guest $1: ${*:2}"
-		nap 0.05
+		nap "$CALL_POLL_SECONDS"
 	done
 	[[ ! -s $call.output ]] || cat "$call.output"
 }
@@ -71,10 +72,9 @@ on_guests() {
 # share_config "RANK..." CONFIG: copies it, and the secret beside it, to the same
 # place in those guests.
 share_config() {
-	local file files=("$2")
+	local file
 
-	[[ ! -e ${2%/*}/secret ]] || files+=("${2%/*}/secret")
-	for file in "${files[@]}"; do
+	for file in "$2" "${2%/*}/secret"; do
 		cp "$file" "$CALLS/file"
 		on_guests "$1" install -Dm 600 "$CALLS/file" "$file"
 	done

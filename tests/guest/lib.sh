@@ -99,6 +99,8 @@ assert_same() {
 	cmp -- "$1" "$2" || fail "$1 and $2 differ"
 }
 
+POLL_SECONDS=0.1
+
 # wait_for SECONDS COMMAND...: until it succeeds.
 wait_for() {
 	local seconds=$(($1 * SLOWDOWN))
@@ -107,7 +109,7 @@ wait_for() {
 	shift
 	until "$@"; do
 		((SECONDS <= deadline)) || fail "not true after $seconds s: $*"
-		sleep 0.1
+		sleep "$POLL_SECONDS"
 	done
 }
 
