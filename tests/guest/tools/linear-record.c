@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * linear-record FILE CLOCK ID SEED WRITE_PERCENT >HISTORY
+ * linear-record FILE CLOCK ID SEED WRITE_PERCENT PAUSE_MS >HISTORY
  *
  * Makes direct reads and writes from several threads until it is killed, and
  * prints them for linear-check. FILE starts as a hole of NR_GROUPS MiB. The
  * registers are a group of blocks at the start of each MiB, so that they lie on
- * many chains. Each recorder of a file has its own ID.
+ * many chains. Each recorder of a file has its own ID. A thread pauses for
+ * up to PAUSE_MS after each operation.
  *
  * CLOCK is a page that all recorders share, even between guests. They use no
  * host's clock, so skew does not matter.
@@ -25,12 +26,9 @@
 
 #define MAX_RECORDERS 8
 #define NR_THREADS 3
-#define NR_GROUPS 8
+#define NR_GROUPS 4
 #define GROUP_BLOCKS 8
 #define GROUP_STRIDE (1 << 20)
-
-/* Leaves the servers of an emulated cluster time for their leases. */
-#define MAX_PAUSE_US 40000
 
 struct worker {
 	struct block blocks[GROUP_BLOCKS] __attribute__((aligned(4096)));
@@ -40,7 +38,7 @@ struct worker {
 };
 
 static _Atomic u64 *clock_slots;
-static u32 write_percent;
+static u32 write_percent, max_pause_us;
 static int fd;
 
 /*
@@ -118,7 +116,7 @@ static void *work(void *arg)
 
 	for (;;) {
 		operate(worker);
-		usleep(dice_roll(&worker->dice, MAX_PAUSE_US));
+		usleep(dice_roll(&worker->dice, max_pause_us));
 	}
 	return NULL;
 }
@@ -141,8 +139,8 @@ int main(int argc, char **argv)
 	sigset_t signals;
 	u32 id;
 
-	if (argc != 6) {
-		fputs("Usage: linear-record FILE CLOCK ID SEED WRITE_PERCENT\n",
+	if (argc != 7) {
+		fputs("Usage: linear-record FILE CLOCK ID SEED WRITE_PERCENT PAUSE_MS\n",
 		      stderr);
 		return 2;
 	}
@@ -153,6 +151,7 @@ int main(int argc, char **argv)
 	id = atoi(argv[3]);
 	CHECK(id < MAX_RECORDERS);
 	write_percent = atoi(argv[5]);
+	max_pause_us = atoi(argv[6]) * 1000;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
