@@ -5,8 +5,9 @@
 TEST_PATTERNS = $(foreach pattern,$(T),'$(pattern)')
 
 HELP_MORE += $()  make test-all   those, the long ones, and every variant$(newline)
+HELP_MORE += $()  make bench-scaling  the part of bench with several servers$(newline)
 
-.PHONY: test test-all lint format demo bench
+.PHONY: test test-all lint format demo bench bench-scaling
 
 test:
 	@tests/run --on '$(ON)' $(TEST_PATTERNS)
@@ -26,3 +27,7 @@ demo:
 # Its settings reach it in the environment.
 bench:
 	@tests/bench/run --rig
+	@$(if $(TARGETS)$(LOADS)$(PROFILE),:,tests/bench/scaling)
+
+bench-scaling:
+	@tests/bench/scaling

@@ -22,7 +22,7 @@ write_results() {
 	! is_emulated || emulated=true
 	[[ -e ${devices[0]} ]] || devices=()
 	mapfile -d '' fields < <(list_targets)
-	jq -n -f "$BENCH/results.jq" --rawfile samples samples.tsv \
+	jq -n -L "$BENCH" -f "$BENCH/results.jq" --rawfile samples samples.tsv \
 		--arg loads "${loads[*]}" --arg kernel "$(uname -r)" \
 		--arg devices "${devices[*]##*/}" --arg riofs "$(riofs --version)" \
 		--argjson emulated $emulated --argjson cores "$(nproc)" \

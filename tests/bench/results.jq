@@ -2,6 +2,8 @@
 #
 # Makes results.json of the samples and the settings that report.sh passes.
 
+include "statistics";
+
 # The least and the aim of a load: a ratio, and to what.  "best" is the better
 # peer.  Within a tenth, which is the noise, counts as level.
 def goals: {
@@ -21,11 +23,6 @@ def goals: {
 
 def over($divisor): if . and $divisor and $divisor > 0 then . / $divisor else null end;
 
-def median:
-	map(values) | sort
-	| if length == 0 then null
-	  else (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2 end;
-
 def sample:
 	split("\t") as [$round, $target, $load]
 	| (split("\t")[3:] | map(if . == "-" then null else tonumber end))
@@ -44,14 +41,12 @@ def medians:
 	map(.ios_per_second) as $rates
 	| {
 		ios_per_second: ($rates | median),
-		spread: (($rates | max - min) / ($rates | median)),
+		spread: ($rates | spread),
 		p99_us: (map(.p99_us) | median),
 		cpu_us_per_io: (map(.cpu_us_per_io) | median),
 		packets_per_io: (map(.packets_per_io) | median),
 		work_requests_per_io: (map(.work_requests_per_io) | median)
 	};
-
-def by(key; summary): group_by(key) | map({ key: (.[0] | key), value: summary }) | from_entries;
 
 def comparison($subject; $load):
 	. as $results

@@ -4,14 +4,6 @@
 
 include "text";
 
-# Rows of text: the first column is set left, and the others right.
-def aligned:
-	(transpose | map(map(length) | max)) as $widths
-	| .[]
-	| [to_entries[] | (" " * ($widths[.key] - (.value | length)) // "") as $pad
-	   | if .key == 0 then .value + $pad else $pad + .value end]
-	| join("  ") | sub(" +$"; "");
-
 # "cell" gets a target's medians for one load.  Empty rows are left out.
 def table($title; cell):
 	. as $results

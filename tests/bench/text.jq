@@ -12,6 +12,14 @@ def fixed($digits):
 
 def times: if . == null then "-" else fixed(2) + "x" end;
 
+# Rows of text: the first column is set left, and the others right.
+def aligned:
+	(transpose | map(map(length) | max)) as $widths
+	| .[]
+	| [to_entries[] | (" " * ($widths[.key] - (.value | length)) // "") as $pad
+	   | if .key == 0 then .value + $pad else $pad + .value end]
+	| join("  ") | sub(" +$"; "");
+
 def conditions:
 	(if .settings.guests == null then "This host"
 	 elif .settings.guests == 1 then "Soft-RoCE in one guest"
