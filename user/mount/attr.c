@@ -114,6 +114,19 @@ int file_peek(struct fs *fs, struct node *node, struct meta_inode *inode)
 	return fetch_or_recall(fs, node, inode, false);
 }
 
+void file_note_xattr(struct fs *fs, u64 ino)
+{
+	struct node *node = node_find(&fs->nodes, ino);
+
+	if (!node)
+		return;
+	pthread_mutex_lock(&node->lock);
+	if (node->seen)
+		node->seen->has_xattrs = true;
+	pthread_mutex_unlock(&node->lock);
+	node_put(&fs->nodes, node);
+}
+
 int file_setattr(struct fs *fs, struct node *node,
 		 const struct meta_change *change)
 {

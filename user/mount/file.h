@@ -19,6 +19,9 @@ int file_getattr_for_io(struct fs *fs, struct node *node,
 			struct meta_inode *inode);
 int file_peek(struct fs *fs, struct node *node, struct meta_inode *inode);
 
+/* This mount has set an extended attribute, which file_peek() must not hide. */
+void file_note_xattr(struct fs *fs, u64 ino);
+
 /* Anything but the size. */
 int file_setattr(struct fs *fs, struct node *node,
 		 const struct meta_change *change);

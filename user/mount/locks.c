@@ -53,7 +53,8 @@ int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 
 	if (!had && want->type == F_UNLCK)
 		return 0;
-	ret = yields ? file_publish(fs, node) : 0;
+	/* Also before taking one, since a dirty page cannot be dropped. */
+	ret = file_publish(fs, node);
 	ret = ret ?: meta_set_lock(fs->meta, node->ino, want, found);
 	if (ret > 0 && found->mount != fs->mount_id)
 		collector_suspect(fs, found->mount);

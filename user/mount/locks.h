@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * flock and fcntl locks. They live in the metadata alone, so a takeover has
- * nothing to copy. Data follows a lock as in NFS: writes are committed before one
- * is released, and caches are checked after one is taken.
+ * nothing to copy. Data follows a lock as in NFS: writes are committed before any
+ * change to one, and caches are checked after one is taken.
  */
 #ifndef USER_MOUNT_LOCKS_H
 #define USER_MOUNT_LOCKS_H

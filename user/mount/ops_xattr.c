@@ -127,7 +127,9 @@ static void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name,
 		    !caller_keeps_sgid(req, inode.gid))
 			how |= META_XATTR_DROP_SGID;
 	}
-	fuse_reply_err(req, -(ret ?: meta_set_xattr(meta, ino, &xattr, how)));
+	ret = ret ?: meta_set_xattr(meta, ino, &xattr, how);
+	file_note_xattr(fuse_req_userdata(req), ino);
+	fuse_reply_err(req, -ret);
 }
 
 static void op_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
