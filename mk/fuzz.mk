@@ -39,7 +39,8 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	$(addprefix user/csd/, catalog chains check copy dir facts index journal mutate query \
 	  queue read recover ring space store sync table tree trim verify write) \
 	$(addprefix user/meta/, access acl allocate cluster dir election group holds inode \
-	  kv kv_lmdb kv_open mounts patience records reserve scratch table xattr) \
+	  kv kv_lmdb kv_open lock_list locks mounts patience records reserve roll \
+	  scratch table xattr) \
 	$(addprefix user/util/, addr crc32c error log suggest)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)

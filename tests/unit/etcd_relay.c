@@ -149,7 +149,7 @@ void relay_stop(struct relay *relay)
 	close(relay->listener);
 }
 
-void relay_deliver(struct relay *relay)
+bool relay_deliver(struct relay *relay)
 {
 	int fd = dial(relay->target);
 	char answer[16];
@@ -158,6 +158,6 @@ void relay_deliver(struct relay *relay)
 	assert_int_equal(write(fd, relay->kept, relay->kept_len),
 			 relay->kept_len);
 	assert_int_equal(read(fd, answer, sizeof(answer)), sizeof(answer));
-	assert_memory_equal(answer, "HTTP/1.1 200", 12);
 	close(fd);
+	return !memcmp(answer, "HTTP/1.1 200", 12);
 }

@@ -35,7 +35,7 @@ struct relay {
 void relay_start(struct relay *relay, u16 target);
 void relay_stop(struct relay *relay);
 
-/* Sends etcd the request that was kept, and waits for its answer. */
-void relay_deliver(struct relay *relay);
+/* Sends etcd the request that was kept, and returns whether it takes it. */
+bool relay_deliver(struct relay *relay);
 
 #endif

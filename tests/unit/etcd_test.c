@@ -12,6 +12,7 @@
 #include "user/meta/admin.h"
 #include "user/meta/format.h"
 #include "user/meta/kv.h"
+#include "user/meta/roll.h"
 
 #define KEY(text) (&(struct kv_key){ sizeof(text) - 1, text })
 #define MEMBERS 3
@@ -128,7 +129,7 @@ static void a_commit_that_comes_late_is_void(void **state)
 	assert_ok(put(kv, KEY("k"), 1));
 	assert_int_equal(get(other, KEY("k")), 1);
 	assert_ok(put(other, KEY("k"), 2));
-	relay_deliver(&relay);
+	assert_true(relay_deliver(&relay));
 	assert_int_equal(get(other, KEY("k")), 2);
 }
 
@@ -141,7 +142,7 @@ static void a_commit_that_is_given_up_cannot_follow_the_next_call(void **state)
 	assert_int_equal(put(kv, KEY("k"), 2), -ETIMEDOUT);
 	kv_set_patience((struct kv_patience){});
 	assert_int_equal(get(kv, KEY("k")), 1);
-	relay_deliver(&relay);
+	assert_true(relay_deliver(&relay));
 	assert_int_equal(get(other, KEY("k")), 1);
 }
 
@@ -283,6 +284,66 @@ static void an_heir_can_end_holds(void **state)
 	kv_end_holds(&direct, kv->engine->holds_fd(kv));
 	assert_false(other->engine->held(other, 7));
 	relay.fault = RELAY_NONE;
+}
+
+static void an_heir_can_end_commits(void **state)
+{
+	start("");
+	relay.fault = RELAY_SWALLOW_REQUEST;
+	kv_limit_wait(3 * BRIEF_MS / 2);
+	assert_int_equal(put(kv, KEY("k"), 1), -ETIMEDOUT);
+	kv_set_patience((struct kv_patience){});
+	assert_ok(kv_end_commits(&direct, kv->engine->holds_fd(kv)));
+	assert_false(relay_deliver(&relay));
+	assert_int_equal(get(other, KEY("k")), -ENOENT);
+}
+
+/* Cuts a mount off until its lease has ended. Returns what its next change gives. */
+static int change_after_lapse(struct meta *mount, bool repair, bool finish)
+{
+	struct meta *tool;
+	int ret;
+
+	relay.fault = RELAY_CUT;
+	assert_ok(meta_open_as(&direct, META_READER, &tool, NULL));
+	assert_soon(!meta_is_mounted(tool));
+	meta_close(tool);
+	assert_ok(meta_open_as(&direct, repair ? META_SOLE : META_READER, &tool,
+			       NULL));
+	if (finish)
+		assert_ok(meta_unlock(tool));
+	relay.fault = RELAY_NONE;
+	ret = meta_claim(mount, META_ROOT);
+	meta_close(tool);
+	return ret;
+}
+
+static void a_lapsed_mount_goes_on_unless_a_repair_came(void **state)
+{
+	struct meta *mount;
+	u64 id = 0;
+
+	start("");
+	direct.nr_servers = 1;
+	relayed.nr_servers = 1;
+	relayed.mount.lease_ms = 2000;
+	assert_ok(meta_format(&direct, NULL));
+	assert_ok(meta_open(&relayed, &mount, NULL));
+	assert_int_equal(change_after_lapse(mount, true, false), -EIO);
+	meta_close(mount);
+
+	assert_ok(meta_open(&relayed, &mount, NULL));
+	assert_ok(meta_become_mount(mount, &id));
+	assert_ok(meta_enrol(mount, 2));
+	assert_int_equal(change_after_lapse(mount, true, true), -EIO);
+	meta_close(mount);
+
+	id = 0;
+	assert_ok(meta_open(&relayed, &mount, NULL));
+	assert_ok(meta_become_mount(mount, &id));
+	assert_ok(meta_enrol(mount, 2));
+	assert_ok(change_after_lapse(mount, false, false));
+	meta_close(mount);
 }
 
 static struct kv_key numbered(u32 number)
@@ -636,6 +697,8 @@ int main(int argc, char **argv)
 		etcd_test(any_member_may_hang_or_die),
 		etcd_test(lapsed_holds_are_put_back),
 		etcd_test(an_heir_can_end_holds),
+		etcd_test(an_heir_can_end_commits),
+		etcd_test(a_lapsed_mount_goes_on_unless_a_repair_came),
 		etcd_test(a_long_range_is_one_snapshot_or_fails),
 		etcd_test(history_is_compacted),
 		etcd_test(a_full_etcd_refuses_exactly_and_stays_readable),

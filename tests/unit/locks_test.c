@@ -107,6 +107,10 @@ static void closing_ends_the_right_locks(void **state)
 	assert_ok(meta_drop_locks(meta, INO, id, 101));
 	assert_ok(meta_test_lock(meta, INO, &probe, &found));
 	assert_ok(meta_next_locked(meta, id, 0, &ino));
+	assert_ok(meta_claim(meta, INO));
+	assert_ok(meta_leave_roll(meta));
+	assert_ok(meta_next_locked(meta, id, 0, &ino));
+	assert_ok(meta_drop_claims(meta, id, &ino, 1));
 	assert_ok(meta_leave_roll(meta));
 	assert_int_equal(meta_next_locked(meta, id, 0, &ino), -ENOENT);
 	assert_int_equal(meta_next_mount(meta, 0, &id), -ENOENT);

@@ -11,7 +11,8 @@
 #include "user/util/clock.h"
 #include "user/util/log.h"
 
-#define SLOTS 32
+/* The last is for the thread that renews the holds, for which the others wait. */
+#define SLOTS 33
 #define VOID_ID 0
 
 /* The markers of a process that dies go with this lease. We use its first half. */
@@ -65,6 +66,13 @@ void commits_destroy(struct etcd_store *store)
 	free(store->commits);
 }
 
+static bool is_fresh(const struct lease *lease)
+{
+	return lease->id &&
+	       clock_ms_until(lease->renewed_ms + MARKER_LEASE_MS / 2);
+}
+
+/* Threads that ask together use the first that comes; the others run out. */
 static int get_lease(struct etcd_store *store, u64 *id)
 {
 	struct etcd_commits *commits = store->commits;
@@ -72,17 +80,18 @@ static int get_lease(struct etcd_store *store, u64 *id)
 	int ret = 0;
 
 	pthread_mutex_lock(&commits->lock);
-	lease = commits->lease;
-	pthread_mutex_unlock(&commits->lock);
-	if (!lease.id ||
-	    !clock_ms_until(lease.renewed_ms + MARKER_LEASE_MS / 2)) {
+	if (!is_fresh(&commits->lease)) {
+		pthread_mutex_unlock(&commits->lock);
 		ret = lease_grant(store->gateway, MARKER_LEASE_MS, &lease);
 		pthread_mutex_lock(&commits->lock);
-		if (!ret)
-			commits->lease = lease;
-		pthread_mutex_unlock(&commits->lock);
+		if (!ret && !is_fresh(&commits->lease)) {
+			ret = kept_lease_write(etcd_holds_fd(&store->kv),
+					       LEASE_OF_MARKERS, &lease);
+			commits->lease = ret ? commits->lease : lease;
+		}
 	}
-	*id = lease.id;
+	*id = commits->lease.id;
+	pthread_mutex_unlock(&commits->lock);
 	return ret;
 }
 
@@ -292,7 +301,9 @@ static void put_slot(struct etcd_commits *commits, struct slot *slot,
 
 static struct slot *find_slot(struct etcd_commits *commits, bool doubted)
 {
-	for (struct slot *slot = commits->slots; slot < commits->slots + SLOTS;
+	u32 nr = doubted || gateway_is_urgent() ? SLOTS : SLOTS - 1;
+
+	for (struct slot *slot = commits->slots; slot < commits->slots + nr;
 	     slot++)
 		if (!slot->busy && slot->doubted == doubted)
 			return slot;
@@ -435,7 +446,10 @@ static int run_changes(const struct commit *commit, bool *doubted)
 	     round++) {
 		u64 lease;
 
-		ret = get_lease(commit->store, &lease);
+		ret = etcd_await_holds(commit->store);
+		if (!ret && commit->store->kv.frozen)
+			ret = -EIO;
+		ret = ret ?: get_lease(commit->store, &lease);
 		if (ret)
 			break;
 		slot->id++;

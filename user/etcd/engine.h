@@ -13,8 +13,9 @@
 int kv_etcd_open(const struct config *config, struct kv **kv,
 		 struct error *err);
 
-/* See kv_keep_holds() and kv_end_holds(). */
+/* See kv_keep_holds(), kv_end_holds() and kv_end_commits(). */
 int kv_etcd_keep_holds(const struct config *config, int fd);
 void kv_etcd_end_holds(const struct config *config, int fd);
+int kv_etcd_end_commits(const struct config *config, int fd);
 
 #endif

@@ -54,6 +54,11 @@ void gateway_set_urgent(void)
 	urgent = true;
 }
 
+bool gateway_is_urgent(void)
+{
+	return urgent;
+}
+
 int etcd_wait(pthread_cond_t *changed, pthread_mutex_t *lock)
 {
 	struct timespec end =

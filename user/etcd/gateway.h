@@ -23,6 +23,7 @@ void gateway_destroy(struct gateway *gateway);
 
 /* This thread's calls never wait for a connection that others are using. */
 void gateway_set_urgent(void);
+bool gateway_is_urgent(void);
 
 /*
  * Has @request carried out at most once. @round counts the earlier tries at the

@@ -15,11 +15,25 @@ struct heir {
 	struct lease lease;
 };
 
-static int heir_open(struct heir *heir, const struct config *config, int fd)
+int kept_lease_write(int fd, enum kept_lease which, const struct lease *lease)
 {
-	return etcd_holds_lease(fd, &heir->lease) ?:
-		       gateway_create(&config->etcd, &heir->silent,
-				      &heir->gateway, NULL);
+	return pwrite(fd, lease, sizeof(*lease), which * sizeof(*lease)) < 0 ?
+		       -errno :
+		       0;
+}
+
+/* -ENOENT if the process had no such lease. */
+static int heir_open(struct heir *heir, const struct config *config, int fd,
+		     enum kept_lease which)
+{
+	struct lease *lease = &heir->lease;
+
+	if (pread(fd, lease, sizeof(*lease), which * sizeof(*lease)) !=
+		    sizeof(*lease) ||
+	    !lease->id)
+		return -ENOENT;
+	return gateway_create(&config->etcd, &heir->silent, &heir->gateway,
+			      NULL);
 }
 
 static void *keep(void *arg)
@@ -46,7 +60,7 @@ int kv_etcd_keep_holds(const struct config *config, int fd)
 {
 	struct heir *heir = calloc(1, sizeof(*heir));
 	pthread_t thread;
-	int ret = heir ? heir_open(heir, config, fd) : -ENOMEM;
+	int ret = heir ? heir_open(heir, config, fd, LEASE_OF_HOLDS) : -ENOMEM;
 
 	ret = ret ?: etcd_start_thread(&thread, keep, heir);
 	if (!ret)
@@ -57,12 +71,25 @@ int kv_etcd_keep_holds(const struct config *config, int fd)
 	return ret;
 }
 
-void kv_etcd_end_holds(const struct config *config, int fd)
+static int end_lease(const struct config *config, int fd, enum kept_lease which)
 {
 	struct heir heir = {};
+	int ret = heir_open(&heir, config, fd, which);
 
-	if (heir_open(&heir, config, fd))
-		return;
-	lease_revoke(heir.gateway, heir.lease.id);
+	if (ret)
+		return ret == -ENOENT ? 0 : ret;
+	ret = lease_revoke(heir.gateway, heir.lease.id);
 	gateway_destroy(heir.gateway);
+	return ret;
+}
+
+void kv_etcd_end_holds(const struct config *config, int fd)
+{
+	end_lease(config, fd, LEASE_OF_HOLDS);
+}
+
+/* Each puts its marker with that lease. */
+int kv_etcd_end_commits(const struct config *config, int fd)
+{
+	return end_lease(config, fd, LEASE_OF_MARKERS);
 }

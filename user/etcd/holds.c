@@ -48,6 +48,8 @@ struct etcd_holds {
 	struct list_head dropped;
 	u64 last_serial;
 	struct lease lease; /* only the tender changes it */
+	struct lease
+		pending; /* the tender's: the next, until it has all keys */
 	u64 ended_lease; /* etcd has said so */
 	int refusal; /* of the last lease that we asked for */
 	bool incomplete; /* etcd lacks some that count as taken */
@@ -259,10 +261,16 @@ int etcd_holds_fd(struct kv *kv)
 	return to_store(kv)->holds->fd;
 }
 
-int etcd_holds_lease(int fd, struct lease *lease)
+int etcd_await_holds(struct etcd_store *store)
 {
-	return pread(fd, lease, sizeof(*lease), 0) == sizeof(*lease) ? 0 :
-								       -ENOENT;
+	struct etcd_holds *holds = store->holds;
+	int ret = 0;
+
+	pthread_mutex_lock(&holds->lock);
+	if (holds->lease.id && !gateway_is_urgent())
+		ret = await_lease(holds);
+	pthread_mutex_unlock(&holds->lock);
+	return ret;
 }
 
 static bool is_stopping(void *arg)
@@ -336,18 +344,36 @@ static void begin_grace(struct etcd_holds *holds)
 				 min_t(u64, holds->lease_ms / 2, GRACE_MAX_MS);
 }
 
+static int readmit(struct etcd_store *store)
+{
+	struct etcd_holds *holds = store->holds;
+	int ret;
+
+	if (!holds->lease.id || !store->kv.readmit)
+		return 0;
+	pthread_mutex_unlock(&holds->lock);
+	limit_wait(holds);
+	ret = store->kv.readmit(store->kv.readmit_arg);
+	pthread_mutex_lock(&holds->lock);
+	return ret;
+}
+
+/* A put that comes late must not move a key to a lease that nobody renews. */
 static int replace_lease(struct etcd_store *store)
 {
 	struct etcd_holds *holds = store->holds;
-	struct lease lease = {};
-	int ret;
+	struct lease *lease = &holds->pending;
+	int ret = 0;
 
 	pthread_mutex_unlock(&holds->lock);
-	ret = lease_grant(store->gateway, holds->lease_ms, &lease);
+	if (!lease->id)
+		ret = lease_grant(store->gateway, holds->lease_ms, lease);
 	pthread_mutex_lock(&holds->lock);
-	ret = ret ?: publish_all(store, &lease);
-	if (!ret && pwrite(holds->fd, &lease, sizeof(lease), 0) < 0)
-		ret = -errno;
+	ret = ret ?: publish_all(store, lease);
+	ret = ret ?: kept_lease_write(holds->fd, LEASE_OF_HOLDS, lease);
+	ret = ret ?: readmit(store);
+	if (ret == ETCD_NO_LEASE)
+		lease->id = 0;
 	holds->refusal = ret == -ETIMEDOUT || ret == ETCD_NO_LEASE ? 0 : ret;
 	if (ret)
 		return ret;
@@ -359,7 +385,8 @@ static int replace_lease(struct etcd_store *store)
 		begin_grace(holds);
 		kv_note_lapse(&store->kv);
 	}
-	holds->lease = lease;
+	holds->lease = *lease;
+	lease->id = 0;
 	return 0;
 }
 
@@ -486,7 +513,7 @@ void etcd_holds_stop(struct etcd_store *store)
 	pthread_cond_signal(&holds->work);
 	pthread_mutex_unlock(&holds->lock);
 	pthread_join(holds->tender, NULL);
-	lease_revoke(store->gateway, holds->lease.id);
+	lease_revoke(store->gateway, holds->pending.id ?: holds->lease.id);
 	tdestroy(holds->tree, free);
 	list_for_each_entry_safe(hold, next, &holds->dropped, link)
 		free(hold);

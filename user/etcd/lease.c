@@ -47,17 +47,19 @@ int lease_renew(struct gateway *gateway, struct lease *lease)
 	return ret;
 }
 
-void lease_revoke(struct gateway *gateway, u64 id)
+int lease_revoke(struct gateway *gateway, u64 id)
 {
 	struct kv_patience brief = { .deadline_ms = clock_now_ms() +
 						    REVOKE_MS };
 	struct request request = {};
 	struct kv_patience old;
+	int ret;
 
 	if (!id)
-		return;
+		return 0;
 	old = kv_set_patience(brief);
 	request_add(&request, "{\"ID\":\"%llu\"}", id);
-	gateway_call(gateway, "lease/revoke", &request, NULL);
+	ret = gateway_call(gateway, "lease/revoke", &request, NULL);
 	kv_set_patience(old);
+	return ret == ETCD_NO_LEASE ? 0 : ret;
 }

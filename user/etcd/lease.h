@@ -18,6 +18,6 @@ int lease_grant(struct gateway *gateway, u64 ttl_ms, struct lease *lease);
 int lease_renew(struct gateway *gateway, struct lease *lease);
 
 /* Waits a moment at most: a lease also ends by itself. */
-void lease_revoke(struct gateway *gateway, u64 id);
+int lease_revoke(struct gateway *gateway, u64 id);
 
 #endif

@@ -73,8 +73,16 @@ void etcd_release(struct kv *kv, u64 id);
 bool etcd_held(struct kv *kv, u64 id);
 int etcd_holds_fd(struct kv *kv);
 
-/* The lease of the holds that @fd stands for. */
-int etcd_holds_lease(int fd, struct lease *lease);
+/* A process that has had holds makes no change while they may have lapsed. */
+int etcd_await_holds(struct etcd_store *store);
+
+/* The file behind holds_fd() has a copy of each, for the process's heir. */
+enum kept_lease {
+	LEASE_OF_HOLDS,
+	LEASE_OF_MARKERS,
+};
+
+int kept_lease_write(int fd, enum kept_lease which, const struct lease *lease);
 
 /* history.c: a thread that compacts. */
 int history_start(struct etcd_store *store, u32 keep_ms);

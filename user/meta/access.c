@@ -79,16 +79,22 @@ static int take_sole(struct kv *kv)
 	return ret;
 }
 
-int access_take(struct kv *kv, enum meta_access access)
+int access_check_unlocked(struct kv *kv)
 {
 	u64 revision;
+	int ret = check_unlocked(kv, &revision);
+
+	return ret == -EUCLEAN ? 0 : ret;
+}
+
+int access_take(struct kv *kv, enum meta_access access)
+{
 	int ret;
 
 	if (access == META_SOLE)
 		return take_sole(kv);
 	ret = access == META_SHARED ? kv->engine->hold(kv, MOUNTS_HOLD) : 0;
-	ret = ret ?: check_unlocked(kv, &revision);
-	return ret == -EUCLEAN ? 0 : ret;
+	return ret ?: access_check_unlocked(kv);
 }
 
 static int refuse_key(void *arg, const struct kv_key *key,

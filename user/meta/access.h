@@ -13,6 +13,9 @@
 /* -EBUSY if a repair or a load runs, and -EUSERS if a mount is in the way. */
 int access_take(struct kv *kv, enum meta_access access);
 
+/* -EBUSY if a repair or a load runs. */
+int access_check_unlocked(struct kv *kv);
+
 /* Returns 0 if @kv is empty, -EINPROGRESS if a load has begun, or -EUCLEAN. */
 int access_check_vacant(struct kv *kv);
 

@@ -176,9 +176,15 @@ static int load_cluster(struct meta *meta, const struct config *config,
 		ret = access_check_vacant(meta->kv) ?: -ENOENT;
 	if (!ret && fit_table(meta, config, err))
 		return -EINVAL;
+	if (access == META_SHARED) {
+		meta->kv->readmit = roll_readmit;
+		meta->kv->readmit_arg = meta;
+	}
 	ret = ret ?: access_take(meta->kv, access);
 	if (ret)
 		return cluster_explain(config->meta, ret, err);
+	if (access == META_SOLE)
+		roll_expel_all(meta);
 	meta->chunk_shift = config->chunk_shift;
 	meta->next_chain = arc4random_uniform(meta->cluster.nr_chains);
 	return 0;
@@ -193,6 +199,7 @@ int meta_open_as(const struct config *config, enum meta_access access,
 	if (!meta)
 		return error_sys(err, -ENOMEM, "%s", config->meta);
 	pthread_mutex_init(&meta->lock, NULL);
+	pthread_mutex_init(&meta->slots_lock, NULL);
 	meta->leased = config->etcd.name;
 	meta->path = strdup(config->meta);
 	ret = meta->path ? 0 : error_sys(err, -ENOMEM, "%s", config->meta);

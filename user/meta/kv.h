@@ -93,6 +93,12 @@ struct kv {
 	atomic_bool silent; /* the store has stopped answering */
 	/* How often our holds have lapsed, with their lease, and been put back. */
 	atomic_uint lapses;
+	/*
+	 * Optional, and set before the first hold. Runs once lapsed holds are
+	 * back, until it returns 0; others' holds and changes wait for that.
+	 */
+	int (*readmit)(void *arg);
+	void *readmit_arg;
 	atomic_bool fragile; /* the next lapse freezes it */
 	atomic_bool frozen; /* every change gives -EIO */
 };
@@ -108,6 +114,9 @@ int kv_open(const struct config *config, bool create, struct kv **kv,
  */
 int kv_keep_holds(const struct config *config, int fd);
 void kv_end_holds(const struct config *config, int fd);
+
+/* With the same @fd: no commit of that process is made after this. */
+int kv_end_commits(const struct config *config, int fd);
 
 /* For engines. The first applies the limits above. */
 int kv_check_commit(const struct kv *kv, const struct kv_op *ops, u32 nr);

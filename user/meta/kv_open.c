@@ -21,3 +21,8 @@ void kv_end_holds(const struct config *config, int fd)
 	if (config->etcd.name)
 		kv_etcd_end_holds(config, fd);
 }
+
+int kv_end_commits(const struct config *config, int fd)
+{
+	return config->etcd.name ? kv_etcd_end_commits(config, fd) : 0;
+}

@@ -144,12 +144,22 @@ static int find(struct edit *edit, struct lock_list *list)
 	return 0;
 }
 
+static void find_own(struct edit *edit, const struct lock_list *list)
+{
+	struct meta_lock none = edit->lock;
+
+	none.type = F_UNLCK;
+	*edit->found = *(lock_list_find(list, &none) ?: &none);
+}
+
 static int set(struct edit *edit, struct lock_list *list)
 {
 	struct meta_lock want = edit->lock;
 
 	if (edit->takes)
 		find(edit, list);
+	if (!edit->blocked)
+		find_own(edit, list);
 	if (edit->blocked && !want.flock)
 		return 0;
 	if (edit->blocked)

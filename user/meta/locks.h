@@ -11,7 +11,8 @@
 
 /*
  * Both return 0, or 1 and *@found, which is in the way. As on Linux, a flock
- * that cannot change its type is lost. -EIO once this mount is expelled.
+ * that cannot change its type is lost. -EIO once this mount is expelled. After
+ * the first has succeeded, *@found is one that the owner had there, or F_UNLCK.
  */
 int meta_set_lock(struct meta *meta, u64 ino, const struct meta_lock *want,
 		  struct meta_lock *found);

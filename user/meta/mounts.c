@@ -194,7 +194,7 @@ static int take_slot(struct meta *meta)
 {
 	int best = -ENOSPC;
 
-	pthread_mutex_lock(&meta->lock);
+	pthread_mutex_lock(&meta->slots_lock);
 	for (int i = 0; i < RECEIPT_SLOTS; i++)
 		if (!meta->slot_taken[i] &&
 		    (best < 0 ||
@@ -202,7 +202,7 @@ static int take_slot(struct meta *meta)
 			best = i;
 	if (best >= 0)
 		meta->slot_taken[best] = true;
-	pthread_mutex_unlock(&meta->lock);
+	pthread_mutex_unlock(&meta->slots_lock);
 	return best;
 }
 

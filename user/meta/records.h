@@ -81,11 +81,13 @@ struct meta {
 	/* An earlier process's. */
 	struct receipt_record inherited[RECEIPT_SLOTS];
 
+	pthread_mutex_t slots_lock;
+	bool slot_taken[RECEIPT_SLOTS];
+
 	pthread_mutex_t lock; /* for the rest */
 	u64 next_ino; /* numbers up to @end_ino are reserved for us */
 	u64 end_ino;
 	u32 next_chain;
-	bool slot_taken[RECEIPT_SLOTS];
 };
 
 /* Returns @key, made of @kind and @ino. */
@@ -121,6 +123,12 @@ void listing_key(struct kv_key *key, u64 dir, u64 cookie);
 
 /* Whether records of @kind tell of one store and its mounts, not of the cluster. */
 bool record_is_transient(u8 kind);
+
+/* For kv.readmit, with a struct meta. */
+int roll_readmit(void *meta);
+
+/* For a repair: those that are still on the roll may only be cut off. */
+void roll_expel_all(struct meta *meta);
 
 /* Before this mount takes a lock. */
 int roll_note_locking(struct meta *meta);

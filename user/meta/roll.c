@@ -6,8 +6,9 @@
  */
 #include "user/meta/roll.h"
 
+#include "user/meta/access.h"
 #include "user/meta/locks.h"
-#include "user/meta/records.h"
+#include "user/util/log.h"
 
 #define MOUNT_HAS_LOCKED 0x1
 
@@ -140,15 +141,43 @@ int meta_strike_off(struct meta *meta, u64 mount)
 	return meta->kv->engine->commit(meta->kv, &op, 1);
 }
 
+/* A file that is still open may yet be written, so its locks wait for a fence. */
 int meta_leave_roll(struct meta *meta)
 {
-	int ret = meta->has_locked ? 0 : -ENOENT;
+	int ret = has_claims(meta, meta->mount);
 
+	if (ret)
+		return min_t(int, ret, 0);
+	ret = meta->has_locked ? 0 : -ENOENT;
 	for (u64 ino = 0; !ret;)
 		ret = meta_next_locked(meta, meta->mount, ino, &ino) ?:
 			      meta_drop_locks(meta, ino, meta->mount, 0);
-	if (ret == -ENOENT)
-		ret = has_claims(meta, meta->mount) ?:
-			      meta_strike_off(meta, meta->mount);
-	return min_t(int, ret, 0);
+	return ret == -ENOENT ? meta_strike_off(meta, meta->mount) : ret;
+}
+
+int roll_readmit(void *arg)
+{
+	struct meta *meta = arg;
+	int ret = access_check_unlocked(meta->kv);
+
+	if (ret == -EBUSY) {
+		log_error(
+			"riofs load or riofs fsck --repair began while our lease had expired; every change gives EIO until you unmount and mount again");
+		meta->kv->frozen = true;
+	}
+	if (!ret && meta->origin)
+		ret = enrol(meta, 0);
+	return meta->kv->frozen ? 0 : ret;
+}
+
+void roll_expel_all(struct meta *meta)
+{
+	for (u64 mount = 0;
+	     meta->leased && !meta_next_mount(meta, mount, &mount);) {
+		struct kv_op op = { KV_PUT,
+				    *INODE_KEY(RECORD_EXPELLED, mount),
+				    {} };
+
+		meta->kv->engine->commit(meta->kv, &op, 1);
+	}
 }

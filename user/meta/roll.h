@@ -12,7 +12,7 @@
 #define META_EXPELLED (-EIDRM)
 
 /*
- * After meta_become_mount(), and again whenever meta_lapses() has risen. After
+ * After meta_become_mount(), and again to learn the outcome of a lapse. After
  * META_EXPELLED every change gives -EIO.
  */
 int meta_enrol(struct meta *meta, u64 origin);
@@ -32,7 +32,7 @@ int meta_judge_mount(struct meta *meta, u64 mount,
 /* It is fenced, and its claims and locks are gone. */
 int meta_strike_off(struct meta *meta, u64 mount);
 
-/* This mount has ended. If it still has claims, it stays for others to judge. */
+/* This mount has ended. If it still has claims, it stays for others, with its locks. */
 int meta_leave_roll(struct meta *meta);
 
 #endif

@@ -236,8 +236,9 @@ static void check_own_lease(struct fs *fs)
 {
 	u32 lapses = meta_lapses(fs->meta);
 
-	if (lapses != fs->collector->lapses && !fs_enrol(fs))
-		fs->collector->lapses = lapses;
+	if (lapses != fs->collector->lapses)
+		fs_enrol(fs);
+	fs->collector->lapses = lapses;
 }
 
 static void look_for_the_dead(struct fs *fs)

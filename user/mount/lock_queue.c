@@ -4,6 +4,7 @@
 #include "user/meta/kv.h"
 #include "user/mount/locks.h"
 #include "user/util/clock.h"
+#include "user/util/task.h"
 
 /* Nothing tells us of another mount's unlock. */
 #define POLL_MIN_MS 5
@@ -25,6 +26,7 @@ struct waiter {
 	bool blocked; /* by @blocker, as far as we know */
 	struct meta_lock blocker;
 	bool interrupted;
+	bool uncertain; /* it may have been given the lock */
 };
 
 struct lock_queue {
@@ -115,6 +117,14 @@ static bool deadlocks(struct lock_queue *queue, const struct waiter *waiter)
 	return false;
 }
 
+/* Whoever may have the lock must be told so, unless they are killed. */
+static bool leaves(const struct waiter *waiter)
+{
+	return waiter->interrupted &&
+	       (!waiter->uncertain ||
+		task_is_killed(fuse_req_ctx(waiter->req)->pid));
+}
+
 /* While the store is away, the thread must still answer the interrupted. */
 static bool has_news(void *arg)
 {
@@ -125,7 +135,7 @@ static bool has_news(void *arg)
 	pthread_mutex_lock(&queue->lock);
 	any = queue->stopping;
 	list_for_each_entry(waiter, &queue->waiters, link)
-		any |= waiter->interrupted;
+		any |= leaves(waiter);
 	pthread_mutex_unlock(&queue->lock);
 	return any;
 }
@@ -138,9 +148,11 @@ static int try_again(struct lock_queue *queue, struct waiter *waiter)
 
 	waiter->due_ms = clock_now_ms() + waiter->pause_ms;
 	waiter->pause_ms = min_t(u32, 2 * waiter->pause_ms, POLL_MAX_MS);
+	waiter->uncertain = true;
 	pthread_mutex_unlock(&queue->lock);
 	ret = lock_try(queue->fs, waiter->node, &waiter->want, &found);
 	pthread_mutex_lock(&queue->lock);
+	waiter->uncertain = ret == -EINTR;
 	if (ret <= 0 || !waiter->due_ms)
 		return ret == -EINTR ? 1 : ret;
 	waiter->blocked = true;
@@ -163,7 +175,7 @@ static struct waiter *most_urgent(struct lock_queue *queue)
 	struct waiter *waiter, *best = NULL;
 
 	list_for_each_entry(waiter, &queue->waiters, link) {
-		if (waiter->interrupted)
+		if (leaves(waiter))
 			return waiter;
 		if (!best || waiter->due_ms < best->due_ms)
 			best = waiter;
@@ -180,7 +192,7 @@ static void step(struct lock_queue *queue)
 
 	if (waiter && queue->stopping)
 		ret = -ENOTCONN;
-	else if (waiter && waiter->interrupted)
+	else if (waiter && leaves(waiter))
 		ret = -EINTR;
 	else if (waiter && !clock_ms_until(waiter->due_ms))
 		ret = try_again(queue, waiter);

@@ -44,6 +44,15 @@ static int revalidate(struct fs *fs, struct node *node)
 	return 0;
 }
 
+static void take_back(struct fs *fs, struct node *node, struct meta_lock lock)
+{
+	struct meta_lock found;
+
+	lock.type = F_UNLCK;
+	meta_set_lock(fs->meta, node->ino, &lock, &found);
+	lock_queue_wake(fs, node);
+}
+
 int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 	     struct meta_lock *found)
 {
@@ -62,7 +71,11 @@ int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 		return ret;
 	if (yields)
 		lock_queue_wake(fs, node);
-	return want->type == F_UNLCK ? 0 : revalidate(fs, node);
+	ret = want->type == F_UNLCK ? 0 : revalidate(fs, node);
+	/* After -EINTR the caller tries again, or has been killed. */
+	if (ret && ret != -EINTR && found->type == F_UNLCK)
+		take_back(fs, node, *want);
+	return ret;
 }
 
 /* A lock must not be in the way once its last descriptor has been closed. */

@@ -35,7 +35,7 @@ int entry_prepare_new(struct fs *fs, const struct meta_inode *inode,
 /* Takes references back: on FORGET, or when a reply did not arrive. */
 void entry_forget(struct fs *fs, u64 ino, u64 count);
 
-/* A reader's FLUSH, and a RELEASE, that the keeper has answered. */
+/* The rest of a FLUSH, and of a RELEASE, that has had its answer. */
 void handle_flush(struct fs *fs, u64 ino, u64 handle, u64 owner);
 void handle_release(struct fs *fs, u64 ino, u64 handle);
 

@@ -8,6 +8,7 @@
 #include "user/mount/handle.h"
 #include "user/mount/locks.h"
 #include "user/mount/ops.h"
+#include "user/mount/patience.h"
 #include "user/mount/reaper.h"
 #include "user/mount/setid.h"
 #include "user/util/task.h"
@@ -98,7 +99,7 @@ static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 {
 	struct fs *fs = fuse_req_userdata(req);
 	struct node *node = request_node(req, ino);
-	int error = 0, ret = 0;
+	int error = 0, ret = -EINTR;
 
 	if (!node)
 		return;
@@ -107,6 +108,11 @@ static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 	if (error != -EINTR)
 		ret = locks_flush(fs, node, fi->lock_owner, fi->fh);
 	fuse_reply_err(req, -(error ?: ret));
+	/* The task is gone, but another may keep the open file and so its locks. */
+	if (ret == -EINTR) {
+		patience_of_mount(fs);
+		handle_flush(fs, ino, fi->fh, fi->lock_owner);
+	}
 }
 
 static void op_fsync(fuse_req_t req, fuse_ino_t ino, int datasync,

@@ -182,10 +182,10 @@ static int serve(struct fs *fs, const struct session_args *args,
 	struct upcalls *upcalls = NULL;
 	int ret, flushed;
 
+	patience_of_mount(fs);
 	ret = collector_start(fs) ?: reaper_start(fs);
 	if (ret)
 		return error_sys(err, ret, "starting a thread");
-	patience_of_mount(fs);
 	ret = lock_queue_start(fs);
 	if (!ret && fs->path->fast) {
 		fast_bind(fs->path, fuse_session_fd(fs->session));

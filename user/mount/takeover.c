@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/fast.h"
 #include "user/mount/file_parts.h"
 #include "user/mount/ledger.h"
@@ -97,7 +98,14 @@ int takeover_begin(struct takeover *takeover, struct fs *fs,
 	if (answer.word != KEEPER_GRANTED)
 		return refuse(mountpoint, -EBUSY,
 			      "another daemon is doing that", err);
-	return inherit_head(takeover, fs, mountpoint, err);
+	ret = inherit_head(takeover, fs, mountpoint, err);
+	if (ret)
+		return ret;
+	/* Before we read its receipts. */
+	ret = kv_end_commits(fs->config, takeover->fds[KEPT_HOLDS]);
+	return ret ? refuse(mountpoint, ret, "etcd does not answer; try again",
+			    err) :
+		     0;
 }
 
 static int inherit_node(void *arg, const void *entry)

@@ -83,18 +83,17 @@ static void hold_back(struct vigil *vigil, const struct fuse_in_header *in)
 							       in->pid };
 }
 
-/* A reader's close has nothing to report, and only its locks to give up. */
+/* Its locks end however it is answered. Only a writer has an outcome to wait for. */
 static void serve_flush(struct vigil *vigil, const struct fuse_in_header *in)
 {
 	const struct fuse_flush_in *flush = (const void *)(in + 1);
 
-	if (flush->fh & HANDLE_WRITABLE) {
-		hold_back(vigil, in);
-		return;
-	}
 	leave(vigil, (struct leftover){ in->nodeid, FUSE_FLUSH, 0, flush->fh,
 					flush->lock_owner });
-	send_out(vigil->fuse, in->unique, 0, NULL, 0);
+	if (flush->fh & HANDLE_WRITABLE)
+		hold_back(vigil, in);
+	else
+		send_out(vigil->fuse, in->unique, 0, NULL, 0);
 }
 
 static void serve_one(struct vigil *vigil, const struct fuse_in_header *in)
