@@ -20,7 +20,7 @@ enum relay_fault {
 
 struct relay {
 	char url[32];
-	_Atomic enum relay_fault fault;
+	atomic_int fault; /* an enum relay_fault */
 	atomic_uint requests;
 	atomic_uint connections;
 

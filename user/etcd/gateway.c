@@ -147,7 +147,7 @@ static void set_token(struct gateway *gateway, const char *token)
 	pthread_mutex_unlock(&gateway->lock);
 }
 
-static int authenticate(struct gateway *gateway, struct attempt *attempt)
+static int get_token(struct gateway *gateway, struct attempt *attempt)
 {
 	struct http_post post = attempt->post;
 	struct json_object *reply = NULL;
@@ -203,7 +203,7 @@ static int post(struct gateway *gateway, struct attempt *attempt,
 	int ret = post_with_token(gateway, attempt, reply);
 
 	if (ret == ETCD_NO_TOKEN)
-		ret = authenticate(gateway, attempt) ?:
+		ret = get_token(gateway, attempt) ?:
 			      post_with_token(gateway, attempt, reply);
 	return ret == ETCD_NO_TOKEN ? ETCD_LOST : ret;
 }
