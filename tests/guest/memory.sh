@@ -31,6 +31,14 @@ kernel_connections() {
 	rdma resource show qp | grep -c 'type RC state RTS .* comm \[' || true
 }
 
+no_connections() {
+	[[ $(rdma resource show qp) != *'type RC'* ]]
+}
+
+mount_client() {
+	riofs mount config "$MNT" -o local=off,connections=1,fastpath=require
+}
+
 # The whole mount is charged to its connections, so this errs on the high side.
 # Strict mode's copies of the mapped buffers are not.
 measure_client() {
@@ -42,9 +50,13 @@ measure_client() {
 	rig-barrier formatted
 	rig-barrier copied
 	mkdir -p "$MNT"
-	before=$(kernel_memory)
-	riofs mount config "$MNT" -o local=off,connections=1,fastpath=require
+	# After a write the daemon counts the blocks, over connections of its own.
+	mount_client
 	cold_file data $((SERVERS * MiB))
+	umount "$MNT"
+	wait_for 20 no_connections
+	before=$(kernel_memory)
+	mount_client
 	assert_same data "$MNT/data"
 	shadows=$((4 * $(strict_count shadow_pages)))
 	each=$((($(kernel_memory) - before - shadows) / SERVERS))
