@@ -295,6 +295,9 @@ static void the_manager_outwaits_every_lease(void **state)
 {
 	struct lessor lessor;
 
+	assert_int_equal(LEASE_MS, 2000);
+	assert_int_equal(LEASE_EVICTION_MS, 3000);
+	assert_int_equal(LEASE_FAILOVER_MS, 10000);
 	assert_true(LEASE_MS * 3 <= LEASE_EVICTION_MS * 2);
 	assert_true(LEASE_TERM_MS * 3 <= LEASE_FAILOVER_MS * 2);
 

@@ -79,6 +79,7 @@ static void the_smallest_file_has_the_defaults(void **state)
 	assert_int_equal(config.mount.rpc_timeout_ms, 10000);
 	assert_int_equal(config.mount.peer_timeout_ms, 15000);
 	assert_int_equal(config.mount.timeout_ms, 60000);
+	assert_int_equal(config.mount.lease_ms, 30000);
 }
 
 static void every_way_to_save_a_file_means_the_same(void **state)
