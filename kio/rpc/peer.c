@@ -172,7 +172,7 @@ static void kio_peer_disconnect(struct kio_peer *peer)
 	spin_lock_bh(&peer->lock);
 }
 
-static bool kio_peer_add_session(struct kio_peer *peer)
+static bool kio_peer_add_session(struct kio_peer *peer) __must_hold(&peer->lock)
 {
 	u32 nr_tags = RPC_CALLS_MAX / peer->server->nr_peers;
 	struct kio_session *session;

@@ -93,7 +93,8 @@ static bool decode_verify(struct rpc_request *req,
 	req->index = le64_to_cpu(verify->from.index);
 	req->offset = le32_to_cpu(verify->from.offset);
 	return req->inode <= RPC_INODE_MAX && req->index <= RPC_CHUNKS_MAX &&
-	       req->offset <= RPC_CHUNK_SIZE_MAX && req->chain < LAYOUT_CHAINS_MAX;
+	       req->offset <= RPC_CHUNK_SIZE_MAX &&
+	       req->chain < LAYOUT_CHAINS_MAX;
 }
 
 static bool decode_fence(struct rpc_request *req, const struct rpc_fence *fence)
@@ -112,7 +113,8 @@ static bool decode_stamps(struct rpc_request *req,
 			  const struct rpc_stamps *stamps)
 {
 	req->item = le64_to_cpu(stamps->item);
-	return decode_file(req, &stamps->chunk) && req->item <= RPC_ITEM_MAX + 1;
+	return decode_file(req, &stamps->chunk) &&
+	       req->item <= RPC_ITEM_MAX + 1;
 }
 
 static bool decode_copy(struct rpc_request *req, const struct rpc_copy *copy)

@@ -39,13 +39,16 @@ static const struct kind {
 	  sizeof(struct rpc_check_response) },
 	{ RPC_FENCE, sizeof(struct rpc_fence), sizeof(struct rpc_response) },
 	{ RPC_REPAIR, sizeof(struct rpc_read), sizeof(struct rpc_response) },
-	{ RPC_HEARTBEAT, sizeof(struct rpc_heartbeat), sizeof(struct rpc_heartbeat_response) },
+	{ RPC_HEARTBEAT, sizeof(struct rpc_heartbeat),
+	  sizeof(struct rpc_heartbeat_response) },
 	{ RPC_TABLE, sizeof(struct rpc_table), sizeof(struct rpc_response) },
 	{ RPC_CONFIRM, sizeof(struct rpc_file), sizeof(struct rpc_response) },
-	{ RPC_STAMPS, sizeof(struct rpc_stamps), sizeof(struct rpc_stamps_response) },
+	{ RPC_STAMPS, sizeof(struct rpc_stamps),
+	  sizeof(struct rpc_stamps_response) },
 	{ RPC_COPY, sizeof(struct rpc_copy), sizeof(struct rpc_response) },
 	{ RPC_MERGE, sizeof(struct rpc_merge), sizeof(struct rpc_response) },
-	{ RPC_SLICE, sizeof(struct rpc_slice), sizeof(struct rpc_slice_response) },
+	{ RPC_SLICE, sizeof(struct rpc_slice),
+	  sizeof(struct rpc_slice_response) },
 };
 
 struct message {
@@ -106,16 +109,19 @@ static void check_data_len(const struct rpc_request *req)
 		break;
 	case RPC_COPY:
 		require(req->count <= SPAN_BLOCKS &&
-			req->data_len >= req->count * sizeof(struct rpc_block) &&
+			req->data_len >=
+				req->count * sizeof(struct rpc_block) &&
 			req->data_len <= STORE_COPY_SIZE_MAX);
-		require(item_address(req->item) <= DISK_ADDRESS_MAX - SPAN_BLOCKS);
+		require(item_address(req->item) <=
+			DISK_ADDRESS_MAX - SPAN_BLOCKS);
 		break;
 	case RPC_MERGE:
 		require(req->count <= RPC_MERGE_MAX &&
 			req->data_len == req->count * sizeof(struct rpc_fact));
 		break;
 	default:
-		require(req->data_len == (req->type == RPC_WRITE ? req->len : 0));
+		require(req->data_len ==
+			(req->type == RPC_WRITE ? req->len : 0));
 	}
 }
 
@@ -132,10 +138,12 @@ static void check_request(const struct rpc_request *req,
 	require((u64)req->offset + req->len <= RPC_CHUNK_SIZE_MAX);
 	require(req->len <= RPC_IO_MAX && !(req->flags & ~RPC_IO_CHECKSUM));
 	require(store_read_room(req) / DISK_BLOCK <= RPC_PIECES_MAX);
-	require(!!req->len == (writes || req->type == RPC_READ || req->type == RPC_REPAIR));
+	require(!!req->len ==
+		(writes || req->type == RPC_READ || req->type == RPC_REPAIR));
 	require(!!req->mutation.sequence ==
 		(writes || req->type == RPC_TRUNCATE ||
-		 req->type == RPC_PUNCH || req->type == RPC_DELETE || req->type == RPC_COPY));
+		 req->type == RPC_PUNCH || req->type == RPC_DELETE ||
+		 req->type == RPC_COPY));
 	require(req->mutation.sequence <= RPC_SEQUENCE_MAX);
 	if (req->type == RPC_PUNCH) {
 		u64 end = disk_address(req->end_index, req->end_offset);
@@ -170,7 +178,8 @@ static void fuzz_request(struct input *in)
 		req.xid == le64_to_cpu(hdr->xid));
 	require((status == RPC_E_UNKNOWN_TYPE) ==
 		(!kind_of(req.type) ||
-		 (req.route && !(req.route & RPC_RELAYED && rpc_is_relayable(req.type)))));
+		 (req.route &&
+		  !(req.route & RPC_RELAYED && rpc_is_relayable(req.type)))));
 	if (!status) {
 		check_request(&req, &msg);
 		/* It does not matter how much of the data is inline. */
@@ -202,7 +211,8 @@ static void seed_request(void)
 		} wire;
 
 		memset(&wire, 0, sizeof(wire));
-		if (type == RPC_READ || type == RPC_WRITE || type == RPC_REPAIR) {
+		if (type == RPC_READ || type == RPC_WRITE ||
+		    type == RPC_REPAIR) {
 			wire.write.range = range;
 			wire.write.mutation = mutation;
 		}

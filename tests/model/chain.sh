@@ -3,20 +3,14 @@
 #
 # The simulators of replication, which chain/world.h introduces, and of placement.
 
+# shellcheck source=tests/model/lib.sh
+. "$TOP/tests/model/lib.sh"
+
 DEADLINE=300
 LONG+=(a_million_seeds)
 DEADLINES['a_million_seeds']=1800
 
 WRONG_DATA='(stale read|lost write|applied twice|out of order|(replicas|stamps) differ)'
-
-# run_sim PROGRAM OPTION...
-run_sim() {
-	local program=$BUILD/model/$1
-
-	flock "$TOP/$BUILD/lock" make -s -C "$TOP" -j"$(nproc)" \
-		BUILD="$BUILD" "$program"
-	"$TOP/$program" "${@:2}"
-}
 
 # assert_found FLAW REGEX: some seed fails without this guard, and passes with it.
 assert_found() {

@@ -4,18 +4,12 @@
 # The simulator: proto/rio/ at both ends of a model link.  sim.h introduces it,
 # and v2/world.h the one for wire version 2.
 
+# shellcheck source=tests/model/lib.sh
+. "$TOP/tests/model/lib.sh"
+
 LONG+=(a_million_seeds v2_a_million_seeds)
 DEADLINES['v2_a_million_seeds']=3600
 DEADLINES['a_million_seeds']=1800
-
-# run_sim PROGRAM OPTION...
-run_sim() {
-	local program=$BUILD/model/$1
-
-	flock "$TOP/$BUILD/lock" make -s -C "$TOP" -j"$(nproc)" \
-		BUILD="$BUILD" "$program"
-	"$TOP/$program" "${@:2}"
-}
 
 # run_cases REGEX: the scripted cases whose names match.
 run_cases() {

@@ -378,9 +378,11 @@ static void a_copy_can_have_more_stores(void **state)
 	assert_int_equal(chain_table_find(copy, copy->stores[3].uuid),
 			 LAYOUT_STORES_MAX);
 
-	assert_false(chain_table_is_managed(copy));
-	copy->stores[1].incarnation = 1;
+	assert_false(chain_table_is_managed(table));
 	assert_true(chain_table_is_managed(copy));
+	table->stores[1].incarnation = 1;
+	assert_true(chain_table_is_managed(table));
+	table->stores[1].incarnation = 0;
 	table->replicas = 2;
 	assert_true(chain_table_is_managed(table));
 	free(copy);

@@ -30,12 +30,14 @@ static const struct {
 	u32 type;
 	u32 len;
 } kinds[] = {
-	{ RPC_HELLO, 80 },	  { RPC_PING, 24 },   { RPC_READ, 72 },
-	{ RPC_WRITE, 196 },	  { RPC_FLUSH, 56 },  { RPC_TRUNCATE, 80 },
-	{ RPC_DELETE, 80 },	  { RPC_USAGE, 24 },  { RPC_FILE_END, 56 },
-	{ RPC_PUNCH, 96 },	  { RPC_SEEK, 64 },   { RPC_LIST, 40 },
-	{ RPC_LIST_DELETED, 40 }, { RPC_VERIFY, 56 }, { RPC_CHECK, 40 },
-{ RPC_FENCE, 64 }, { RPC_REPAIR, 72 }, { RPC_HEARTBEAT, 64 }, { RPC_TABLE, 36 }, { RPC_CONFIRM, 56 }, { RPC_STAMPS, 64 }, { RPC_COPY, 104 }, { RPC_MERGE, 96 }, { RPC_SLICE, 32 },
+	{ RPC_HELLO, 80 },	  { RPC_PING, 24 },    { RPC_READ, 72 },
+	{ RPC_WRITE, 196 },	  { RPC_FLUSH, 56 },   { RPC_TRUNCATE, 80 },
+	{ RPC_DELETE, 80 },	  { RPC_USAGE, 24 },   { RPC_FILE_END, 56 },
+	{ RPC_PUNCH, 96 },	  { RPC_SEEK, 64 },    { RPC_LIST, 40 },
+	{ RPC_LIST_DELETED, 40 }, { RPC_VERIFY, 56 },  { RPC_CHECK, 40 },
+	{ RPC_FENCE, 64 },	  { RPC_REPAIR, 72 },  { RPC_HEARTBEAT, 64 },
+	{ RPC_TABLE, 36 },	  { RPC_CONFIRM, 56 }, { RPC_STAMPS, 64 },
+	{ RPC_COPY, 104 },	  { RPC_MERGE, 96 },   { RPC_SLICE, 32 },
 };
 
 static union message msg;
@@ -58,7 +60,8 @@ static u32 make(u32 type)
 					     cpu_to_le32(7) };
 	if (type == RPC_HELLO) {
 		msg.hello.version = cpu_to_le32(RPC_VERSION);
-	} else if (type == RPC_READ || type == RPC_WRITE || type == RPC_REPAIR) {
+	} else if (type == RPC_READ || type == RPC_WRITE ||
+		   type == RPC_REPAIR) {
 		msg.write.range.offset = cpu_to_le32(4090);
 		msg.write.range.len = cpu_to_le32(100);
 		msg.write.range.flags = cpu_to_le32(RPC_IO_CHECKSUM);
@@ -163,11 +166,15 @@ static void every_field_has_its_limit(void **state)
 		     RPC_CHUNKS_MAX + 1);
 	assert_limit(RPC_FLUSH, read.chunk.chain, 32, DEDUP_FORGOTTEN - 1,
 		     DEDUP_FORGOTTEN);
-	assert_limit(RPC_WRITE, write.mutation.sequence, 64, RPC_SEQUENCE_MAX, RPC_SEQUENCE_MAX + 1);
-	assert_limit(RPC_LIST, list.first_chain, 32, LAYOUT_CHAINS_MAX - 1, LAYOUT_CHAINS_MAX);
-	assert_limit(RPC_VERIFY, verify.chain, 32, LAYOUT_CHAINS_MAX - 1, LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_WRITE, write.mutation.sequence, 64, RPC_SEQUENCE_MAX,
+		     RPC_SEQUENCE_MAX + 1);
+	assert_limit(RPC_LIST, list.first_chain, 32, LAYOUT_CHAINS_MAX - 1,
+		     LAYOUT_CHAINS_MAX);
+	assert_limit(RPC_VERIFY, verify.chain, 32, LAYOUT_CHAINS_MAX - 1,
+		     LAYOUT_CHAINS_MAX);
 	assert_limit(RPC_FENCE, fence.origin, 64, 1, 0);
-	assert_limit(RPC_STAMPS, stamps.item, 64, RPC_ITEM_MAX + 1, RPC_ITEM_MAX + 2);
+	assert_limit(RPC_STAMPS, stamps.item, 64, RPC_ITEM_MAX + 1,
+		     RPC_ITEM_MAX + 2);
 	assert_limit(RPC_COPY, copy.item, 64, RPC_ITEM_MAX, RPC_ITEM_MAX + 1);
 	assert_limit(RPC_COPY, copy.item, 64, 1, 0);
 	assert_limit(RPC_COPY, copy.nr_blocks, 32, 1, (1U << 29) + 1);

@@ -14,6 +14,7 @@
 
 #include "user/config/text.h"
 #include "user/config/value.h"
+#include "user/util/file.h"
 
 #define COPY_AGAIN "copy the secret file again from a host where it works"
 
@@ -225,18 +226,6 @@ static int write_keys(int fd, const struct rpc_keyring *ring)
 	return fsync(fd) ? -errno : 0;
 }
 
-static int sync_parent(char *path)
-{
-	int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int ret;
-
-	if (fd < 0)
-		return -errno;
-	ret = fsync(fd) ? -errno : 0;
-	close(fd);
-	return ret;
-}
-
 /* It replaces the file that @old describes, and keeps its owner, or no file. */
 static int publish(const char *path, const struct rpc_keyring *ring,
 		   const struct stat *old)
@@ -258,7 +247,7 @@ static int publish(const char *path, const struct rpc_keyring *ring,
 	if (!ret && (old ? rename(draft, path) : link(draft, path)))
 		ret = -errno;
 	unlink(draft);
-	return ret ?: sync_parent(draft);
+	return ret ?: file_sync_dir(dirname(draft));
 }
 
 int keyfile_create(const char *path, const struct rpc_keyring *ring,

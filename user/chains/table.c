@@ -46,7 +46,7 @@ struct cursor {
 	size_t left;
 };
 
-static_assert(LAYOUT_STORES_MAX == MEMBER_STORE_MASK + 1);
+static_assert(MEMBER_STORE_MASK + 1 == LAYOUT_STORES_MAX);
 static_assert(sizeof(struct head_record) == 32);
 static_assert(sizeof(struct chain_record) == 24);
 static_assert(sizeof(struct store_record) == 32);

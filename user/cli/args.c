@@ -5,8 +5,11 @@
  */
 #include "user/cli/args.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 
+#include "user/config/value.h"
 #include "user/util/suggest.h"
 
 #define COMMON_OPTIONS OPT(HELP)
@@ -237,4 +240,22 @@ void args_print_help(const struct command *command)
 			print_option(id);
 	if (takes(command, OPT_MOUNT_OPTIONS))
 		fputs(mount_options_help, stdout);
+}
+
+int args_ready_fd(const struct args *args, int *fd, struct error *err)
+{
+	const char *text = args->option[OPT_READY_FD];
+	u64 number;
+
+	*fd = -1;
+	if (!text)
+		return 0;
+	if (!value_count(text, &number) || number < 3 || number > INT_MAX ||
+	    fcntl(number, F_GETFD) < 0)
+		return error_set(
+			err, -EUSAGE,
+			"--ready-fd %.20s: give an open descriptor above 2",
+			text);
+	*fd = number;
+	return 0;
 }

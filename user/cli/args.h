@@ -61,6 +61,9 @@ struct command {
 int args_parse(struct args *args, const struct command *command, char **argv,
 	       struct error *err);
 
+/* Sets *@fd to the descriptor of --ready-fd, or -1. Returns 0 or -EUSAGE. */
+int args_ready_fd(const struct args *args, int *fd, struct error *err);
+
 void args_print_help(const struct command *command);
 
 #endif

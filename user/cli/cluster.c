@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands on a cluster's servers and chains. */
 #include <ctype.h>
-#include <fcntl.h>
 #include <json.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -11,7 +10,6 @@
 #include "user/auth/secret.h"
 #include "user/cli/ready.h"
 #include "user/cli/tool.h"
-#include "user/config/value.h"
 #include "user/manager/errand.h"
 #include "user/manager/manager.h"
 #include "user/manager/status.h"
@@ -83,19 +81,11 @@ static int manage_until_signal(const struct args *args, int *ready_fd,
 
 static int run_manager(const struct args *args, struct error *err)
 {
-	const char *text = args->option[OPT_READY_FD];
-	int ready_fd = -1, ret;
-	u64 fd;
+	int ready_fd, ret;
 
-	if (text) {
-		if (!value_count(text, &fd) || fd < 3 || fd > INT_MAX ||
-		    fcntl(fd, F_GETFD) < 0)
-			return error_set(
-				err, -EUSAGE,
-				"--ready-fd %.20s: give an open descriptor above 2",
-				text);
-		ready_fd = fd;
-	}
+	ret = args_ready_fd(args, &ready_fd, err);
+	if (ret)
+		return ret;
 	signal(SIGPIPE, SIG_IGN);
 	ret = manage_until_signal(args, &ready_fd, err);
 	ready_report(&ready_fd, ret ?: -EINTR, ret ? err->text : "stopped");

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/csd/csd.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 
@@ -101,19 +100,11 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 
 static int run_csd(const struct args *args, struct error *err)
 {
-	const char *text = args->option[OPT_READY_FD];
-	int ready_fd = -1, ret;
-	u64 fd;
+	int ready_fd, ret;
 
-	if (text) {
-		if (!value_count(text, &fd) || fd < 3 || fd > INT_MAX ||
-		    fcntl(fd, F_GETFD) < 0)
-			return error_set(
-				err, -EUSAGE,
-				"--ready-fd %.20s: give an open descriptor above 2",
-				text);
-		ready_fd = fd;
-	}
+	ret = args_ready_fd(args, &ready_fd, err);
+	if (ret)
+		return ret;
 	/* The server outlives whoever reads its log or waits for its report. */
 	signal(SIGPIPE, SIG_IGN);
 	ret = serve(args, &ready_fd, err);

@@ -32,7 +32,8 @@ static bool fence_next(struct call *call, struct request *request)
 	op->next++;
 	request->type = RPC_FENCE;
 	request->by_chain = true;
-	request->wire.fence.chunk.chain = cpu_to_le32(layout ? layout->chains[i] : i);
+	request->wire.fence.chunk.chain =
+		cpu_to_le32(layout ? layout->chains[i] : i);
 	request->wire.fence.origin = cpu_to_le64(op->origin);
 	return true;
 }

@@ -123,8 +123,7 @@ static int read_verify(const struct request *request, const __le32 *crcs,
 	return 0;
 }
 
-int file_read_reply(struct request *request, const void *head,
-		      const void *data)
+int file_read_reply(struct request *request, const void *head, const void *data)
 {
 	const struct rpc_read_response *response = head;
 	u32 wanted = le32_to_cpu(request->wire.read.range.len);
@@ -230,7 +229,8 @@ static bool blocks_next(struct call *call, struct request *request)
 {
 	struct file_call *op = file_call_of(call);
 
-	return op->next_stripe < layout_stripes_used(op->file->layout, op->pos) &&
+	return op->next_stripe <
+		       layout_stripes_used(op->file->layout, op->pos) &&
 	       file_next_stripe(call, request);
 }
 

@@ -23,7 +23,8 @@ static int inspect_begin(struct call *call)
 	struct inspect_call *op = inspect_call_of(call);
 	const struct client *client = call->client;
 
-	if (op->pinned && le32_to_cpu(op->wire.file.chunk.chain) >= client->nr_chains)
+	if (op->pinned &&
+	    le32_to_cpu(op->wire.file.chunk.chain) >= client->nr_chains)
 		return -EINVAL;
 	return op->store < client->nr_stores && client->stores[op->store] ?
 		       0 :
@@ -255,7 +256,8 @@ int client_store_verify(struct client *client, u32 store, u64 inode,
 static bool stamp_is_before(const struct client_stamp *a,
 			    const struct client_stamp *b)
 {
-	return a->inode < b->inode || (a->inode == b->inode && a->item < b->item);
+	return a->inode < b->inode ||
+	       (a->inode == b->inode && a->item < b->item);
 }
 
 static int stamps_reply(struct request *request, const void *head,
@@ -273,7 +275,8 @@ static int stamps_reply(struct request *request, const void *head,
 		stamp->inode = le64_to_cpu(response->stamps[i].inode);
 		stamp->item = le64_to_cpu(response->stamps[i].item);
 		stamp->stamp = le64_to_cpu(response->stamps[i].stamp);
-		if (stamp->inode > RPC_INODE_MAX || stamp->item > RPC_ITEM_MAX ||
+		if (stamp->inode > RPC_INODE_MAX ||
+		    stamp->item > RPC_ITEM_MAX ||
 		    stamp_is_before(stamp, &list->next))
 			return request_nonsense(request);
 		list->next = *stamp;

@@ -69,7 +69,8 @@ static struct dedup_id mutation_of(const struct disk_record *head)
 	};
 }
 
-static void note_mutation(struct catalog *catalog, struct catalog_client *client,
+static void note_mutation(struct catalog *catalog,
+			  struct catalog_client *client,
 			  const struct dedup_id *id)
 {
 	if (id->sequence && id->slot >= client->nr_slots) {
@@ -132,7 +133,8 @@ static struct index_file *raise_file(struct index *index,
 
 static void set_stamp(struct index *index, const struct disk_record *head)
 {
-	struct index_span *span = index_find_span(index, le64_to_cpu(head->inode),
+	struct index_span *span = index_find_span(index,
+						  le64_to_cpu(head->inode),
 						  le64_to_cpu(head->address));
 
 	if (span)
@@ -145,7 +147,8 @@ static void add_stamp(struct index *index, const struct disk_record *head,
 {
 	u64 part = le64_to_cpu(head->inode);
 	struct dedup_id id = mutation_of(head);
-	u64 stamp = chain_stamp(le64_to_cpu(head->client), &id, le32_to_cpu(head->admitted));
+	u64 stamp = chain_stamp(le64_to_cpu(head->client), &id,
+				le32_to_cpu(head->admitted));
 	struct index_span *a, *b;
 
 	a = index_find_span(index, part, le64_to_cpu(head->address));
@@ -389,12 +392,15 @@ static int restate_clients(struct catalog *catalog, struct journal *journal)
 	list_for_each_entry(client, &catalog->clients_by_age, link) {
 		const u64 *sequences = client->state.sequences;
 
-		record_init(&record, RECORD_CLIENT, client->nr_slots * sizeof(__le64));
+		record_init(&record, RECORD_CLIENT,
+			    client->nr_slots * sizeof(__le64));
 		record.head.client = cpu_to_le64(client->node.key);
 		record.head.epoch = cpu_to_le32(client->state.epoch);
 		for (u32 slot = 0; slot < client->nr_slots; slot++)
-			record.sequences[slot] = cpu_to_le64(
-				(u64)client->state.chains[slot] << DISK_CHAIN_SHIFT | sequences[slot]);
+			record.sequences[slot] =
+				cpu_to_le64((u64)client->state.chains[slot]
+						    << DISK_CHAIN_SHIFT |
+					    sequences[slot]);
 		ret = restate(journal, &record);
 		if (ret)
 			return ret;

@@ -24,7 +24,8 @@ static void answered(struct hop *hop, u32 status)
 		container_of(hop, struct question, hop)->confirmation;
 
 	if (status && confirmation->status != RPC_E_STALE_CHAIN)
-		confirmation->status = status == RPC_E_STALE_CHAIN ? status : RPC_E_BUSY;
+		confirmation->status = status == RPC_E_STALE_CHAIN ? status :
+								     RPC_E_BUSY;
 	if (--confirmation->nr_open)
 		return;
 	confirmation->done(confirmation->arg, confirmation->status);

@@ -52,7 +52,8 @@ void control_usage(struct call *call)
 static void answer_with(struct call *call, const struct rpc_response *response)
 {
 	call->msg.body = response + 1;
-	call->msg.body_len = rpc_response_size(call->op.req.type) - sizeof(*response);
+	call->msg.body_len = rpc_response_size(call->op.req.type) -
+			     sizeof(*response);
 	call_answer(call, RPC_OK);
 }
 
@@ -76,7 +77,8 @@ void control_slice(struct call *call, const struct rpc_slice *slice)
 	const struct csd_view *view;
 
 	view = neighbours_view(&call->session->service->neighbours);
-	*response = (struct rpc_slice_response){ .len = cpu_to_le32(view->len) };
+	*response =
+		(struct rpc_slice_response){ .len = cpu_to_le32(view->len) };
 	if (offset < view->len)
 		memcpy(response->bytes, view->encoded + offset,
 		       min_t(size_t, view->len - offset, RPC_SLICE_PAGE));
@@ -89,16 +91,20 @@ void control_table(struct call *call)
 	int ret = -ESHUTDOWN;
 
 	if (!service->stopping)
-		ret = view_create(service->neighbours.member, call->fetch.buf.data,
-				  call->op.req.data_len, &call->installation.view);
+		ret = view_create(service->neighbours.member,
+				  call->fetch.buf.data, call->op.req.data_len,
+				  &call->installation.view);
 	rio_buf_put(service->loop, &call->fetch.buf);
 	if (ret == -ESHUTDOWN || ret == -ENOMEM) {
 		call_answer(call, RPC_E_BUSY);
 	} else if (ret) {
-		log_warn_ratelimited("refused a table that is %s",
-				     ret == -EUCLEAN ? "damaged, or for another store" :
-						       "of a newer format; upgrade riofs on this host");
-		call_answer(call, ret == -EUCLEAN ? RPC_E_INVALID : RPC_E_VERSION);
+		log_warn_ratelimited(
+			"refused a table that is %s",
+			ret == -EUCLEAN ?
+				"damaged, or for another store" :
+				"of a newer format; upgrade riofs on this host");
+		call_answer(call,
+			    ret == -EUCLEAN ? RPC_E_INVALID : RPC_E_VERSION);
 	} else {
 		list_add_tail(&call->installing, &service->installing);
 		service->neighbours.nr_busy++;
@@ -110,8 +116,8 @@ void csd_service_answer_installed(struct csd_service *service)
 {
 	struct call *call;
 
-	while ((call = list_first_entry_or_null(&service->installing, struct call,
-						installing)) &&
+	while ((call = list_first_entry_or_null(&service->installing,
+						struct call, installing)) &&
 	       call->installation.status >= 0) {
 		list_del_init(&call->installing);
 		service->neighbours.nr_busy--;

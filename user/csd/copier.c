@@ -21,7 +21,9 @@ static void charge(struct copier *copier, u32 bytes)
 {
 	u64 rate = copier->neighbours->member->resync_rate;
 
-	copier->next_ns = max_t(u64, copier->next_ns + BURST_NS, clock_now_ns()) - BURST_NS;
+	copier->next_ns = max_t(u64, copier->next_ns + BURST_NS,
+				clock_now_ns()) -
+			  BURST_NS;
 	copier->next_ns += max_t(u32, bytes, DISK_BLOCK) * NSEC_PER_SEC / rate;
 }
 
@@ -37,7 +39,8 @@ static void released(struct store_op *op)
 	rio_buf_put(copier->neighbours->loop, &copy->buf);
 	copy->is_busy = false;
 	copier->nr_busy--;
-	copier->copied(copier, op->status == RPC_E_DELETED ? RPC_OK : op->status);
+	copier->copied(copier,
+		       op->status == RPC_E_DELETED ? RPC_OK : op->status);
 }
 
 static void answered(struct hop *hop, u32 status)
@@ -61,8 +64,8 @@ static void offered(struct store_op *op)
 	const struct rpc_request *req = &op->req;
 	struct copier *copier = copy->copier;
 
-	hop_encode(copier->neighbours, &copy->request.file, RPC_COPY, req->chain,
-		   req->chain_version);
+	hop_encode(copier->neighbours, &copy->request.file, RPC_COPY,
+		   req->chain, req->chain_version);
 	wire->chunk.inode = cpu_to_le64(req->inode);
 	wire->chunk.generation = cpu_to_le64(req->generation);
 	wire->mutation = (struct rpc_mutation){
@@ -73,7 +76,8 @@ static void offered(struct store_op *op)
 	wire->item = cpu_to_le64(req->item);
 	wire->stamp = cpu_to_le64(req->item ? req->stamp : req->generation);
 	wire->nr_blocks = cpu_to_le32(req->count);
-	wire->len = cpu_to_le32(req->data_len - req->count * sizeof(struct rpc_block));
+	wire->len = cpu_to_le32(req->data_len -
+				req->count * sizeof(struct rpc_block));
 	copy->hop = (struct hop){
 		.call.head = &wire->hdr,
 		.call.head_len = sizeof(*wire),
@@ -118,6 +122,7 @@ void copier_start(struct copier *copier, u32 chain, u32 version, u32 store,
 		.item = item,
 	};
 	copier->nr_busy++;
-	if (rio_buf_get(copier->neighbours->loop, &copy->buf, STORE_COPY_SIZE_MAX, offer))
+	if (rio_buf_get(copier->neighbours->loop, &copy->buf,
+			STORE_COPY_SIZE_MAX, offer))
 		offer(&copy->buf);
 }

@@ -7,10 +7,10 @@
 #include "user/util/crc32c.h"
 
 static_assert(SPAN_BLOCKS == RPC_SPAN_BLOCKS);
-static_assert((int)BLOCK_HOLE == RPC_BLOCK_HOLE &&
-	      (int)BLOCK_UNCHECKED == RPC_BLOCK_UNCHECKED &&
-	      (int)BLOCK_CHECKED == RPC_BLOCK_CHECKED &&
-	      (int)BLOCK_LOST == RPC_BLOCK_LOST);
+static_assert((int)(BLOCK_HOLE) == RPC_BLOCK_HOLE);
+static_assert((int)(BLOCK_UNCHECKED) == RPC_BLOCK_UNCHECKED);
+static_assert((int)(BLOCK_CHECKED) == RPC_BLOCK_CHECKED);
+static_assert((int)(BLOCK_LOST) == RPC_BLOCK_LOST);
 
 static u8 *copy_bytes(const struct store_op *op)
 {

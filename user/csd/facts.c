@@ -151,7 +151,8 @@ static enum rpc_status merge_tombstones(struct store_op *op, u64 first,
 	record.head.inode = cpu_to_le64(first);
 	record.head.value = cpu_to_le64(deleted);
 	store_sync_and_trim(store);
-	return store_io_status(op, store_commit(store, &record, JOURNAL_SPARE_SOME));
+	return store_io_status(op, store_commit(store, &record,
+						JOURNAL_SPARE_SOME));
 }
 
 static enum rpc_status merge_client(struct store_op *op, u64 origin,
@@ -170,14 +171,16 @@ static enum rpc_status merge_client(struct store_op *op, u64 origin,
 	record.head.epoch = cpu_to_le32(id->epoch);
 	record.head.slot = cpu_to_le16(id->slot);
 	record.head.sequence = cpu_to_le64(id->sequence);
-	return store_io_status(op, store_commit(op->store, &record, JOURNAL_SPARE_SOME));
+	return store_io_status(op, store_commit(op->store, &record,
+						JOURNAL_SPARE_SOME));
 }
 
 static enum rpc_status merge_fact(struct store_op *op,
 				  const struct rpc_fact *fact)
 {
 	u64 key = le64_to_cpu(fact->key), value = le64_to_cpu(fact->value);
-	struct dedup_id id = { le32_to_cpu(fact->epoch), key, value, op->req.chain };
+	struct dedup_id id = { le32_to_cpu(fact->epoch), key, value,
+			       op->req.chain };
 
 	if (!fact->origin)
 		return merge_tombstones(op, key, value);

@@ -4,10 +4,9 @@
 #include <stdlib.h>
 
 struct index_span *index_find_span(const struct index *index, u64 part,
-				    u64 address)
+				   u64 address)
 {
-	return table_find(&index->spans, part,
-			  address - address % SPAN_BLOCKS);
+	return table_find(&index->spans, part, address - address % SPAN_BLOCKS);
 }
 
 static struct index_tombstones *find_tombstones(const struct index *index,
@@ -199,7 +198,8 @@ u64 index_stamp(const struct index *index, u64 part, u64 address)
 
 bool index_next_block(const struct index_file *file, u64 *address)
 {
-	const struct index_span *span = file ? index_next_span(file, *address) : NULL;
+	const struct index_span *span = file ? index_next_span(file, *address) :
+					       NULL;
 
 	if (span && span->node.subkey + span->nr_blocks <= *address)
 		span = index_next_span(file, *address + SPAN_BLOCKS);
@@ -230,18 +230,21 @@ struct index_file *index_raise(struct index *index, u64 part, u64 generation)
 		file = table_add_new(&index->files, part, 0, sizeof(*file));
 		if (!file)
 			return NULL;
-		tree_add(&index->files_in_order, &file->order, inode_order(part));
+		tree_add(&index->files_in_order, &file->order,
+			 inode_order(part));
 		tree_add(&index->files_by_chain, &file->chain_order, part);
 	}
 	file->generation = max_t(u64, file->generation, generation);
-	index->inode_high_water = max_t(u64, index->inode_high_water, part_inode(part));
+	index->inode_high_water = max_t(u64, index->inode_high_water,
+					part_inode(part));
 	return file;
 }
 
 int index_set(struct index *index, struct index_file *file, u64 address,
 	      const struct block *block)
 {
-	struct index_span *span = index_find_span(index, file->node.key, address);
+	struct index_span *span = index_find_span(index, file->node.key,
+						  address);
 	u32 at = address % SPAN_BLOCKS;
 
 	if (!span) {
@@ -270,7 +273,8 @@ void index_punch(struct index *index, struct index_file *file, u64 start,
 {
 	struct index_span *span;
 
-	while ((span = index_next_span(file, start)) && span->node.subkey < end) {
+	while ((span = index_next_span(file, start)) &&
+	       span->node.subkey < end) {
 		u64 first = span->node.subkey;
 		u32 stop = min_t(u64, end - first, span->nr_blocks);
 
@@ -284,7 +288,8 @@ void index_punch(struct index *index, struct index_file *file, u64 start,
 void index_truncate(struct index *index, struct index_file *file, u64 address,
 		    u32 keep)
 {
-	struct index_span *span = index_find_span(index, file->node.key, address);
+	struct index_span *span = index_find_span(index, file->node.key,
+						  address);
 	u32 at = address % SPAN_BLOCKS;
 
 	if (keep && span && at < span->nr_blocks)

@@ -36,7 +36,8 @@ static int open_file(struct installer *installer, bool create)
 
 	if (dir_fd < 0)
 		return -errno;
-	fd = openat(dir_fd, DISK_TABLE_NAME, O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
+	fd = openat(dir_fd, DISK_TABLE_NAME,
+		    O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
 	ret = fd < 0 ? -errno : 0;
 	if (!ret && create)
 		ret = -posix_fallocate(fd, 0, NR_SLOTS * SLOT_SIZE);
@@ -53,7 +54,8 @@ static int open_file(struct installer *installer, bool create)
 static int write_slot(struct installer *installer, const struct csd_view *view)
 {
 	__le32 len = cpu_to_le32(view->len);
-	struct iovec iov[] = { { &len, sizeof(len) }, { view->encoded, view->len } };
+	struct iovec iov[] = { { &len, sizeof(len) },
+			       { view->encoded, view->len } };
 	int ret = installer->fd < 0 ? open_file(installer, true) : 0;
 	ssize_t written;
 
@@ -81,12 +83,16 @@ static enum rpc_status install(struct installer *installer,
 	/* Two tables of one version come from two copies of the metadata. */
 	if (view_version(view) == view_version(current))
 		return view->len == current->len &&
-		       !memcmp(view->encoded, current->encoded, view->len) ?
-			       RPC_OK : RPC_E_STALE_CHAIN;
+				       !memcmp(view->encoded, current->encoded,
+					       view->len) ?
+			       RPC_OK :
+			       RPC_E_STALE_CHAIN;
 	ret = write_slot(installer, view);
 	if (ret) {
-		log_error_ratelimited("%s/" DISK_TABLE_NAME ": %s; this server cannot follow the manager",
-				      installer->dir, strerror(-ret));
+		log_error_ratelimited(
+			"%s/" DISK_TABLE_NAME
+			": %s; this server cannot follow the manager",
+			installer->dir, strerror(-ret));
 		return ret == -ENOSPC ? RPC_E_NO_SPACE : RPC_E_IO;
 	}
 	member_set_view(installer->member, view_get(view), true);
@@ -101,7 +107,8 @@ static struct installation *take_job(struct installer *installer)
 	pthread_mutex_lock(&installer->lock);
 	while (list_empty(&installer->jobs) && !installer->stopping)
 		pthread_cond_wait(&installer->changed, &installer->lock);
-	job = list_first_entry_or_null(&installer->jobs, struct installation, link);
+	job = list_first_entry_or_null(&installer->jobs, struct installation,
+				       link);
 	if (job)
 		list_del_init(&job->link);
 	pthread_mutex_unlock(&installer->lock);
@@ -144,7 +151,8 @@ static int read_slot(struct installer *installer, u32 slot, u8 *bytes,
 	memcpy(&len, bytes, sizeof(len));
 	if (le32_to_cpu(len) > size - sizeof(len))
 		return -EUCLEAN;
-	return view_create(installer->member, bytes + sizeof(len), le32_to_cpu(len), view);
+	return view_create(installer->member, bytes + sizeof(len),
+			   le32_to_cpu(len), view);
 }
 
 static int read_newest(struct installer *installer, struct csd_view **newest)
@@ -152,11 +160,13 @@ static int read_newest(struct installer *installer, struct csd_view **newest)
 	u8 *bytes = malloc(SLOT_SIZE);
 	int ret = bytes ? 0 : -ENOMEM;
 
-	for (u32 slot = 0; slot < NR_SLOTS && (!ret || ret == -EUCLEAN); slot++) {
+	for (u32 slot = 0; slot < NR_SLOTS && (!ret || ret == -EUCLEAN);
+	     slot++) {
 		struct csd_view *view = NULL;
 
 		ret = read_slot(installer, slot, bytes, &view);
-		if (view && (!*newest || view_version(view) > view_version(*newest))) {
+		if (view &&
+		    (!*newest || view_version(view) > view_version(*newest))) {
 			view_put(*newest);
 			*newest = view_get(view);
 			installer->next_slot = (slot + 1) % NR_SLOTS;
@@ -178,16 +188,22 @@ static int load(struct installer *installer, struct error *err)
 	if (ret) {
 		view_put(view);
 		if (ret != -EPROTONOSUPPORT)
-			return error_sys(err, ret, "%s/" DISK_TABLE_NAME, installer->dir);
-		return error_set(err, ret, "%s/" DISK_TABLE_NAME ": written by a newer riofs; upgrade riofs on this host",
-				 installer->dir);
+			return error_sys(err, ret, "%s/" DISK_TABLE_NAME,
+					 installer->dir);
+		return error_set(
+			err, ret,
+			"%s/" DISK_TABLE_NAME
+			": written by a newer riofs; upgrade riofs on this host",
+			installer->dir);
 	}
 	if (view) {
 		member_set_view(installer->member, view, false);
 		return 0;
 	}
-	log_warn("%s/" DISK_TABLE_NAME ": damaged; this server waits for riofs manager to send another",
-		 installer->dir);
+	log_warn(
+		"%s/" DISK_TABLE_NAME
+		": damaged; this server waits for riofs manager to send another",
+		installer->dir);
 	close(installer->fd);
 	installer->fd = -1;
 	return 0;

@@ -65,7 +65,8 @@ struct csd_place view_place(const struct csd_view *view, u32 id)
 	struct csd_place place = { .position = CHAIN_MEMBERS_MAX };
 
 	if (view->table && id < view->table->nr_chains)
-		place.position = chain_find(&view->table->chains[id], view->self);
+		place.position = chain_find(&view->table->chains[id],
+					    view->self);
 	if (place.position < CHAIN_MEMBERS_MAX)
 		place.chain = &view->table->chains[id];
 	return place;
@@ -112,7 +113,8 @@ struct csd_member *member_create(struct store *store)
 	member->resync_rate = FIRST_RESYNC_RATE;
 	pthread_mutex_init(&member->lock, NULL);
 	while (!member->incarnation)
-		arc4random_buf(&member->incarnation, sizeof(member->incarnation));
+		arc4random_buf(&member->incarnation,
+			       sizeof(member->incarnation));
 	return member;
 }
 
@@ -237,7 +239,8 @@ void member_heartbeat(struct csd_member *member,
 		lease_give_up(&member->lease, now);
 	else if (view->known && heartbeat->incarnation == answer->incarnation &&
 		 view_version(view) >= le64_to_cpu(heartbeat->table_version))
-		lease_take(&member->lease, now, le64_to_cpu(heartbeat->lease_stamp));
+		lease_take(&member->lease, now,
+			   le64_to_cpu(heartbeat->lease_stamp));
 	member->lease_ends_at = member->lease.ends_at;
 	answer->table_version = cpu_to_le64(view_version(view));
 	answer->stamp = cpu_to_le64(now);
@@ -252,7 +255,8 @@ void member_heartbeat(struct csd_member *member,
 void member_report(struct csd_member *member, enum rpc_report_kind kind,
 		   u32 chain, u32 version)
 {
-	u32 *versions = kind == RPC_REPORT_SYNCED ? member->synced : member->faulty;
+	u32 *versions = kind == RPC_REPORT_SYNCED ? member->synced :
+						    member->faulty;
 
 	pthread_mutex_lock(&member->lock);
 	versions[chain] = max_t(u32, versions[chain], version);

@@ -56,7 +56,8 @@ static void submit(struct mender *mender, u32 type, u64 address,
 		.type = type,
 		.inode = part_inode(mender->damage.part),
 		.chain = part_chain(mender->damage.part),
-		.chain_version = le32_to_cpu(mender->request.read.chunk.chain_version),
+		.chain_version =
+			le32_to_cpu(mender->request.read.chunk.chain_version),
 		.index = address / DISK_CHUNK_BLOCKS,
 		.offset = address % DISK_CHUNK_BLOCKS * DISK_BLOCK,
 		.stamp = mender->stamp,
@@ -74,15 +75,16 @@ static void stored(struct store_op *op)
 
 	/* If a write came between, the rest may still be damaged. */
 	if (op->status == RPC_E_STALE_GENERATION)
-		member_note_damage(mender->neighbours->member, mender->damage.part,
-				   mender->damage.address);
+		member_note_damage(mender->neighbours->member,
+				   mender->damage.part, mender->damage.address);
 	if (op->status) {
 		finish(mender);
 		return;
 	}
 	mender->neighbours->member->mended_blocks += mender->count;
-	log_info_ratelimited("inode %llu, chunk %llu: mended %u blocks from another replica",
-			     op->req.inode, op->req.index, mender->count);
+	log_info_ratelimited(
+		"inode %llu, chunk %llu: mended %u blocks from another replica",
+		op->req.inode, op->req.index, mender->count);
 	next_run(mender);
 }
 
@@ -113,14 +115,16 @@ static void donated(struct hop *hop, u32 status)
 	struct mender *mender = container_of(hop, struct mender, hop);
 
 	if (!status && complete_blocks(mender))
-		submit(mender, STORE_MEND, mender->start + mender->first, stored);
+		submit(mender, STORE_MEND, mender->start + mender->first,
+		       stored);
 	else
 		ask_next_donor(mender);
 }
 
 static bool ask(struct mender *mender, const struct chain *chain, u32 position)
 {
-	struct rpc_position at = disk_position(mender->start + mender->first, 0);
+	struct rpc_position at = disk_position(mender->start + mender->first,
+					       0);
 	struct rpc_read *read = &mender->request.read;
 	u32 id = part_chain(mender->damage.part);
 
@@ -151,10 +155,12 @@ static bool ask_any(struct mender *mender)
 	struct csd_place place = view_place(neighbours_view(mender->neighbours),
 					    part_chain(mender->damage.part));
 
-	while (place.chain && mender->next_donor < chain_nr_serving(place.chain)) {
+	while (place.chain &&
+	       mender->next_donor < chain_nr_serving(place.chain)) {
 		u32 position = mender->next_donor++;
 
-		if (position != place.position && ask(mender, place.chain, position))
+		if (position != place.position &&
+		    ask(mender, place.chain, position))
 			return true;
 	}
 	return false;
@@ -176,15 +182,18 @@ static void ask_next_donor(struct mender *mender)
 
 static bool is_damaged(const struct mender *mender, u32 block)
 {
-	return block < RPC_VERIFY_BLOCKS && mender->damaged[block / 8] >> block % 8 & 1;
+	return block < RPC_VERIFY_BLOCKS &&
+	       mender->damaged[block / 8] >> block % 8 & 1;
 }
 
 static void next_run(struct mender *mender)
 {
 	mender->first += mender->count;
-	while (mender->first < RPC_VERIFY_BLOCKS && !is_damaged(mender, mender->first))
+	while (mender->first < RPC_VERIFY_BLOCKS &&
+	       !is_damaged(mender, mender->first))
 		mender->first++;
-	for (mender->count = 0; is_damaged(mender, mender->first + mender->count);)
+	for (mender->count = 0;
+	     is_damaged(mender, mender->first + mender->count);)
 		mender->count++;
 	mender->next_donor = 0;
 	if (!mender->count || !ask_any(mender))
@@ -235,7 +244,8 @@ void mender_poke(struct mender *mender)
 			continue;
 		mender->is_busy = true;
 		neighbours->nr_busy++;
-		if (rio_buf_get(neighbours->loop, &mender->buf, STORE_SCRATCH_SIZE, verify))
+		if (rio_buf_get(neighbours->loop, &mender->buf,
+				STORE_SCRATCH_SIZE, verify))
 			verify(&mender->buf);
 	}
 }

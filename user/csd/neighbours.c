@@ -29,7 +29,8 @@ static bool is_as_in_table(const struct neighbour *neighbour,
 			   const struct chain_table *table, u32 store)
 {
 	return store < table->nr_stores &&
-	       !uuid_compare(neighbour->config.store, table->stores[store].uuid) &&
+	       !uuid_compare(neighbour->config.store,
+			     table->stores[store].uuid) &&
 	       addr_equal(&neighbour->config.addr, &table->stores[store].addr);
 }
 
@@ -57,7 +58,8 @@ const struct csd_view *neighbours_view(struct neighbours *neighbours)
 			link_cancel(&hop->call);
 	for (u32 i = 0; i < LAYOUT_STORES_MAX; i++)
 		if (neighbours->by_store[i] &&
-		    !is_as_in_table(neighbours->by_store[i], neighbours->view->table, i))
+		    !is_as_in_table(neighbours->by_store[i],
+				    neighbours->view->table, i))
 			forget(neighbours, i);
 	return neighbours->view;
 }
@@ -68,7 +70,8 @@ static struct neighbour *meet(struct neighbours *neighbours, u32 index)
 	struct neighbour *neighbour;
 
 	/* A greeting that expects no store would take any. */
-	if (index >= table->nr_stores || uuid_is_null(table->stores[index].uuid))
+	if (index >= table->nr_stores ||
+	    uuid_is_null(table->stores[index].uuid))
 		return NULL;
 	neighbour = calloc(1, sizeof(*neighbour));
 	if (!neighbour)
@@ -85,7 +88,8 @@ static void judge_failure(const struct hop *hop)
 {
 	struct neighbours *neighbours = hop->neighbours;
 	const struct neighbour *neighbour = neighbours->by_store[hop->store];
-	const struct link *link = neighbour ? neighbour->links[hop->lane] : NULL;
+	const struct link *link = neighbour ? neighbour->links[hop->lane] :
+					      NULL;
 
 	if (link && link_failing_ms(link) >= UNREACHABLE_MS &&
 	    member_set_unreachable(neighbours->member, hop->store, true))
@@ -100,13 +104,15 @@ static void hop_done(struct link_call *call, int error)
 	hop->neighbours->nr_busy--;
 	if (error && error != -ECANCELED)
 		judge_failure(hop);
-	hop->done(hop, error ? RPC_E_BUSY : le32_to_cpu(call->response->status));
+	hop->done(hop,
+		  error ? RPC_E_BUSY : le32_to_cpu(call->response->status));
 }
 
 bool hop_send(struct neighbours *neighbours, struct hop *hop, u32 lane)
 {
 	struct neighbour **neighbour = &neighbours->by_store[hop->store];
-	const struct chain *chain = view_place(neighbours->view, hop->chain).chain;
+	const struct chain *chain =
+		view_place(neighbours->view, hop->chain).chain;
 	struct link **link;
 
 	hop->version = chain ? chain->version : 0;
@@ -132,7 +138,8 @@ bool hop_send(struct neighbours *neighbours, struct hop *hop, u32 lane)
 void hop_encode(const struct neighbours *neighbours, struct rpc_file *request,
 		u32 type, u32 chain, u32 version)
 {
-	rpc_hdr_encode(&request->hdr, type, 0, neighbours->member->incarnation, 0);
+	rpc_hdr_encode(&request->hdr, type, 0, neighbours->member->incarnation,
+		       0);
 	request->chunk = (struct rpc_chunk){
 		.chain = cpu_to_le32(chain),
 		.chain_version = cpu_to_le32(version),

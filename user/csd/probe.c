@@ -86,7 +86,8 @@ void prober_poke(struct prober *prober)
 
 	if (!neighbours->stopping && !rio_timer_running(&prober->timer) &&
 	    member_next_unreachable(neighbours->member, 0) < LAYOUT_STORES_MAX)
-		rio_timer_start(neighbours->loop, &prober->timer, PROBE_INTERVAL_MS);
+		rio_timer_start(neighbours->loop, &prober->timer,
+				PROBE_INTERVAL_MS);
 }
 
 struct prober *prober_create(struct neighbours *neighbours)

@@ -115,7 +115,8 @@ bool store_resume(struct store_op *op, enum rpc_status status, u32 version)
 	bool is_current;
 
 	enter(queue);
-	is_current = status || store_is_current(op->store, op->req.chain, version);
+	is_current = status ||
+		     store_is_current(op->store, op->req.chain, version);
 	if (is_current)
 		store_mutate_resume(op, status);
 	queue->has_work = true;

@@ -37,9 +37,8 @@ static void renew_ticket(struct store_op *op)
 {
 	struct store *store = op->store;
 
-	index_get(&store->catalog.index, op->part,
-		  op->address + op->next_block, op->nr_blocks - op->next_block,
-		  op->blocks + op->next_block);
+	index_get(&store->catalog.index, op->part, op->address + op->next_block,
+		  op->nr_blocks - op->next_block, op->blocks + op->next_block);
 	op->mark = store->next_read_ticket++;
 	list_move_tail(&op->link, &store->reads);
 }

@@ -70,7 +70,7 @@ static int write_stable(int fd, const char *data, size_t len)
 	return fsync(fd) ? -errno : 0;
 }
 
-static int sync_dir(const char *path)
+int file_sync_dir(const char *path)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int ret;
@@ -105,7 +105,7 @@ int file_replace(const char *path, const void *data, size_t len)
 		unlink(draft);
 		return ret;
 	}
-	return sync_dir(dirname(draft));
+	return file_sync_dir(dirname(draft));
 }
 
 int file_write_zeros(int fd, off_t pos, size_t len)

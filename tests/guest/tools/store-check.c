@@ -162,7 +162,9 @@ static void check_damage_is_found(void)
 		if (chain)
 			piece = (struct client_verification){ .chain = chain };
 		while (!piece.done) {
-			CHECK_EQ(client_store_verify(client, 0, 5, &piece, NULL), 0);
+			CHECK_EQ(client_store_verify(client, 0, 5, &piece,
+						     NULL),
+				 0);
 			CHECK_EQ(piece.nr_damaged, 0);
 			nr_checked += piece.nr_checked;
 		}
