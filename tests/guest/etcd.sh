@@ -119,6 +119,40 @@ test_lease_ends_locks_after_a_fence() {
 	flock -n "$MNT/file" mkdir "$MNT/dir"
 }
 
+test_repair_fences_a_mount_that_is_cut_off() {
+	cluster_up 1 lease=$((6 * SLOWDOWN))
+	holding "$MNT/file" write:0:4096:1 fsync stop write:0:4096:2 fsync
+	stop_process "$(daemon_pid)"
+	wait_for 60 riofs fsck --repair "$CLUSTER/cluster"
+	kill -CONT "$(daemon_pid)"
+	assert_holder_is_fenced
+	umount "$MNT"
+	cluster_up
+	fileops "$MNT/file" open:d read:0:4096:1
+}
+
+test_a_signal_ends_the_wait_for_a_lock_without_it() {
+	local waiter
+
+	cluster_up
+	holding "$MNT/file" stop
+	python3 -IS -c 'import fcntl, os, signal, sys
+signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"interrupted") and sys.exit())
+fd = os.open(sys.argv[1], os.O_RDONLY)
+os.write(1, b"waiting ")
+fcntl.flock(fd, fcntl.LOCK_EX)' "$MNT/file" >said &
+	waiter=$!
+	wait_for 30 grep -q waiting said
+	wait_for 10 waits_for_daemon $waiter
+	assert_locked "$MNT/file"
+	stop_process "$(etcd_pid)"
+	wait_for 30 grep -q 'etcd does not answer' "$CLUSTER/mount.log"
+	kill -USR1 $waiter
+	wait_for 10 grep -q interrupted said
+	kill -CONT "$(etcd_pid)" "$PAUSED"
+	wait $waiter "$PAUSED"
+}
+
 test_locks_hold_across_mounts() {
 	cluster_up
 	mount_again slow fastpath=off

@@ -10,6 +10,8 @@
 #include "tests/unit/property.h"
 
 #define LINKS_MAX 64
+#define FORBIDDEN \
+	"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 #define POLL_MS 20
 
 /* The client's end, then etcd's. */
@@ -87,6 +89,10 @@ static void carry(struct relay *relay, struct link *link, int side)
 	ssize_t len = read(link->fds[side], data, sizeof(data));
 	enum relay_fault fault = RELAY_NONE;
 
+	if (len > 0 && relay->fault == RELAY_FORBID) {
+		send(link->fds[0], FORBIDDEN, strlen(FORBIDDEN), MSG_NOSIGNAL);
+		len = 0;
+	}
 	if (len <= 0 || relay->fault == RELAY_CUT || (side && link->doomed)) {
 		end_link(link);
 		return;

@@ -16,6 +16,7 @@ enum relay_fault {
 	/* The same, but the connection stays open and silent. */
 	RELAY_SWALLOW_REQUEST,
 	RELAY_CUT, /* closes whatever carries anything, until it is cleared */
+	RELAY_FORBID, /* or answers as a proxy does, with 403 */
 };
 
 struct relay {

@@ -12,6 +12,7 @@
 #include "user/meta/admin.h"
 #include "user/meta/format.h"
 #include "user/meta/kv.h"
+#include "user/meta/records.h"
 #include "user/meta/roll.h"
 
 #define KEY(text) (&(struct kv_key){ sizeof(text) - 1, text })
@@ -343,7 +344,26 @@ static void a_lapsed_mount_goes_on_unless_a_repair_came(void **state)
 	assert_ok(meta_become_mount(mount, &id));
 	assert_ok(meta_enrol(mount, 2));
 	assert_ok(change_after_lapse(mount, false, false));
+
+	/* A repair that has died leaves its record, and no hold. */
+	assert_ok(put(other, SOLE_KEY(RECORD_LOCK), sizeof(u64)));
+	assert_ok(change_after_lapse(mount, false, false));
 	meta_close(mount);
+}
+
+static void a_refused_renewal_ends_the_wait(void **state)
+{
+	start("");
+	close_kv(&kv);
+	relayed.mount.lease_ms = 2000;
+	assert_ok(kv_open(&relayed, false, &kv, NULL));
+	assert_ok(kv->engine->hold(kv, 1));
+	relay.fault = RELAY_FORBID;
+	assert_soon(!other->engine->held(other, 1));
+	kv_limit_wait(10000);
+	assert_int_equal(kv->engine->hold(kv, 2), -EPROTO);
+	relay.fault = RELAY_NONE;
+	assert_soon(!kv->engine->hold(kv, 2));
 }
 
 static struct kv_key numbered(u32 number)
@@ -699,6 +719,7 @@ int main(int argc, char **argv)
 		etcd_test(an_heir_can_end_holds),
 		etcd_test(an_heir_can_end_commits),
 		etcd_test(a_lapsed_mount_goes_on_unless_a_repair_came),
+		etcd_test(a_refused_renewal_ends_the_wait),
 		etcd_test(a_long_range_is_one_snapshot_or_fails),
 		etcd_test(history_is_compacted),
 		etcd_test(a_full_etcd_refuses_exactly_and_stays_readable),

@@ -3,6 +3,7 @@
 #include "user/check/check.h"
 #include "user/check/chunks.h"
 #include "user/meta/admin.h"
+#include "user/meta/roll.h"
 #include "user/servers/recover.h"
 
 struct fsck {
@@ -75,6 +76,28 @@ static int open_fleet(struct fsck *fsck, const struct config *config,
 	return ret ?: fleet_open(&fsck->fleet, config, meta, err);
 }
 
+/* With leases, a mount that has lost its hold may still be writing. */
+static void fence_expelled(struct fsck *fsck)
+{
+	struct client *client = fsck->fleet.client;
+	struct meta *meta = fsck->audit.meta;
+	struct meta_remains left;
+	int ret = 0;
+
+	if (!client || fleet_first_down(&fsck->fleet))
+		return;
+	for (u64 mount = 0; !ret && !meta_next_mount(meta, mount, &mount);)
+		if (!meta_judge_mount(meta, mount, &left) && left.origin)
+			ret = client_fence(client, left.origin, NULL) ?:
+				      client_fence(client,
+						   fast_origin(left.origin),
+						   NULL);
+	if (ret)
+		audit_note(&fsck->audit, FINDING("servers"), -ECANCELED,
+			   "cannot fence a mount that is cut off: %s",
+			   strerror(-ret));
+}
+
 static int run(struct fsck *fsck, const struct config *config, bool repair)
 {
 	struct audit *audit = &fsck->audit;
@@ -84,6 +107,8 @@ static int run(struct fsck *fsck, const struct config *config, bool repair)
 	if (open_fleet(fsck, config, repair, &why))
 		audit_note(audit, FINDING("servers"), -ECANCELED, "%s",
 			   why.text);
+	if (repair && config->etcd.name)
+		fence_expelled(fsck);
 	audit->high_water = fsck->fleet.high_water;
 	ret = repair ? run_pass(fsck, true) : 0;
 	ret = ret ?: run_pass(fsck, false);

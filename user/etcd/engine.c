@@ -181,6 +181,7 @@ static const struct kv_engine etcd_engine = {
 	.hold = etcd_hold,
 	.release = etcd_release,
 	.held = etcd_held,
+	.others_hold = etcd_others_hold,
 	.holds_fd = etcd_holds_fd,
 	.close = etcd_close,
 };

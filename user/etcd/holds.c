@@ -51,7 +51,7 @@ struct etcd_holds {
 	struct lease
 		pending; /* the tender's: the next, until it has all keys */
 	u64 ended_lease; /* etcd has said so */
-	int refusal; /* of the last lease that we asked for */
+	int refusal; /* of the last lease or renewal that we asked for */
 	bool incomplete; /* etcd lacks some that count as taken */
 	u64 trusted_from_ms;
 };
@@ -194,8 +194,9 @@ void etcd_release(struct kv *kv, u64 id)
 }
 
 /* Our own keys do not count: they may only be waiting for their deletion. */
-static bool others_have(struct etcd_store *store, u64 id)
+int etcd_others_hold(struct kv *kv, u64 id)
 {
+	struct etcd_store *store = to_store(kv);
 	__be64 borders[][2] = {
 		{ htobe64(id), 0 },
 		{ htobe64(id), htobe64(store->session) },
@@ -205,6 +206,7 @@ static bool others_have(struct etcd_store *store, u64 id)
 	struct request request = {};
 	struct json_object *reply;
 	bool found = false;
+	int ret;
 
 	request_add(&request, "{\"success\":[");
 	for (size_t i = 0; i < ARRAY_SIZE(borders); i += 2) {
@@ -217,8 +219,9 @@ static bool others_have(struct etcd_store *store, u64 id)
 		request_add(&request, "}},");
 	}
 	request_add(&request, "]}");
-	if (gateway_call(store->gateway, "kv/txn", &request, &reply))
-		return true;
+	ret = gateway_call(store->gateway, "kv/txn", &request, &reply);
+	if (ret)
+		return ret;
 	for (size_t i = 0; i < ARRAY_SIZE(borders) / 2; i++) {
 		struct json_object *range =
 			reply_field(reply_item(reply, "responses", i),
@@ -253,7 +256,8 @@ bool etcd_held(struct kv *kv, u64 id)
 	struct etcd_store *store = to_store(kv);
 
 	return is_ours_or_in_doubt(store->holds, id) ||
-	       others_have(store, id) || is_ours_or_in_doubt(store->holds, id);
+	       etcd_others_hold(kv, id) ||
+	       is_ours_or_in_doubt(store->holds, id);
 }
 
 int etcd_holds_fd(struct kv *kv)
@@ -358,6 +362,12 @@ static int readmit(struct etcd_store *store)
 	return ret;
 }
 
+/* Whoever waits for the lease gets an error that waiting will not end. */
+static void note_answer(struct etcd_holds *holds, int ret)
+{
+	holds->refusal = ret == -ETIMEDOUT || ret == ETCD_NO_LEASE ? 0 : ret;
+}
+
 /* A put that comes late must not move a key to a lease that nobody renews. */
 static int replace_lease(struct etcd_store *store)
 {
@@ -374,7 +384,7 @@ static int replace_lease(struct etcd_store *store)
 	ret = ret ?: readmit(store);
 	if (ret == ETCD_NO_LEASE)
 		lease->id = 0;
-	holds->refusal = ret == -ETIMEDOUT || ret == ETCD_NO_LEASE ? 0 : ret;
+	note_answer(holds, ret);
 	if (ret)
 		return ret;
 	if (holds->lease.id) {
@@ -399,6 +409,7 @@ static int renew(struct etcd_store *store)
 	pthread_mutex_unlock(&holds->lock);
 	ret = lease_renew(store->gateway, &lease);
 	pthread_mutex_lock(&holds->lock);
+	note_answer(holds, ret);
 	if (ret == ETCD_NO_LEASE)
 		holds->ended_lease = lease.id;
 	if (ret)

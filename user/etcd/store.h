@@ -71,6 +71,7 @@ void etcd_holds_stop(struct etcd_store *store);
 int etcd_hold(struct kv *kv, u64 id);
 void etcd_release(struct kv *kv, u64 id);
 bool etcd_held(struct kv *kv, u64 id);
+int etcd_others_hold(struct kv *kv, u64 id);
 int etcd_holds_fd(struct kv *kv);
 
 /* A process that has had holds makes no change while they may have lapsed. */

@@ -21,8 +21,15 @@ static u64 lock_hold(__le64 id)
 	return MOUNTS_HOLD | (le64_to_cpu(id) & LOCK_ID_MASK) | 1;
 }
 
+typedef int held_fn(struct kv *kv, u64 id);
+
+static int may_be_held(struct kv *kv, u64 id)
+{
+	return kv->engine->held(kv, id);
+}
+
 /* Outside any transaction, where a damaged record would fail it for good. */
-static int check_unlocked(struct kv *kv, u64 *revision)
+static int check_unlocked(struct kv *kv, held_fn *held, u64 *revision)
 {
 	struct kv_value value = {};
 	int ret = kv->engine->get(kv, SOLE_KEY(RECORD_LOCK), &value);
@@ -30,7 +37,8 @@ static int check_unlocked(struct kv *kv, u64 *revision)
 
 	if (!ret && value.len == sizeof(id)) {
 		memcpy(&id, value.data, sizeof(id));
-		if (kv->engine->held(kv, lock_hold(id)))
+		ret = held(kv, lock_hold(id));
+		if (ret > 0)
 			ret = -EBUSY;
 	}
 	*revision = value.revision;
@@ -44,7 +52,7 @@ static int put_lock(struct kv *kv, __le64 id)
 		{ KV_COMPARE, *SOLE_KEY(RECORD_LOCK), {} },
 		{ KV_PUT, *SOLE_KEY(RECORD_LOCK), { &id, sizeof(id), 0 } },
 	};
-	int ret = check_unlocked(kv, &ops[0].value.revision);
+	int ret = check_unlocked(kv, may_be_held, &ops[0].value.revision);
 
 	if (ret == -EUCLEAN)
 		return kv->engine->commit(kv, ops + 1, 1);
@@ -79,12 +87,18 @@ static int take_sole(struct kv *kv)
 	return ret;
 }
 
-int access_check_unlocked(struct kv *kv)
+static int check_open(struct kv *kv, held_fn *held)
 {
 	u64 revision;
-	int ret = check_unlocked(kv, &revision);
+	int ret = check_unlocked(kv, held, &revision);
 
 	return ret == -EUCLEAN ? 0 : ret;
+}
+
+/* A sole user whose hold has lapsed too is fragile, so there is no doubt. */
+int access_check_after_lapse(struct kv *kv)
+{
+	return check_open(kv, kv->engine->others_hold);
 }
 
 int access_take(struct kv *kv, enum meta_access access)
@@ -94,7 +108,7 @@ int access_take(struct kv *kv, enum meta_access access)
 	if (access == META_SOLE)
 		return take_sole(kv);
 	ret = access == META_SHARED ? kv->engine->hold(kv, MOUNTS_HOLD) : 0;
-	return ret ?: access_check_unlocked(kv);
+	return ret ?: check_open(kv, may_be_held);
 }
 
 static int refuse_key(void *arg, const struct kv_key *key,
@@ -106,7 +120,7 @@ static int refuse_key(void *arg, const struct kv_key *key,
 int access_check_vacant(struct kv *kv)
 {
 	u64 revision;
-	int ret = check_unlocked(kv, &revision);
+	int ret = check_unlocked(kv, may_be_held, &revision);
 
 	if (ret || revision)
 		return ret ?: -EINPROGRESS;

@@ -14,7 +14,7 @@
 int access_take(struct kv *kv, enum meta_access access);
 
 /* -EBUSY if a repair or a load runs. */
-int access_check_unlocked(struct kv *kv);
+int access_check_after_lapse(struct kv *kv);
 
 /* Returns 0 if @kv is empty, -EINPROGRESS if a load has begun, or -EUCLEAN. */
 int access_check_vacant(struct kv *kv);

@@ -83,6 +83,8 @@ struct kv_engine {
 	int (*hold)(struct kv *kv, u64 id);
 	void (*release)(struct kv *kv, u64 id);
 	bool (*held)(struct kv *kv, u64 id);
+	/* With leases: whether the store has another's now. 1, 0 or an error. */
+	int (*others_hold)(struct kv *kv, u64 id);
 	/* For kv_keep_holds(). */
 	int (*holds_fd)(struct kv *kv);
 	void (*close)(struct kv *kv);

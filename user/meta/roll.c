@@ -158,7 +158,7 @@ int meta_leave_roll(struct meta *meta)
 int roll_readmit(void *arg)
 {
 	struct meta *meta = arg;
-	int ret = access_check_unlocked(meta->kv);
+	int ret = access_check_after_lapse(meta->kv);
 
 	if (ret == -EBUSY) {
 		log_error(
@@ -172,12 +172,17 @@ int roll_readmit(void *arg)
 
 void roll_expel_all(struct meta *meta)
 {
-	for (u64 mount = 0;
-	     meta->leased && !meta_next_mount(meta, mount, &mount);) {
-		struct kv_op op = { KV_PUT,
-				    *INODE_KEY(RECORD_EXPELLED, mount),
-				    {} };
+	int ret = meta->leased ? 0 : -ENOENT;
 
-		meta->kv->engine->commit(meta->kv, &op, 1);
+	for (u64 mount = 0; !ret;) {
+		struct kv_op op = { .type = KV_PUT };
+
+		ret = meta_next_mount(meta, mount, &mount);
+		op.key = *INODE_KEY(RECORD_EXPELLED, mount);
+		ret = ret ?: meta->kv->engine->commit(meta->kv, &op, 1);
 	}
+	if (ret != -ENOENT)
+		log_warn(
+			"cannot expel the mounts that are cut off: %s; make sure that none is left",
+			strerror(-ret));
 }

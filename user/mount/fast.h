@@ -7,15 +7,6 @@
 #include "user/mount/datapath.h"
 
 /*
- * kio.ko's origin, given the daemon's, which is not 1. It keeps it through a
- * takeover, so a dead mount is fenced by fencing both.
- */
-static inline u64 fast_origin(u64 daemon_origin)
-{
-	return daemon_origin ^ 1;
-}
-
-/*
  * Loads the module if it must. @origin is the daemon's. @err says why the fast
  * path cannot be had.
  */

@@ -140,7 +140,26 @@ static bool has_news(void *arg)
 	return any;
 }
 
-/* These two drop the lock meanwhile. The first returns 1 to wait on. */
+/* These three drop the lock meanwhile. This one returns as lock_try() does. */
+static int take_if_free(struct lock_queue *queue, struct waiter *waiter,
+			struct meta_lock *found)
+{
+	int ret;
+
+	pthread_mutex_unlock(&queue->lock);
+	ret = lock_look(queue->fs, waiter->node, &waiter->want, found);
+	pthread_mutex_lock(&queue->lock);
+	if (!ret) {
+		waiter->uncertain = true;
+		pthread_mutex_unlock(&queue->lock);
+		ret = lock_try(queue->fs, waiter->node, &waiter->want, found);
+		pthread_mutex_lock(&queue->lock);
+	}
+	waiter->uncertain &= ret == -EINTR;
+	return ret;
+}
+
+/* Returns 1 to wait on. */
 static int try_again(struct lock_queue *queue, struct waiter *waiter)
 {
 	struct meta_lock found;
@@ -148,11 +167,7 @@ static int try_again(struct lock_queue *queue, struct waiter *waiter)
 
 	waiter->due_ms = clock_now_ms() + waiter->pause_ms;
 	waiter->pause_ms = min_t(u32, 2 * waiter->pause_ms, POLL_MAX_MS);
-	waiter->uncertain = true;
-	pthread_mutex_unlock(&queue->lock);
-	ret = lock_try(queue->fs, waiter->node, &waiter->want, &found);
-	pthread_mutex_lock(&queue->lock);
-	waiter->uncertain = ret == -EINTR;
+	ret = take_if_free(queue, waiter, &found);
 	if (ret <= 0 || !waiter->due_ms)
 		return ret == -EINTR ? 1 : ret;
 	waiter->blocked = true;

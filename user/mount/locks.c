@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "user/meta/kv.h"
 #include "user/mount/file.h"
 #include "user/mount/intents.h"
 #include "user/mount/lock_queue.h"
@@ -12,6 +13,7 @@
 /* The kernel sends the RELEASE of a file only after close() has returned. */
 #define RELEASE_GRACE_MS 500
 #define RELEASE_POLL_US 2000
+#define LATE_FLUSH_POLL_US 20000
 
 typedef int lock_fn(struct fs *fs, struct node *node,
 		    const struct meta_lock *want, struct meta_lock *found);
@@ -53,6 +55,33 @@ static void take_back(struct fs *fs, struct node *node, struct meta_lock lock)
 	lock_queue_wake(fs, node);
 }
 
+/* A new process can have the owner's id of one whose locks are about to go. */
+static int outlast_late_flushes(struct node *node)
+{
+	int ret = 0;
+
+	while (!ret && node->late_flushes) {
+		usleep(LATE_FLUSH_POLL_US);
+		ret = kv_check_patience();
+	}
+	return ret;
+}
+
+static int note_blocker(struct fs *fs, int ret, const struct meta_lock *found)
+{
+	if (ret > 0 && found->mount != fs->mount_id)
+		collector_suspect(fs, found->mount);
+	return ret;
+}
+
+int lock_look(struct fs *fs, struct node *node, const struct meta_lock *want,
+	      struct meta_lock *found)
+{
+	return note_blocker(fs,
+			    meta_test_lock(fs->meta, node->ino, want, found),
+			    found);
+}
+
 int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 	     struct meta_lock *found)
 {
@@ -63,12 +92,10 @@ int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 	if (!had && want->type == F_UNLCK)
 		return 0;
 	/* Also before taking one, since a dirty page cannot be dropped. */
-	ret = file_publish(fs, node);
+	ret = outlast_late_flushes(node) ?: file_publish(fs, node);
 	ret = ret ?: meta_set_lock(fs->meta, node->ino, want, found);
-	if (ret > 0 && found->mount != fs->mount_id)
-		collector_suspect(fs, found->mount);
 	if (ret)
-		return ret;
+		return note_blocker(fs, ret, found);
 	if (yields)
 		lock_queue_wake(fs, node);
 	ret = want->type == F_UNLCK ? 0 : revalidate(fs, node);
@@ -101,16 +128,10 @@ int lock_take(struct fs *fs, struct node *node, const struct meta_lock *want,
 	return outlast_closes(fs, node, lock_try, want, found);
 }
 
-static int look(struct fs *fs, struct node *node, const struct meta_lock *want,
-		struct meta_lock *found)
-{
-	return meta_test_lock(fs->meta, node->ino, want, found);
-}
-
 int lock_test(struct fs *fs, struct node *node, const struct meta_lock *want,
 	      struct meta_lock *found)
 {
-	return outlast_closes(fs, node, look, want, found);
+	return outlast_closes(fs, node, lock_look, want, found);
 }
 
 int locks_flush(struct fs *fs, struct node *node, u64 owner, u64 handle)

@@ -14,7 +14,11 @@
 int lock_try(struct fs *fs, struct node *node, const struct meta_lock *want,
 	     struct meta_lock *found);
 
-/* The same, and as fcntl(F_GETLK), for callers who will not try again. */
+/* The same result, but it takes nothing, and so waits for no server. */
+int lock_look(struct fs *fs, struct node *node, const struct meta_lock *want,
+	      struct meta_lock *found);
+
+/* Those two, for callers who will not try again. */
 int lock_take(struct fs *fs, struct node *node, const struct meta_lock *want,
 	      struct meta_lock *found);
 int lock_test(struct fs *fs, struct node *node, const struct meta_lock *want,

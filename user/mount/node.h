@@ -79,6 +79,9 @@ struct node {
 	u64 dropped_version; /* and the last for which a lock dropped our pages */
 	struct meta_inode *seen; /* its record as last read, while attached */
 
+	/* Closes that have been answered, and have yet to end their locks. */
+	_Atomic u32 late_flushes;
+
 	struct slow_file *slow; /* the slow path's, while attached */
 };
 

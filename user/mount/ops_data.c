@@ -94,6 +94,21 @@ static void op_tmpfile(fuse_req_t req, fuse_ino_t dir, mode_t mode,
 	op_create(req, dir, NULL, mode, fi);
 }
 
+/* The task is gone, but another may keep the open file and so its locks. */
+static void flush_behind_reply(fuse_req_t req, fuse_ino_t ino,
+			       const struct fuse_file_info *fi, int error)
+{
+	struct fs *fs = fuse_req_userdata(req);
+	struct node *node = node_find(&fs->nodes, ino);
+
+	node->late_flushes++;
+	fuse_reply_err(req, -error);
+	patience_of_mount(fs);
+	locks_flush(fs, node, fi->lock_owner, fi->fh);
+	node->late_flushes--;
+	node_put(&fs->nodes, node);
+}
+
 /* Closing any descriptor ends its process's fcntl locks, a reader's too. */
 static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 {
@@ -107,12 +122,10 @@ static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *fi)
 		error = file_sync(fs, node, DATA_WRITEBACK);
 	if (error != -EINTR)
 		ret = locks_flush(fs, node, fi->lock_owner, fi->fh);
-	fuse_reply_err(req, -(error ?: ret));
-	/* The task is gone, but another may keep the open file and so its locks. */
-	if (ret == -EINTR) {
-		patience_of_mount(fs);
-		handle_flush(fs, ino, fi->fh, fi->lock_owner);
-	}
+	if (ret == -EINTR)
+		flush_behind_reply(req, ino, fi, error ?: ret);
+	else
+		fuse_reply_err(req, -(error ?: ret));
 }
 
 static void op_fsync(fuse_req_t req, fuse_ino_t ino, int datasync,

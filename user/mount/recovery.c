@@ -5,7 +5,6 @@
 
 #include "user/meta/locks.h"
 #include "user/meta/roll.h"
-#include "user/mount/fast.h"
 #include "user/mount/intents.h"
 #include "user/util/log.h"
 
