@@ -19,6 +19,7 @@
 
 #define READ_BLOCKS 4
 #define READS_MAX 4
+#define SEED_CHAIN 1
 
 struct setup {
 	u8 flags;
@@ -137,7 +138,8 @@ static u64 digest(const struct catalog *catalog)
 		sum += digest_node(&file->node, &file->generation, sizeof(u64));
 	for_each_node(span, &index->spans)
 		sum += digest_node(&span->node, span->blocks,
-				   span->nr_blocks * sizeof(*span->blocks));
+				   span->nr_blocks * sizeof(*span->blocks)) +
+		       digest_node(&span->node, &span->stamp, sizeof(u64));
 	return sum;
 }
 
@@ -172,7 +174,7 @@ static void check_index(const struct store *store, u32 data_places)
 		require(span->nr_blocks && span->nr_blocks <= SPAN_BLOCKS);
 		require(span->blocks[span->nr_blocks - 1].len);
 		require(span->node.subkey < DISK_ADDRESS_MAX);
-		require(span->node.key <= index->inode_high_water);
+		require(part_inode(span->node.key) <= index->inode_high_water);
 		for (u32 i = 0; i < span->nr_blocks; i++) {
 			const struct block *block = &span->blocks[i];
 
@@ -222,7 +224,8 @@ static void read_span(struct store *store, const struct index_span *span)
 	u64 address = span->node.subkey + span->nr_blocks - 1;
 	struct rpc_request req = {
 		.type = RPC_READ,
-		.inode = span->node.key,
+		.inode = part_inode(span->node.key),
+		.chain = part_chain(span->node.key),
 		.index = address / DISK_CHUNK_BLOCKS,
 		.len = READ_BLOCKS * DISK_BLOCK,
 		.flags = RPC_IO_CHECKSUM,
@@ -358,14 +361,19 @@ static void seed_head(struct setup setup, enum disk_state state)
 
 static void seed_record(enum record_type type, u32 payload_size, u64 value)
 {
+	bool has_blocks = type == RECORD_BLOCKS || type == RECORD_SPAN;
 	struct record record = {};
 
 	record_init(&record, type, payload_size);
 	record.head.client = cpu_to_le64(1);
-	record.head.inode = cpu_to_le64(2);
-	record.head.address = cpu_to_le64(type == RECORD_TRUNCATE);
+	record.head.sequence = cpu_to_le64(type);
+	record.head.inode = cpu_to_le64(disk_part(SEED_CHAIN, 2));
+	if (type == RECORD_TRUNCATE)
+		record.head.address = cpu_to_le64(1);
+	else if (type == RECORD_CHAIN || type == RECORD_FORGET)
+		record.head.address = cpu_to_le64(SEED_CHAIN);
 	record.head.value = cpu_to_le64(value);
-	for (u32 i = 0; type == RECORD_BLOCKS && i < READ_BLOCKS; i++) {
+	for (u32 i = 0; has_blocks && i < READ_BLOCKS; i++) {
 		struct block block = {
 			.place = i,
 			.len = DISK_BLOCK,
@@ -397,6 +405,17 @@ void seed_store(void)
 	seed_record(RECORD_BLOCKS, blocks, 0);
 	seed_record(RECORD_CHAIN, 0, 2);
 	seed_record(RECORD_DELETE, 0, 6);
+
+	/* What a replica's catching up leaves. */
+	seed_head((struct setup){ ALL_STABLE, READ_BLOCKS, 0 }, DISK_RUNNING);
+	seed_record(RECORD_BLOCKS, blocks, 0);
+	seed_record(RECORD_FORGET, 0, 0);
+	seed_record(RECORD_SPAN, blocks, 7);
+	seed_record(RECORD_GENERATION, 0, 0);
+
+	seed_head((struct setup){ ALL_STABLE, READ_BLOCKS, 0 }, DISK_RUNNING);
+	seed_record(RECORD_SPAN, blocks, 7);
+	seed_record(RECORD_DROP, 0, 0);
 
 	seed_head((struct setup){ ALL_STABLE, 0, 0 }, DISK_SYNC_FAILED);
 	seed_record(RECORD_CLIENT, RPC_SLOTS * sizeof(__le64), 0);
