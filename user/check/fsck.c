@@ -88,10 +88,8 @@ static void fence_expelled(struct fsck *fsck)
 		return;
 	for (u64 mount = 0; !ret && !meta_next_mount(meta, mount, &mount);)
 		if (!meta_judge_mount(meta, mount, &left) && left.origin)
-			ret = client_fence(client, left.origin, NULL) ?:
-				      client_fence(client,
-						   fast_origin(left.origin),
-						   NULL);
+			ret = client_fence_mount(client, left.origin, NULL,
+						 NULL);
 	if (ret)
 		audit_note(&fsck->audit, FINDING("servers"), -ECANCELED,
 			   "cannot fence a mount that is cut off: %s",

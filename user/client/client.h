@@ -176,15 +176,20 @@ int client_seek(struct client *client, const struct client_file *file, u64 pos,
 int client_file_blocks(struct client *client, const struct client_file *file,
 		       u64 size, u64 *blocks);
 
+/* kio.ko's origin, given the daemon's, which is not 1. A takeover keeps it. */
+static inline u64 fast_origin(u64 daemon_origin)
+{
+	return daemon_origin ^ 1;
+}
+
 /*
- * From now on every chain, or each of @file's, refuses the mutations of @origin,
- * and none that it has taken is still under way. Repeatable.
+ * From now on each of @file's chains, or with NULL every chain, refuses the
+ * mutations of the daemon @origin and of its kio.ko, and none that it has taken
+ * is still under way. Repeatable.
  */
-int client_fence(struct client *client, u64 origin,
-		 struct client_cancel *cancel);
-int client_fence_file(struct client *client, u64 origin,
-		      const struct client_file *file,
-		      struct client_cancel *cancel);
+int client_fence_mount(struct client *client, u64 origin,
+		       const struct client_file *file,
+		       struct client_cancel *cancel);
 
 /*
  * The client_store_*() calls address one store, by its index in the table, and

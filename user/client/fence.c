@@ -38,9 +38,8 @@ static bool fence_next(struct call *call, struct request *request)
 	return true;
 }
 
-int client_fence_file(struct client *client, u64 origin,
-		      const struct client_file *file,
-		      struct client_cancel *cancel)
+static int fence(struct client *client, u64 origin,
+		 const struct client_file *file, struct client_cancel *cancel)
 {
 	static const struct call_ops ops = {
 		.window = FENCE_WINDOW,
@@ -56,8 +55,10 @@ int client_fence_file(struct client *client, u64 origin,
 	return client_run(client, &op.call);
 }
 
-int client_fence(struct client *client, u64 origin,
-		 struct client_cancel *cancel)
+int client_fence_mount(struct client *client, u64 origin,
+		       const struct client_file *file,
+		       struct client_cancel *cancel)
 {
-	return client_fence_file(client, origin, NULL, cancel);
+	return fence(client, origin, file, cancel) ?:
+		       fence(client, fast_origin(origin), file, cancel);
 }

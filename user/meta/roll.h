@@ -17,15 +17,6 @@
  */
 int meta_enrol(struct meta *meta, u64 origin);
 
-/*
- * kio.ko's origin, given the daemon's, which is not 1. It keeps it through a
- * takeover, so a dead mount is fenced by fencing both.
- */
-static inline u64 fast_origin(u64 daemon_origin)
-{
-	return daemon_origin ^ 1;
-}
-
 /* How often this process's holds have run out, and been taken again. */
 u32 meta_lapses(struct meta *meta);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "proto/kio/args.h"
-#include "user/meta/roll.h"
+#include "user/client/client.h"
 #include "user/mount/fast_keys.h"
 #include "user/util/log.h"
 

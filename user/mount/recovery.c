@@ -18,9 +18,8 @@ static int fence_everywhere(struct fs *fs, u64 origin)
 {
 	if (collector_misses_servers(fs))
 		return -EHOSTDOWN;
-	return client_fence(fs->client, origin, collector_cancel(fs)) ?:
-		       client_fence(fs->client, fast_origin(origin),
-				    collector_cancel(fs));
+	return client_fence_mount(fs->client, origin, NULL,
+				  collector_cancel(fs));
 }
 
 /* So that a server that is down holds up only its own files. */
@@ -39,9 +38,8 @@ static int fence_on_file(struct fs *fs, const struct estate *estate, u64 ino)
 	if (drop_dead_stripes(fs, &inode.layout))
 		return -EHOSTDOWN;
 	file.generation = inode.generation;
-	return client_fence_file(fs->client, origin, &file, collector_cancel(fs)) ?:
-		       client_fence_file(fs->client, fast_origin(origin), &file,
-					 collector_cancel(fs));
+	return client_fence_mount(fs->client, origin, &file,
+				  collector_cancel(fs));
 }
 
 /* Takes the size from the chunks, if the dead mount has written behind it. */
