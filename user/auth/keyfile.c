@@ -2,7 +2,6 @@
 #include "user/auth/keyfile.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
@@ -247,7 +246,7 @@ static int publish(const char *path, const struct rpc_keyring *ring,
 	if (!ret && (old ? rename(draft, path) : link(draft, path)))
 		ret = -errno;
 	unlink(draft);
-	return ret ?: file_sync_dir(dirname(draft));
+	return ret ?: file_sync_parent(path);
 }
 
 int keyfile_create(const char *path, const struct rpc_keyring *ring,

@@ -23,6 +23,7 @@
 #include "user/meta/kv.h"
 #include "user/meta/reserve.h"
 #include "user/util/crc32c.h"
+#include "user/util/file.h"
 #include "user/util/log.h"
 
 #define ENVELOPE_VERSION 1
@@ -667,19 +668,6 @@ static int explain(const char *path, int code, struct error *err)
 }
 
 /* Makes a new file's name stable. */
-static int sync_directory(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	char *name = slash ? strndup(path, slash - path + 1) : strdup(".");
-	int fd = name ? open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	int ret = fd < 0 || fsync(fd) ? errno : 0;
-
-	if (fd >= 0)
-		close(fd);
-	free(name);
-	return ret;
-}
-
 static int open_store(const char *path, bool is_new, bool scratch,
 		      struct kv **kv, struct error *err)
 {
@@ -696,7 +684,7 @@ static int open_store(const char *path, bool is_new, bool scratch,
 	group_init(&db->writers, do_jobs);
 	ret = open_env(db, path, scratch);
 	if (!ret && is_new)
-		ret = sync_directory(path);
+		ret = -file_sync_parent(path);
 	if (ret) {
 		lmdb_close(&db->kv);
 		return explain(path, ret, err);

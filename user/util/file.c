@@ -70,11 +70,14 @@ static int write_stable(int fd, const char *data, size_t len)
 	return fsync(fd) ? -errno : 0;
 }
 
-int file_sync_dir(const char *path)
+int file_sync_parent(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int ret;
+	char copy[PATH_MAX];
+	int fd, ret;
 
+	if (snprintf(copy, sizeof(copy), "%s", path) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
 	ret = fsync(fd) ? -errno : 0;
@@ -105,7 +108,7 @@ int file_replace(const char *path, const void *data, size_t len)
 		unlink(draft);
 		return ret;
 	}
-	return file_sync_dir(dirname(draft));
+	return file_sync_parent(path);
 }
 
 int file_write_zeros(int fd, off_t pos, size_t len)

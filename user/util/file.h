@@ -18,8 +18,8 @@ int file_read(const char *path, size_t max, char **data, size_t *len);
  */
 int file_replace(const char *path, const void *data, size_t len);
 
-/* Makes the directory's entries stable. */
-int file_sync_dir(const char *path);
+/* Makes the entries of the directory that holds @path stable. */
+int file_sync_parent(const char *path);
 
 /* A failure may leave a part written. */
 int file_write_zeros(int fd, off_t pos, size_t len);
