@@ -667,7 +667,6 @@ static int explain(const char *path, int code, struct error *err)
 			 mdb_strerror(code));
 }
 
-/* Makes a new file's name stable. */
 static int open_store(const char *path, bool is_new, bool scratch,
 		      struct kv **kv, struct error *err)
 {
