@@ -8,28 +8,21 @@
 #include <unistd.h>
 
 #include "proto/base.h"
-
-static int open_directory(const struct draft *draft, int flags)
-{
-	char copy[PATH_MAX];
-
-	return open(dirname(strcpy(copy, draft->path)), flags | O_CLOEXEC,
-		    0600);
-}
+#include "user/util/file.h"
 
 /* Without a name if it can be, so that even a kill leaves nothing behind. */
 static int open_temporary(struct draft *draft)
 {
 	char copy[PATH_MAX];
+	const char *dir = dirname(strcpy(copy, draft->path));
 	int fd;
 
-	if (snprintf(draft->temporary, PATH_MAX, "%s/.riofs-%08x%08x",
-		     dirname(strcpy(copy, draft->path)), arc4random(),
-		     arc4random()) >= PATH_MAX) {
+	if (snprintf(draft->temporary, PATH_MAX, "%s/.riofs-%08x%08x", dir,
+		     arc4random(), arc4random()) >= PATH_MAX) {
 		errno = ENAMETOOLONG;
 		return -1;
 	}
-	fd = open_directory(draft, O_TMPFILE | O_WRONLY);
+	fd = open(dir, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 	if (fd >= 0)
 		return fd;
 	fd = open(draft->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -78,21 +71,14 @@ static int give_name(struct draft *draft)
 
 int draft_publish(struct draft *draft)
 {
-	int dir, ret;
+	int ret;
 
 	if (fflush(draft->file))
 		return -errno;
 	if (!*draft->path)
 		return 0;
 	ret = fsync(fileno(draft->file)) ? -errno : give_name(draft);
-	if (ret)
-		return ret;
-	dir = open_directory(draft, O_RDONLY | O_DIRECTORY);
-	if (dir < 0)
-		return -errno;
-	ret = fsync(dir) ? -errno : 0;
-	close(dir);
-	return ret;
+	return ret ?: file_sync_parent(draft->path);
 }
 
 void draft_close(struct draft *draft)
