@@ -35,6 +35,7 @@ set_option() {
 	--device) DEVICE=$(one_of "$1" "$2" rxe siw rxe-mended) ;;
 	--append) APPEND+=("$2") ;;
 	--guests) GUESTS=$(number "$1" "$2" 1 $MAX_GUESTS) ;;
+	--links) LINKS=$(number "$1" "$2" 1 2) ;;
 	--cpus) CPUS=$(number "$1" "$2" 1 $MAX_CPUS) ;;
 	--memory) MEMORY=$(size "$1" "$2" $MIN_MEMORY $MAX_MEMORY) ;;
 	--disk) add_disk "$2" ;;
@@ -53,7 +54,7 @@ set_option() {
 }
 
 parse_options() {
-	GUESTS=1 CPUS='' MEMORY=2048 TIMEOUT=900 SHARE='' SCRIPT_ENV=()
+	GUESTS=1 LINKS=1 CPUS='' MEMORY=2048 TIMEOUT=900 SHARE='' SCRIPT_ENV=()
 	KERNEL=stock FLAVOUR=plain DEVICE=rxe APPEND=() DISK_FILES=() DISK_SIZES=()
 	while [[ ${1-} == -?* ]]; do
 		case $1 in
@@ -75,6 +76,7 @@ parse_options() {
 	[[ $SCRIPT != - ]] || SCRIPT=/dev/stdin
 	[[ -r $SCRIPT && ! -d $SCRIPT ]] || die "cannot read the script $SCRIPT"
 	DRIVER=${DEVICE%-mended}
+	SWITCHED=$((GUESTS > 2 || (GUESTS == 2 && LINKS == 2)))
 	[[ -n $CPUS ]] || CPUS=$(($(nproc) >= 2 * GUESTS ? 2 : 1))
 }
 
@@ -121,7 +123,7 @@ start_run() {
 	[[ -n ${RIG_INSIDE-} && -n $SHARE ]] || SHARE=/share
 	declare -p GUESTS CPUS MEMORY TIMEOUT SHARE SCRIPT SCRIPT_ARGS \
 		SCRIPT_ENV KERNEL FLAVOUR DEVICE DRIVER APPEND RERUN LOGS \
-		NR_DISKS DISKS >"$dir/settings"
+		LINKS SWITCHED NR_DISKS DISKS >"$dir/settings"
 	cd "$TOP" || exit
 	in_root "$share" scripts/rig _run "/src/${dir#"$TOP"/}"
 }

@@ -14,7 +14,7 @@
 BOOT_SECONDS=400
 KVM_PROBE_SECONDS=20
 
-QEMU_PIDS=() SWITCH_PID=
+QEMU_PIDS=() SWITCH_PIDS=()
 
 KERNEL_ARGS=(
 	console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on
@@ -59,8 +59,10 @@ describe_machine() {
 		# Makes each resumed copy reseed its random numbers.
 		-device vmgenid
 	)
-	((GUESTS == 1)) ||
-		MACHINE+=(-device "virtio-net-pci,netdev=link,romfile=")
+	((GUESTS == 1)) || MACHINE+=(
+		-device "virtio-net-pci,netdev=link1,romfile="
+		-device "virtio-net-pci,netdev=link2,romfile="
+	)
 	# QEMU can save an emulated guest only if its largest memory comes first.
 	((GUESTS <= 2)) || MACHINE+=(
 		-object "memory-backend-ram,id=ram,size=${MEMORY}M"
@@ -69,31 +71,34 @@ describe_machine() {
 	)
 }
 
+# socket_of LINK RANK
 socket_of() {
-	echo "addr.type=unix,addr.path=$TMPDIR/link$1"
+	echo "addr.type=unix,addr.path=$TMPDIR/link$1-$2"
 }
 
-# Sets LINK to the host's end of a guest's link, a Unix socket.  Two guests are
-# joined directly.  More are joined by the switch, and have memory in common.
-describe_link() {
-	local rank=$1 end=reconnect-ms=50
+# Sets WIRES to the host's ends of a guest's links, which are Unix sockets.
+# Without a switch, guest 0 listens.  Three guests or more have memory in common.
+describe_wires() {
+	local rank=$1 end=reconnect-ms=50 link
 	local common=id=common,size=1M,share=on,mem-path=$TMPDIR/common
 
-	LINK=()
+	WIRES=()
 	((GUESTS > 1)) || return 0
-	if ((GUESTS == 2)); then
+	if ((!SWITCHED)); then
 		((rank > 0)) || end=server=on
 		rank=0
 	fi
-	LINK=(-netdev "stream,id=link,$end,$(socket_of "$rank")"
-		-global migration.announce-rounds=0)
-	((GUESTS == 2)) || LINK+=(-object "memory-backend-file,$common")
+	for link in 1 2; do
+		WIRES+=(-netdev "stream,id=link$link,$end,$(socket_of $link "$rank")")
+	done
+	WIRES+=(-global migration.announce-rounds=0)
+	((GUESTS == 2)) || WIRES+=(-object "memory-backend-file,$common")
 }
 
 # QEMU crashes if it sends to a socket that has no peer yet.  So a resumed guest
 # does not announce itself, and no guest gets its run before this is true.
 links_are_up() {
-	awk -v path="$TMPDIR/link" -v links=$((GUESTS > 2 ? GUESTS : GUESTS - 1)) '
+	awk -v path="$TMPDIR/link" -v links=$((2 * (GUESTS - !SWITCHED))) '
 		$6 == "03" && $7 != 0 && index($8, path) == 1 { accepted++ }
 		END { exit accepted < links }' /proc/net/unix
 }
@@ -103,15 +108,18 @@ build_switch() {
 		"$RIG_LIB"/switch/*.c || die "the switch did not build"
 }
 
-start_switch() {
-	local program
+# One for each link, so that nothing can cross from one to the other.
+start_switches() {
+	local program link
 
 	program=$STATE/switch-$(cat "$RIG_LIB"/switch/* | digest)
 	cached "$program" build_switch
-	mkdir "$RUN/switch"
-	setpriv --pdeathsig KILL "$program" "$GUESTS" "$TMPDIR/link" \
-		"$RUN/switch" </dev/null >"$RUN/switch.log" 2>&1 &
-	SWITCH_PID=$!
+	for link in 1 2; do
+		mkdir -p "$RUN/switch/$link"
+		setpriv --pdeathsig KILL "$program" "$GUESTS" "$TMPDIR/link$link-" \
+			"$RUN/switch/$link" </dev/null >>"$RUN/switch.log" 2>&1 &
+		SWITCH_PIDS+=($!)
+	done
 }
 
 # start_qemu DIR RANK ARGUMENT...: adds its process id to QEMU_PIDS.
@@ -128,9 +136,9 @@ start_qemu() {
 		channels+=(-chardev
 			"file,id=$name,path=$dir/$name.log,input-path=$dir/$name.in")
 	done
-	describe_link "$rank"
+	describe_wires "$rank"
 	setpriv --pdeathsig KILL qemu-system-x86_64 "${MACHINE[@]}" \
-		"${channels[@]}" "${LINK[@]}" \
+		"${channels[@]}" "${WIRES[@]}" \
 		-fsdev "$export,id=src,path=/src,readonly=on" \
 		-fsdev "$export,id=run,path=$RUN" \
 		-fsdev "$export,id=share,path=${SHARE//,/,,}" \
@@ -146,10 +154,10 @@ alive() {
 stop_qemus() {
 	local pid
 
-	for pid in "${QEMU_PIDS[@]}" $SWITCH_PID; do
+	for pid in "${QEMU_PIDS[@]}" "${SWITCH_PIDS[@]}"; do
 		{ kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
 	done
-	QEMU_PIDS=() SWITCH_PID=
+	QEMU_PIDS=() SWITCH_PIDS=()
 }
 
 # tell DIR console|monitor LINE: does not block, even if QEMU has gone.

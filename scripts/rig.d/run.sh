@@ -42,7 +42,7 @@ has_started() {
 start_guests() {
 	local rank
 
-	((GUESTS <= 2)) || start_switch
+	((!SWITCHED)) || start_switches
 	for ((rank = 0; rank < GUESTS; rank++)); do
 		describe_drives $rank
 		start_qemu "$RUN/guest$rank" $rank "${DRIVES[@]}" "${RESUME[@]}"

@@ -164,9 +164,10 @@ heal() {
 	netem
 }
 
-# Removal waits for every user of the device, and cannot be interrupted.
+# device_remove_in_time [LINK]: removal waits for every user of the device, and
+# cannot be interrupted.
 device_remove_in_time() {
-	device_remove &
+	device_remove "${1:-1}" &
 	wait_for 15 has_exited $!
 	wait $!
 }

@@ -288,35 +288,59 @@ cold_file() {
 	wire_mark
 }
 
-# The device
+# The devices.  A LINK is 1, the default, or 2.
 
-device_remove() {
-	rdma link delete "$RIG_DEVICE"
+# of_link LINK FIRST SECOND: prints the one that is LINK's.
+of_link() {
+	[[ $1 == [12] ]] || fail "there is no link \"$1\""
+	echo "${@:$1+1:1}"
 }
 
+# device_of LINK
+device_of() {
+	of_link "$1" "$RIG_DEVICE" "$RIG_DEVICE2"
+}
+
+# netdev_of LINK
+netdev_of() {
+	of_link "$1" "$RIG_NETDEV" "$RIG_NETDEV2"
+}
+
+# device_remove [LINK]
+device_remove() {
+	rdma link delete "$(device_of "${1:-1}")"
+}
+
+# device_has_its_address DEVICE
 device_has_its_address() {
 	[[ $RIG_DRIVER != rxe ]] ||
-		grep -qs ':ffff:' /sys/class/infiniband/rxe0/ports/1/gids/*
+		grep -qs ':ffff:' "/sys/class/infiniband/$1"/ports/1/gids/*
 }
 
+# device_add [LINK]
 device_add() {
-	rdma link add "$RIG_DEVICE" type "$RIG_DRIVER" netdev "$RIG_NETDEV"
-	wait_for 20 device_has_its_address
+	local device
+
+	device=$(device_of "${1:-1}")
+	rdma link add "$device" type "$RIG_DRIVER" netdev "$(netdev_of "${1:-1}")"
+	wait_for 20 device_has_its_address "$device"
 }
 
 RDMA_MTU=4096
 
-# The most that the device can have received.  rxe counts packets only, and its
-# traffic to the guest's own address reaches no netdev; the kernel caches a
-# reading for "lifespan" milliseconds.  siw counts nothing, but uses TCP.
+# wire_bytes [LINK]: the most that its device can have received.  rxe counts
+# packets only, and its traffic to the guest's own address reaches no netdev; the
+# kernel caches a reading for "lifespan" milliseconds.  siw counts nothing, but
+# uses TCP, so there a guest's traffic to itself counts for both links.
 wire_bytes() {
-	local counters=/sys/class/infiniband/rxe0/ports/1/hw_counters
+	local counters
 
 	if [[ $RIG_DRIVER == siw ]]; then
 		awk '{ sum += $1 } END { print sum }' \
-			/sys/class/net/{lo,"$RIG_NETDEV"}/statistics/rx_bytes
+			/sys/class/net/{lo,"$(netdev_of "${1:-1}")"}/statistics/rx_bytes
 		return
 	fi
+	counters=/sys/class/infiniband/$(device_of "${1:-1}")/ports/1/hw_counters
 	echo 0 >"$counters/lifespan"
 	sleep 0.01
 	echo $(($(<"$counters/rcvd_pkts") * RDMA_MTU))

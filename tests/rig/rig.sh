@@ -206,6 +206,7 @@ test_refuses_bad_options() {
 	assert_fails 'one of rxe, siw' "$rig" run --device mlx5 /dev/null
 	assert_fails 'no variant "kasan"' "$TOP/tests/run" --on 'siw,KASAN'
 	assert_fails 'from 1 to 8' "$rig" run --guests 0 /dev/null
+	assert_fails 'from 1 to 2' "$rig" run --links 3 /dev/null
 	assert_fails 'size from 512M to 256G' "$rig" run --memory 2 /dev/null
 	assert_fails 'no such directory' "$rig" run --share missing /dev/null
 	assert_fails 'cannot read the script' "$rig" run missing

@@ -31,6 +31,13 @@ void shaper_init(struct shaper *shaper)
 		INIT_LIST_HEAD(&shaper->flows[i].frames);
 }
 
+/* A frame sent at the old rate must not hold the link at the new one. */
+void shaper_set_rate(struct shaper *shaper, u64 rate)
+{
+	shaper->rate = rate;
+	shaper->free_ns = 0;
+}
+
 void shaper_put(struct shaper *shaper, struct frame *frame)
 {
 	struct flow *flow = &shaper->flows[flow_of(frame)];

@@ -40,6 +40,7 @@ struct shaper {
 };
 
 void shaper_init(struct shaper *shaper);
+void shaper_set_rate(struct shaper *shaper, u64 rate);
 void shaper_put(struct shaper *shaper, struct frame *frame);
 
 /* NULL if no frame may leave yet. */

@@ -2,9 +2,10 @@
 /*
  * switch GUESTS SOCKET_PREFIX CONTROL_DIRECTORY
  *
- * The Ethernet switch between the rig's guests. Guest N's QEMU connects to the
- * Unix socket SOCKET_PREFIX followed by N. A frame passes its sender's shaper,
- * then its receiver's, and is dropped at the end if that direction is cut.
+ * The Ethernet switch of one of the guests' links. Guest N's QEMU connects to
+ * the Unix socket SOCKET_PREFIX followed by N. A frame passes its sender's
+ * shaper, then its receiver's, and is dropped at the end if that direction is
+ * cut.
  *
  * guest/rig-switch writes orders to a file NAME.ask in the directory. They take
  * effect together, and then NAME.done appears, with the counters.
@@ -33,8 +34,8 @@
 /* Beyond this much for one guest, frames for it are dropped. */
 #define MAX_QUEUED_BYTES (64 << 20)
 
-/* What guest/init gives each guest, followed by its rank plus one. */
-static const u8 mac_prefix[] = { 0x02, 0x00, 0x74, 0x70, 0x00 };
+/* What guest/init gives each guest, before its link and rank plus one. */
+static const u8 mac_prefix[] = { 0x02, 0x00, 0x74, 0x70 };
 
 struct direction {
 	bool cut;
@@ -224,8 +225,8 @@ static void obey(const char *order)
 		ports[from].to[to].cut = cut;
 	} else if (sscanf(order, "rate %u %llu", &from, &rate) == 2 &&
 		   from < nr_ports) {
-		ports[from].from_guest.rate = rate;
-		ports[from].to_guest.rate = rate;
+		shaper_set_rate(&ports[from].from_guest, rate);
+		shaper_set_rate(&ports[from].to_guest, rate);
 	} else {
 		errx(1, "no such order: %s", order);
 	}

@@ -72,9 +72,10 @@ common_memory() {
 mmap.mmap(os.open('$RIG_COMMON_MEMORY', os.O_RDWR), 4096)$1" 2>/dev/null
 }
 
-for addr in $RIG_ADDRS $RIG_ADDRS6; do
+for addr in $RIG_ADDRS $RIG_ADDRS6 $RIG_ADDRS2; do
 	reaches "$addr"
 done
+assert_eq "$(ls /sys/class/infiniband)" rxe0 "the list of devices"
 assert_eq "$(ip route show default && ip -6 route show default)" "" "a way out"
 link_events=$(<"/sys/class/net/$RIG_NETDEV/carrier_changes")
 for rank in 0 1 2 3; do
@@ -113,5 +114,6 @@ step common_memory "[0] = 74"
 assert_eq "$(common_memory "[0]")" 74 "what guest 3 stored"
 
 step assert_fails 'ranks from 0 to 3' rig-switch cut 0 4
+step assert_fails 'takes 1 or 2' rig-switch --link 3 heal
 step assert_fails 'KiB a second' rig-switch limit 0 fast
 echo "rank $RIG_RANK of $(wc -w <<<"$RIG_ADDRS")"
