@@ -4,6 +4,7 @@
 # fsck, scrub, dump and load, against real servers.
 
 LONG+=(fsck_beside_a_long_load checks_beside_writers_of_replicas)
+LONG+=(load_after_unfinished_work)
 
 # tool STATUS COMMAND [ARGUMENT...]: on the cluster, into the file "report".
 tool() {

@@ -192,6 +192,7 @@ throng_is_served_fairly() {
 }
 
 LONG+=(64_connections)
+LONG+=(64_connections_on_few_slots)
 
 test_64_connections() {
 	throng_is_served_fairly

@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=(servers_change_places_slow)
+
 both_wiped_server() {
 	local output
 

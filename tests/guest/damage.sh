@@ -7,6 +7,8 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=(data_is_cut_short_and_deleted_slow)
+
 BLOCK=4096
 SIZE=$((64 * BLOCK))
 BAD=$((20 * BLOCK))

@@ -12,6 +12,7 @@
 CLUSTER_FLAGS=(--etcd)
 DEADLINE=180
 LONG+=(locks_hold_across_mounts load_moves_a_cluster_there)
+LONG+=(lease_ends_locks_after_a_fence)
 
 etcd_pid() {
 	cat "$CLUSTER/etcd.pid"

@@ -8,6 +8,7 @@
 
 LONG+=(each_killed_fast each_stopped_fast each_killed_slow each_stopped_slow)
 LONG+=(stalled_server_leaves_slots_to_others)
+LONG+=(one_killed_and_one_stopped)
 
 DEADLINE=600
 

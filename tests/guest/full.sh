@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=(fills_and_recovers_slow)
+
 fills_and_recovers() {
 	local flag
 

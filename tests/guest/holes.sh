@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=({punch_spares_other_writers,unfinished_punch}_slow)
+
 # extents FILE: "START-END" for each run of data.
 extents() {
 	python3 - "$1" <<-'EOF'

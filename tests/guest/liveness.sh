@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-kio.sh
 . "$TOP/tests/guest/lib-kio.sh"
 
+LONG+=(idle_stopped_server_is_found_by_default)
+
 DEAD="kio: no connection to server ${RIG_ADDR-}:[0-9]+: no answer to pings"
 
 # In seconds: a peer_timeout that is quick to test with.

@@ -8,6 +8,8 @@
 # shellcheck source=tests/guest/lib-locks.sh
 . "$TOP/tests/guest/lib-locks.sh"
 
+LONG+=(hold_across_mounts_slow)
+
 both_hold_across_mounts() {
 	mount_other
 	probe_locks "$MNT" "$OTHER"

@@ -6,6 +6,8 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=(unlinked_file_stays_for_its_users_slow)
+
 test_caches_last_as_long_as_asked() {
 	cluster_up
 	mount_again never attr_timeout=0,entry_timeout=0

@@ -6,6 +6,9 @@
 # shellcheck source=tests/guest/lib-paths.sh
 . "$TOP/tests/guest/lib-paths.sh"
 
+LONG+=({tree,times,permissions,as_on_ext4,space_returns}_slow)
+LONG+=({unlink_while_open,orphan_of_a_dead_mount}_slow)
+
 as_nobody() {
 	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
 }

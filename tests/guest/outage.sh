@@ -3,6 +3,8 @@
 #
 # What a reader sees when a server goes away.
 
+LONG+=(restart_buffered)
+
 is_reading() {
 	local call
 

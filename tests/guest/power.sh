@@ -13,6 +13,7 @@ DEADLINE=180
 DEADLINES['200_cuts_fast']=2400
 DEADLINES['200_cuts_slow']=2400
 LONG+=(200_cuts_fast 200_cuts_slow)
+LONG+=(cuts_slow)
 
 BOOT_ID=/proc/sys/kernel/random/boot_id
 DISK_BYTES=$((128 * MiB))

@@ -12,6 +12,7 @@ for name in {build,stress_ng}_{fast,slow}; do
 	DEADLINES["$name"]=2400
 done
 LONG+=(dbench_{fast,slow} {git,rsync,sqlite,ext4_on_loop}_slow)
+LONG+=(git_fast rsync_fast)
 
 both_git() {
 	export GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@invalid

@@ -8,6 +8,7 @@
 
 CLUSTER_FLAGS=(--replicas 3)
 LONG+=(behave_as_ext4 a_ring_of_large_writes_goes_on)
+LONG+=(a_returning_member_follows_cuts)
 DEADLINES['behave_as_ext4']=600
 DEADLINES['a_ring_of_large_writes_goes_on']=600
 

@@ -7,6 +7,9 @@
 . "$TOP/tests/guest/lib-paths.sh"
 
 CONNECTIONS=auto
+LONG+=({size_before_close,shrink_and_regrow,fallocate,append}_slow)
+LONG+=({truncated,unlinked}_by_another_mount_slow racing_mounts_slow)
+LONG+=({interrupted_truncate,write_behind_an_abandoned_cut}_slow)
 LEN=$((3 * MiB + 1234))
 
 both_size_before_close() {

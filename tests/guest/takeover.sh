@@ -10,6 +10,7 @@
 . "$TOP/tests/guest/lib-server-fault.sh"
 
 LONG+=(under_fio_slow many_kills_fast many_kills_slow)
+LONG+=({nobody_takes_over,size_after_a_dead_mount}_slow)
 DEADLINES['many_kills_fast']=400
 DEADLINES['many_kills_slow']=400
 

@@ -22,3 +22,18 @@ test_every_fault_has_tests() {
 		done
 	done
 }
+
+# What is long does not run in CI.
+test_every_row_has_a_short_test() {
+	local row patterns rows=0
+
+	"$TOP/tests/run" --list >short
+	while read -r row; do
+		patterns=$(grep -oE '`[a-z-]+\.[a-z0-9_*]+`' <<<"$row" |
+			sed 's/`//g; s/\*/.*/g')
+		grep -qx "$patterns" short || fail "only long tests in: $row"
+		((++rows))
+	done < <(sed -n '/^## Faults and their tests/,$ { /^|.*`/p }' \
+		"$TOP/docs/testing.md")
+	assert_ge $rows 60 "the number of rows"
+}
