@@ -11,13 +11,14 @@ endif
 ccflags-y += -I$(src) -I$(src)/include
 
 obj-$(CONFIG_RIOFS_RIO) += rio.o
-rio-y := $(addprefix rio/, bounce.o chan.o device.o lend.o listener.o main.o \
-	   mark.o msg.o push.o rx.o tx.o) \
+rio-y := $(addprefix rio/, bounce.o chan.o conn.o device.o dial.o lend.o \
+		listener.o main.o mark.o msg.o paths.o push.o rx.o send.o tx.o) \
+	 $(addprefix rio/local/, dev.o frames.o link.o window.o) \
 	 $(addprefix rdma_core/, buffers.o cm.o limits.o listener.o main.o \
-	   qp.o region.o slow.o sq.o transfer.o window.o) \
+		qp.o region.o slow.o sq.o transfer.o window.o) \
 	 $(addprefix proto/rio/, ack_ring.o borrow.o flow.o flow_rx.o \
-	   flow_tx.o frame.o handshake.o lend.o refusal.o slots.o span.o \
-	   terms.o)
+		flow_tx.o frame.o handshake.o inbox.o lend.o outbox.o paths.o \
+		refusal.o ring.o slots.o span.o terms.o)
 rio-$(CONFIG_RIOFS_FAULTS) += rdma_core/fault.o rdma_core/hold.o
 rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
 				strict_wr.o)
@@ -27,8 +28,8 @@ kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	 $(addprefix kio/file/, cache.o direct.o file.o inode.o mmap.o \
 	   split.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o errand.o \
-	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o retry.o route.o \
-	   slots.o table.o) \
+	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o poll.o retry.o \
+	   route.o slots.o table.o) \
 	 proto/kio/args.o proto/layout/layout.o proto/rpc/auth.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o

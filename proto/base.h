@@ -4,6 +4,7 @@
 #define PROTO_BASE_H
 
 #ifdef __KERNEL__
+#include <asm/barrier.h>
 #include <asm/byteorder.h>
 #include <linux/build_bug.h>
 #include <linux/errno.h>

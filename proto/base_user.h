@@ -45,6 +45,13 @@ typedef __s64 s64;
 
 #define OPTIMIZER_HIDE_VAR(var) __asm__("" : "+r"(var))
 
+#define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define smp_load_acquire(ptr) __atomic_load_n(ptr, __ATOMIC_ACQUIRE)
+#define smp_store_release(ptr, value) \
+	__atomic_store_n(ptr, value, __ATOMIC_RELEASE)
+#define READ_ONCE(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)
+#define WRITE_ONCE(var, value) __atomic_store_n(&(var), value, __ATOMIC_RELAXED)
+
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
 

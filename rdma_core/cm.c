@@ -170,6 +170,7 @@ static int rcore_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 }
 
 void rcore_link_connect(struct rcore_link *link, struct net *net,
+			const struct sockaddr *from,
 			const struct sockaddr *peer, u32 timeout_ms,
 			const void *data, u8 len)
 {
@@ -188,7 +189,7 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
 	}
 	link->id = id;
 
-	err = rdma_resolve_addr(id, NULL, peer, timeout_ms);
+	err = rdma_resolve_addr(id, (struct sockaddr *)from, peer, timeout_ms);
 	if (err)
 		rcore_link_fail(link, err, "cannot resolve the address");
 }

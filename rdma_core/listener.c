@@ -36,6 +36,12 @@ void rcore_request_reject(struct rcore_request *request, const void *data,
 }
 
 /* In both directions. A READ at depth 0 would never complete. */
+const struct sockaddr *
+rcore_request_own_end(const struct rcore_request *request)
+{
+	return (const struct sockaddr *)&request->id->route.addr.src_addr;
+}
+
 bool rcore_request_allows_reads(const struct rcore_request *request)
 {
 	return request->param->initiator_depth &&

@@ -110,7 +110,9 @@ void rcore_exit(void);
 
 /* cm.c: these may sleep. Failures after the allocation go to ->failed. */
 struct rcore_link *rcore_link_alloc(const struct rcore_link_attr *attr);
+/* Without @from, routing chooses the device. */
 void rcore_link_connect(struct rcore_link *link, struct net *net,
+			const struct sockaddr *from,
 			const struct sockaddr *peer, u32 timeout_ms,
 			const void *data, u8 len);
 /*
@@ -136,6 +138,8 @@ struct rcore_listener *rcore_listen(struct net *net,
 				    const struct sockaddr *addr,
 				    rcore_request_fn handler, void *owner);
 void rcore_listener_destroy(struct rcore_listener *listener);
+const struct sockaddr *
+rcore_request_own_end(const struct rcore_request *request);
 bool rcore_request_allows_reads(const struct rcore_request *request);
 bool rcore_request_exceeds_mtu(const struct rcore_request *request);
 void rcore_request_reject(struct rcore_request *request, const void *data,

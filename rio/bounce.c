@@ -10,7 +10,7 @@
 #include <linux/slab.h>
 
 #include "proto/rio/span.h"
-#include "rio/chan.h"
+#include "rio/link.h"
 
 #define RIO_BOUNCE_GFP (GFP_NOIO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
 
@@ -80,30 +80,30 @@ static int rio_bounce_create(struct rio_msg *msg,
 }
 
 /* Copy and requeue what could not be mapped. Runs in the worker, locked. */
-void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done)
+void rio_bounce_unmappable(struct rio_conn *conn, struct list_head *done)
 {
-	while (rio_chan_usable(chan) && !list_empty(&chan->unmappable)) {
+	while (rio_conn_usable(conn) && !list_empty(&conn->unmappable)) {
 		struct rio_msg *msg;
 		int err;
 
-		msg = list_first_entry(&chan->unmappable, struct rio_msg,
+		msg = list_first_entry(&conn->unmappable, struct rio_msg,
 				       job.link);
 		/* A copy helps neither twice, nor when DMA space is short. */
 		if (msg->bounce || msg->err != -E2BIG) {
 			err = msg->err == -E2BIG ? -EMSGSIZE : msg->err;
 		} else {
-			spin_unlock_bh(&chan->lock);
+			spin_unlock_bh(&conn->chan->lock);
 			err = rio_bounce_create(
-				msg, rcore_window_limits(chan->link));
-			spin_lock_bh(&chan->lock);
+				msg, rcore_window_limits(conn->link));
+			spin_lock_bh(&conn->chan->lock);
 		}
 
 		if (err) {
-			rio_msg_end(msg, err, done);
+			rio_send_fail(conn->chan, msg, err, done);
 			continue;
 		}
 		list_del(&msg->job.link);
-		rio_tx_queue(chan, msg);
-		chan->flow.stats.count[RIO_STAT_SENDS_COPIED]++;
+		rio_tx_queue(conn, msg);
+		conn->flow.stats.count[RIO_STAT_SENDS_COPIED]++;
 	}
 }

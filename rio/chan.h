@@ -1,24 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The inside of a channel: today one connection, over one verbs link.
+ * The inside of a channel: a connection for each of its paths, all under one lock.
  *
- * Callbacks come from the link's completion handlers and from chan->work only,
- * always outside chan->lock. Teardown runs in chan->work and destroys the link
- * first, so nothing is called after ->closed.
+ *   chan.c     its life, in its one worker
+ *   dial.c     a connector's connects; listener.c has the other side
+ *   paths.c    drives proto/rio/paths.h over the connections
+ *   send.c     the calls that give and take back messages
+ *   mark.c     flushing and probing
+ *
+ * Callbacks come from the links' handlers, from the connections' reapers and from
+ * chan->work, always outside chan->lock. The worker tells the client of the end
+ * only when all the others are gone, so nothing is called after ->closed.
  */
 #ifndef RIO_CHAN_H
 #define RIO_CHAN_H
 
 #include <linux/completion.h>
-#include <linux/hrtimer.h>
 #include <linux/spinlock.h>
+#include <linux/timer.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <rio/rio.h>
 
-#include "proto/rio/loan.h"
-#include "rdma_core/rcore.h"
+struct rio_conn;
 
+/* Of a channel, and of a connection. */
 enum rio_chan_state {
 	RIO_CHAN_CONNECTING,
 	RIO_CHAN_OPEN,
@@ -26,64 +32,71 @@ enum rio_chan_state {
 	RIO_CHAN_CLOSED,
 };
 
-/* A large message on its way in. There is one per ack and per loan. */
-struct rio_pull {
-	struct rcore_transfer cursor;
-	struct list_head node; /* in chan->pulls, until all READs are staged */
-	struct rio_msg *msg;
-	struct rio_loan *returns; /* at its end, as the client will not */
-	u32 len; /* the cursor's, before any READ is staged */
-	u64 mark; /* in chan->failed_pulls: the one behind its last READ */
+struct rio_marks {
+	u64 wanted;
+	u64 posted;
+	u64 done;
+};
+
+/* Set once, from any context, under chan->abort_lock. Nothing is posted after it. */
+struct rio_fault {
+	int err;
+	const char *why;
 };
 
 struct rio_chan {
 	spinlock_t lock; /* bottom halves off; all down to the next comment */
 	enum rio_chan_state state;
-	struct rcore_link *link;
-	struct rio_input *inputs; /* one per receive buffer */
-	struct rio_pull *slots; /* by slot of the ack ring, then by loan */
-	u32 nr_slots;
-	struct list_head pulls;
-	struct list_head failed_pulls; /* the READs that they have must end */
-	struct list_head unmappable; /* large sends that wait for a copy */
-	struct list_head acked; /* large sends whose windows are closing */
-	struct list_head pushed; /* replies whose WRITEs have not completed */
-	struct rcore_transfer push; /* of the next reply, if it has a cookie */
-	u32 input_fences; /* those in @acked that input waits for */
-	struct rio_device *device; /* if it may lend */
-	bool gathering; /* patient messages wait for the end of a SEND */
-	bool delivering; /* somebody is in ->incoming */
+	/* Until it is founded, neither of these two is set. */
+	struct rio_conn *only; /* it is plain: this lives as long as it does */
+	bool numbered;
+	struct rio_conn *conns[RIO_PATHS_MAX];
+	struct list_head
+		retired; /* closed, and perhaps with loans still kept */
+	bool offering; /* somebody is in ->incoming */
+	struct rio_conn *offering_from; /* whose receive buffer that reads */
+	u32 next_input; /* the path whose turn it is */
+	bool throttled;
 	bool resumed; /* unthrottled during that call */
 	u64 heard_at;
-	u64 marks_wanted;
-	u64 marks_posted;
-	u64 marks_done;
-	wait_queue_head_t flush_wait;
-	struct rio_flow flow;
+	struct rio_marks marks[RIO_PATHS_MAX];
+	wait_queue_head_t wait;
+	unsigned long tick_at;
+	/* Of the connection that founded it. */
+	struct rio_terms terms;
+	struct sockaddr_storage own_end;
+	struct sockaddr_storage peer_end;
+	struct rio_paths paths;
 
-	/* Set once, from any context; nothing is posted after it. */
 	spinlock_t abort_lock; /* interrupts off */
-	int err;
-	const char *why;
+	struct rio_fault fault;
 
-	struct rio_claim claim; /* under the lock of @device */
-	struct hrtimer pause;
-	bool connector;
-	bool established;
+	/* The worker's. */
+	bool trying_local;
+	struct rio_fault last_fault; /* ends it, if no path is left */
+	u32 mourned; /* a bit for each path whose loss has been logged */
+
+	struct net *net; /* NULL unless it is a connector's */
 	struct rio_chan_attr attr;
-	struct sockaddr_storage peer;
+	union rio_addr peer;
+	struct rio_route routes[RIO_PATHS_MAX];
+	struct list_head joinable; /* listener.c's */
 	struct work_struct work;
-	struct delayed_work watchdog;
-	bool started; /* the link is the worker's to destroy */
+	struct timer_list tick;
+	bool started; /* the worker may take it down */
 	struct completion closed;
 };
+
+#define rio_for_each_conn(conn, chan)                          \
+	for (u32 __path = 0; __path < RIO_PATHS_MAX; __path++) \
+		if (((conn) = (chan)->conns[__path]))
 
 extern struct workqueue_struct *rio_wq;
 extern atomic_t rio_live_objects;
 
 static inline bool rio_chan_aborted(const struct rio_chan *chan)
 {
-	return READ_ONCE(chan->err);
+	return READ_ONCE(chan->fault.err);
 }
 
 static inline bool rio_chan_usable(const struct rio_chan *chan)
@@ -91,84 +104,67 @@ static inline bool rio_chan_usable(const struct rio_chan *chan)
 	return chan->state == RIO_CHAN_OPEN && !rio_chan_aborted(chan);
 }
 
-static inline struct rio_msg *rio_job_msg(struct rio_job *job)
+static inline void rio_chan_kick(struct rio_chan *chan)
 {
-	return container_of(job, struct rio_msg, job);
+	queue_work(rio_wq, &chan->work);
 }
 
-static inline void rio_transfer_aim(struct rcore_transfer *transfer,
-				    const struct rio_remote *ranges, u32 nr)
+static inline u64 rio_now_ms(void)
 {
-	static_assert(RIO_LOAN_RANGES_MAX <= RCORE_RANGES_MAX);
+	return jiffies64_to_msecs(get_jiffies_64());
+}
 
-	for (u32 i = 0; i < nr; i++)
-		transfer->ranges[i] = (struct rcore_range){
-			.addr = ranges[i].addr,
-			.rkey = ranges[i].rkey,
-			.len = ranges[i].len,
-		};
+static inline void rio_addr_copy(union rio_addr *to, const void *from)
+{
+	const struct sockaddr *sa = from;
+
+	memcpy(to, from,
+	       sa->sa_family == AF_INET ? sizeof(to->in) : sizeof(to->in6));
+}
+
+static inline bool rio_addr_is_ip(const struct sockaddr *sa)
+{
+	return sa->sa_family == AF_INET || sa->sa_family == AF_INET6;
 }
 
 /* chan.c */
+
 /* Fills in the defaults. False if the terms cannot be offered. */
 bool rio_chan_own_terms(struct rio_terms *terms);
-/* For a channel whose terms will be within @room. */
-struct rio_chan *rio_chan_alloc(const struct sockaddr *peer,
-				const struct rio_terms *room, u32 nr_recvs,
-				u32 max_body);
+/* With @numbered it has room for what RIO_FEATURE_PATHS may bring. */
+struct rio_chan *rio_chan_alloc(const struct sockaddr *peer, bool numbered);
 void rio_chan_set_attr(struct rio_chan *chan, const struct rio_chan_attr *attr);
 void rio_chan_start(struct rio_chan *chan);
-void rio_chan_free_unstarted(struct rio_chan *chan);
-/* Deliver, post, drop the lock, then complete @done and what joined it. */
-void rio_chan_run_unlock(struct rio_chan *chan, struct list_head *done)
-	__releases(&chan->lock);
+/* It has no connection, and its worker will not run. */
+void rio_chan_free(struct rio_chan *chan);
+/* Only the first fault counts. Any context. */
+void rio_chan_note_fault(struct rio_chan *chan, struct rio_fault *fault,
+			 int err, const char *why);
 
-/* rx.c; the first is the link's callback, the others need the lock. */
-void rio_rx_frame(void *owner, u32 index, const void *data, u32 len,
-		  const u32 *invalidated);
-void rio_rx_deliver(struct rio_chan *chan, struct list_head *done);
-void rio_rx_stage_pulls(struct rio_chan *chan);
-void rio_rx_pulled(struct rio_chan *chan, struct rio_pull *pull,
+/* dial.c; in the worker. The second needs the lock, and that no path is left. */
+void rio_dial(struct rio_chan *chan);
+bool rio_dial_falls_back(struct rio_chan *chan);
+
+/* listener.c: may sleep. No connection joins @chan after this. */
+void rio_listener_disown(struct rio_chan *chan);
+
+/* paths.c; all need the lock. */
+
+/* @conn is the first to have connected, and tells what kind of channel it is. */
+void rio_paths_settle_kind(struct rio_conn *conn, struct list_head *done);
+/* Queues what can go now on its path. */
+void rio_paths_dispatch(struct rio_chan *chan);
+/* After an event on a numbered channel. Drops the lock around ->incoming. */
+void rio_paths_run(struct rio_chan *chan, struct list_head *done);
+void rio_paths_take_finished(struct rio_chan *chan, struct list_head *done);
+void rio_paths_tick_if_due(struct rio_chan *chan);
+
+/* send.c; with the lock. @conn has finished with @msg, which it was to send. */
+void rio_send_settle(struct rio_conn *conn, struct rio_msg *msg,
+		     enum rio_fate fate, struct list_head *done);
+/* No path can send @msg. */
+void rio_send_fail(struct rio_chan *chan, struct rio_msg *msg, int err,
 		   struct list_head *done);
-void rio_rx_marked(struct rio_chan *chan, struct list_head *done);
-int rio_rx_cancel(struct rio_chan *chan, struct rio_msg *msg);
-
-/* mark.c; both need the lock, and the caller posts. */
-/* All that is staged so far has completed once marks_done reaches the result. */
-u64 rio_mark_request(struct rio_chan *chan);
-void rio_mark_stage(struct rio_chan *chan);
-
-/* tx.c; all need the lock. */
-void rio_tx_queue(struct rio_chan *chan, struct rio_msg *msg);
-void rio_tx_post(struct rio_chan *chan);
-void rio_tx_drain(struct rio_chan *chan, struct list_head *done);
-
-/* lend.c; all but the first need the lock. */
-void rio_lend_init(struct rio_chan *chan);
-/* Opens the windows of a READ_REQ or LOAN, or takes its job off the queue. */
-bool rio_lend(struct rio_chan *chan, struct rio_tx *tx);
-/* @input has acked or returned it. */
-void rio_lend_end(struct rio_chan *chan, const struct rio_input *input,
-		  struct list_head *done);
-void rio_lend_window_closed(struct rio_chan *chan, struct rio_msg *msg,
-			    struct list_head *done);
-/* Its job is idle: it waits for its windows, or goes on. */
-void rio_lend_settle(struct rio_chan *chan, struct rio_msg *msg,
-		     struct list_head *done);
-
-/* push.c; with the lock. True once all WRITEs of the REPLY in @tx are staged. */
-bool rio_push_stage(struct rio_chan *chan, const struct rio_tx *tx);
-
-/* device.c; the first two may sleep, and the last needs the lock. */
-int rio_device_join(struct rio_chan *chan);
-void rio_device_leave(struct rio_chan *chan);
-void rio_device_settle_slot(struct rio_chan *chan);
-
-/* bounce.c */
-void rio_bounce_unmappable(struct rio_chan *chan, struct list_head *done);
-const struct rio_buf *rio_bounce_buf(const struct rio_bounce *bounce);
-u32 rio_bounce_page_size(const struct rio_bounce *bounce);
-void rio_bounce_free(struct rio_bounce *bounce);
 
 /* msg.c. The copies advance @buf; a message may be on a list when it ends. */
 void rio_buf_read(struct rio_buf *buf, void *to, u32 len);
@@ -180,6 +176,16 @@ void rio_msg_complete_all(struct list_head *done);
 static inline u32 rio_msg_len(const struct rio_msg *msg)
 {
 	return msg->head_len + msg->body.iter.bi_size;
+}
+
+static inline struct rio_msg *rio_job_msg(struct rio_job *job)
+{
+	return container_of(job, struct rio_msg, job);
+}
+
+static inline struct rio_msg *rio_parcel_msg(struct rio_parcel *parcel)
+{
+	return container_of(parcel, struct rio_msg, parcel);
 }
 
 #endif

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What the channels on one RDMA device share: its table of flow slots.
+ * What the connections on one RDMA device share: its table of flow slots.
  *
- * A channel keeps its slot while nobody waits, so its data path only reads
+ * A connection keeps its slot while nobody waits, so its data path only reads
  * @contended. Lock order: chan->lock, then device->lock. A claim leaves the
- * table before its channel is freed, so whoever has the lock may wake any.
+ * table before its connection is freed, so whoever has the lock may wake any.
  */
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "rio/chan.h"
+#include "rio/link.h"
 
 static unsigned int flow_slots = RIO_FLOW_SLOTS_DEFAULT;
 
@@ -45,13 +45,15 @@ struct rio_device {
 static DEFINE_MUTEX(rio_devices_mutex);
 static LIST_HEAD(rio_devices);
 
+/* The local links, which have no @link, share one. */
 static struct rio_device *rio_device_find(const struct rcore_link *link)
 {
 	struct rio_device *device;
-	const void *key;
-	int node;
+	int node = NUMA_NO_NODE;
+	const void *key = NULL;
 
-	key = rcore_link_device(link, &node);
+	if (link)
+		key = rcore_link_device(link, &node);
 	list_for_each_entry(device, &rio_devices, node)
 		if (device->key == key)
 			return device;
@@ -67,26 +69,26 @@ static struct rio_device *rio_device_find(const struct rcore_link *link)
 	return device;
 }
 
-/* Before the channel is open, and so before its data path looks. */
-int rio_device_join(struct rio_chan *chan)
+/* Before the connection is open, and so before its data path looks. */
+int rio_device_join(struct rio_conn *conn)
 {
 	struct rio_device *device;
 
-	if (!chan->flow.terms.window)
+	if (!conn->flow.terms.window)
 		return 0;
 	mutex_lock(&rio_devices_mutex);
-	device = rio_device_find(chan->link);
+	device = rio_device_find(conn->link);
 	if (device)
 		device->users++;
 	mutex_unlock(&rio_devices_mutex);
 
-	chan->device = device;
+	conn->device = device;
 	return device ? 0 : -ENOMEM;
 }
 
 static void rio_claim_wake(struct rio_claim *claim)
 {
-	queue_work(rio_wq, &container_of(claim, struct rio_chan, claim)->work);
+	rio_chan_kick(container_of(claim, struct rio_conn, claim)->chan);
 }
 
 static void rio_device_announce(struct rio_device *device,
@@ -108,16 +110,16 @@ static void rio_device_announce(struct rio_device *device,
 		rio_claim_wake(heir);
 }
 
-/* Once the channel is closing, and so its data path has stopped. */
-void rio_device_leave(struct rio_chan *chan)
+/* Once the connection is closing, and so its data path has stopped. */
+void rio_device_leave(struct rio_conn *conn)
 {
-	struct rio_device *device = chan->device;
+	struct rio_device *device = conn->device;
 
 	if (!device)
 		return;
 	spin_lock_bh(&device->lock);
 	rio_device_announce(device,
-			    rio_slots_release(&device->table, &chan->claim));
+			    rio_slots_release(&device->table, &conn->claim));
 	spin_unlock_bh(&device->lock);
 
 	mutex_lock(&rio_devices_mutex);
@@ -126,20 +128,20 @@ void rio_device_leave(struct rio_chan *chan)
 		kvfree(device);
 	}
 	mutex_unlock(&rio_devices_mutex);
-	chan->device = NULL;
+	conn->device = NULL;
 }
 
-void rio_device_settle_slot(struct rio_chan *chan)
+void rio_device_settle_slot(struct rio_conn *conn)
 {
-	struct rio_device *device = chan->device;
+	struct rio_device *device = conn->device;
 	struct rio_claim *heir;
 
-	chan->flow.lender.contended = READ_ONCE(device->contended);
-	if (!rio_flow_slot_due(&chan->flow))
+	conn->flow.lender.contended = READ_ONCE(device->contended);
+	if (!rio_flow_slot_due(&conn->flow))
 		return;
 
 	spin_lock(&device->lock);
-	heir = rio_flow_settle_slot(&chan->flow, &device->table, &chan->claim);
+	heir = rio_flow_settle_slot(&conn->flow, &device->table, &conn->claim);
 	rio_device_announce(device, heir);
 	spin_unlock(&device->lock);
 }

@@ -9,21 +9,21 @@
  */
 #include <linux/random.h>
 
-#include "rio/chan.h"
+#include "rio/link.h"
 #include "rio/trace.h"
 
 /* Adds windows for @buf, so that @msg has at most @most. */
-static int rio_lend_map(struct rio_chan *chan, struct rio_msg *msg,
+static int rio_lend_map(struct rio_conn *conn, struct rio_msg *msg,
 			const struct rio_buf *buf, u32 page_size, u32 most)
 {
 	struct bvec_iter iter = buf->iter;
 
 	while (iter.bi_size) {
 		u32 least = msg->nr_windows + 1 == most ? iter.bi_size : 1;
-		struct rcore_window *window;
+		void *window;
 
-		window = rcore_window_map(chan->link, buf->vec, &iter,
-					  page_size, least, buf == &msg->sink);
+		window = rio_link_window_map(conn, buf->vec, &iter, page_size,
+					     least, buf == &msg->sink);
 		if (IS_ERR(window))
 			return PTR_ERR(window);
 		msg->windows[msg->nr_windows++] = window;
@@ -31,7 +31,7 @@ static int rio_lend_map(struct rio_chan *chan, struct rio_msg *msg,
 	return 0;
 }
 
-static int rio_lend_map_body(struct rio_chan *chan, struct rio_msg *msg)
+static int rio_lend_map_body(struct rio_conn *conn, struct rio_msg *msg)
 {
 	u32 most = 1;
 
@@ -40,151 +40,159 @@ static int rio_lend_map_body(struct rio_chan *chan, struct rio_msg *msg)
 	if (msg->job.type == RIO_LOAN)
 		most = RIO_LOAN_RANGES_MAX - !!msg->job.sink_len;
 	if (!msg->bounce)
-		return rio_lend_map(chan, msg, &msg->body, PAGE_SIZE, most);
-	return rio_lend_map(chan, msg, rio_bounce_buf(msg->bounce),
+		return rio_lend_map(conn, msg, &msg->body, PAGE_SIZE, most);
+	return rio_lend_map(conn, msg, rio_bounce_buf(msg->bounce),
 			    rio_bounce_page_size(msg->bounce), most);
 }
 
-static void rio_lend_give_up(struct rio_chan *chan, struct rio_msg *msg)
+static void rio_lend_give_up(struct rio_conn *conn, struct rio_msg *msg)
 {
-	trace_rio_msg_map_err(chan, msg);
+	trace_rio_msg_map_err(conn->chan, msg);
 	while (msg->nr_windows)
-		rcore_window_put(chan->link, msg->windows[--msg->nr_windows]);
-	rio_flow_cancel(&chan->flow, &msg->job);
+		rio_link_window_put(conn, msg->windows[--msg->nr_windows]);
+	rio_flow_cancel(&conn->flow, &msg->job);
 }
 
-static void rio_lend_open(struct rio_chan *chan, struct rio_msg *msg,
+static void rio_lend_open(struct rio_conn *conn, struct rio_msg *msg,
 			  struct rio_remote *ranges)
 {
-	unsigned long timeout = msecs_to_jiffies(chan->attr.ack_timeout_ms);
+	unsigned long timeout =
+		msecs_to_jiffies(conn->chan->attr.ack_timeout_ms);
 
 	for (u32 i = 0; i < msg->nr_windows; i++) {
 		struct rcore_range range;
 
-		range = rcore_window_open(chan->link, msg->windows[i]);
+		range = rio_link_window_open(conn, msg->windows[i]);
 		ranges[i].addr = range.addr;
 		ranges[i].rkey = range.rkey;
 		ranges[i].len = range.len;
 	}
 	msg->deadline = jiffies + timeout;
-	if (!delayed_work_pending(&chan->watchdog))
-		queue_delayed_work(rio_wq, &chan->watchdog, timeout);
+	if (!delayed_work_pending(&conn->watchdog))
+		queue_delayed_work(rio_wq, &conn->watchdog, timeout);
 }
 
 /*
  * A body that cannot be mapped is the worker's to copy or fail. Without a sink
  * the request still goes, and its reply is pulled, which takes any shape.
  */
-bool rio_lend(struct rio_chan *chan, struct rio_tx *tx)
+bool rio_lend(struct rio_conn *conn, struct rio_tx *tx)
 {
 	struct rio_msg *msg = rio_job_msg(tx->job);
 
-	msg->err = rio_lend_map_body(chan, msg);
+	msg->err = rio_lend_map_body(conn, msg);
 	if (msg->err) {
-		rio_lend_give_up(chan, msg);
-		list_add_tail(&msg->job.link, &chan->unmappable);
-		queue_work(rio_wq, &chan->work);
+		rio_lend_give_up(conn, msg);
+		list_add_tail(&msg->job.link, &conn->unmappable);
+		rio_chan_kick(conn->chan);
 		return false;
 	}
 	if (tx->type == RIO_READ_REQ) {
-		rio_lend_open(chan, msg, &tx->remote);
+		rio_lend_open(conn, msg, &tx->remote);
 		return true;
 	}
 
 	tx->ranges.nr_sources = msg->nr_windows;
-	if (msg->job.sink_len && rio_lend_map(chan, msg, &msg->sink, PAGE_SIZE,
+	if (msg->job.sink_len && rio_lend_map(conn, msg, &msg->sink, PAGE_SIZE,
 					      RIO_LOAN_RANGES_MAX)) {
-		rio_lend_give_up(chan, msg);
+		rio_lend_give_up(conn, msg);
 		msg->sink_unfit = true;
-		rio_tx_queue(chan, msg);
+		rio_tx_queue(conn, msg);
 		return false;
 	}
 	tx->ranges.nr_sinks = msg->nr_windows - tx->ranges.nr_sources;
 	tx->ranges.may_invalidate = true;
-	rio_lend_open(chan, msg, tx->ranges.range);
+	rio_lend_open(conn, msg, tx->ranges.range);
 	return true;
 }
 
 static enum hrtimer_restart rio_lend_resume(struct hrtimer *timer)
 {
-	struct rio_chan *chan = container_of(timer, struct rio_chan, pause);
+	struct rio_conn *conn = container_of(timer, struct rio_conn, pause);
 
-	spin_lock(&chan->lock);
-	rio_flow_resume(&chan->flow);
-	queue_work(rio_wq, &chan->work);
-	spin_unlock(&chan->lock);
+	spin_lock(&conn->chan->lock);
+	rio_flow_resume(&conn->flow);
+	rio_chan_kick(conn->chan);
+	spin_unlock(&conn->chan->lock);
 	return HRTIMER_NORESTART;
 }
 
-void rio_lend_init(struct rio_chan *chan)
+void rio_lend_init(struct rio_conn *conn)
 {
-	hrtimer_init(&chan->pause, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-	chan->pause.function = rio_lend_resume;
+	hrtimer_init(&conn->pause, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+	conn->pause.function = rio_lend_resume;
 }
 
-static void rio_lend_back_off(struct rio_chan *chan)
+static void rio_lend_back_off(struct rio_conn *conn)
 {
-	u64 us = rio_flow_pause_us(&chan->flow, get_random_u32());
+	u64 us = rio_flow_pause_us(&conn->flow, get_random_u32());
 
-	hrtimer_start(&chan->pause, ns_to_ktime(us * NSEC_PER_USEC),
+	hrtimer_start(&conn->pause, ns_to_ktime(us * NSEC_PER_USEC),
 		      HRTIMER_MODE_REL_SOFT);
 }
 
-void rio_lend_settle(struct rio_chan *chan, struct rio_msg *msg,
+void rio_lend_settle(struct rio_conn *conn, struct rio_msg *msg,
 		     struct list_head *done)
 {
 	if (msg->nr_windows) {
-		list_add_tail(&msg->job.link, &chan->acked);
+		list_add_tail(&msg->job.link, &conn->acked);
 	} else if (msg->job.busy) {
 		list_del(&msg->job.link);
-		rio_flow_requeue(&chan->flow, &msg->job);
+		rio_flow_requeue(&conn->flow, &msg->job);
 	} else {
-		rio_msg_end(msg, 0, done);
+		rio_send_settle(conn, msg, RIO_FATE_TAKEN, done);
 	}
 }
 
-static void rio_lend_close(struct rio_chan *chan, struct rio_msg *msg)
+static void rio_lend_close(struct rio_conn *conn, struct rio_msg *msg)
 {
 	s8 closed = msg->job.invalidated;
 
-	if (closed >= 0) {
-		rcore_window_closed_by_peer(chan->link, msg->windows[closed]);
+	if (conn->local) {
+		conn->flow.stats.count[RIO_STAT_LOCAL_BYTES] +=
+			msg->job.busy ? 0 :
+					msg->job.remote_len + msg->job.sink_len;
+		while (msg->nr_windows)
+			rio_link_window_put(conn,
+					    msg->windows[--msg->nr_windows]);
+	} else if (closed >= 0) {
+		rcore_window_closed_by_peer(conn->link, msg->windows[closed]);
 		msg->windows[closed] = msg->windows[--msg->nr_windows];
-		chan->flow.stats.count[RIO_STAT_REMOTE_INVALIDATIONS]++;
+		conn->flow.stats.count[RIO_STAT_REMOTE_INVALIDATIONS]++;
 	}
 	for (u32 i = 0; i < msg->nr_windows; i++)
-		rcore_window_close(chan->link, msg->windows[i], msg,
+		rcore_window_close(conn->link, msg->windows[i], msg,
 				   i + 1 == msg->nr_windows);
 }
 
-void rio_lend_end(struct rio_chan *chan, const struct rio_input *input,
+void rio_lend_end(struct rio_conn *conn, const struct rio_input *input,
 		  struct list_head *done)
 {
 	struct rio_msg *msg = rio_job_msg(input->acked);
 
-	rio_lend_close(chan, msg);
+	rio_lend_close(conn, msg);
 	if (msg->job.busy) {
-		rio_lend_back_off(chan);
+		rio_lend_back_off(conn);
 	} else if (msg->nr_windows && msg->job.sink_len && !input->frame.rest) {
 		/*
 		 * The reply's body may come in a frame, and what we copied to a
 		 * sink that is still mapped would be undone by its unmapping.
 		 */
 		msg->fences_input = true;
-		chan->input_fences++;
+		conn->input_fences++;
 	}
 	if (msg->job.state == RIO_JOB_IDLE)
-		rio_lend_settle(chan, msg, done);
+		rio_lend_settle(conn, msg, done);
 }
 
-void rio_lend_window_closed(struct rio_chan *chan, struct rio_msg *msg,
+void rio_lend_window_closed(struct rio_conn *conn, struct rio_msg *msg,
 			    struct list_head *done)
 {
-	chan->flow.stats.count[RIO_STAT_LOCAL_INVALIDATIONS]++;
+	conn->flow.stats.count[RIO_STAT_LOCAL_INVALIDATIONS]++;
 	if (--msg->nr_windows)
 		return;
-	chan->input_fences -= msg->fences_input;
+	conn->input_fences -= msg->fences_input;
 	msg->fences_input = false;
 	if (msg->job.state == RIO_JOB_IDLE)
-		rio_lend_settle(chan, msg, done);
+		rio_lend_settle(conn, msg, done);
 }

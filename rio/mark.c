@@ -8,47 +8,87 @@
  */
 #include <linux/export.h>
 
-#include "rio/chan.h"
+#include "rio/link.h"
 
-void rio_mark_stage(struct rio_chan *chan)
+void rio_mark_stage(struct rio_conn *conn)
 {
-	if (chan->marks_posted == chan->marks_wanted ||
-	    chan->marks_posted != chan->marks_done || !rio_chan_usable(chan))
+	struct rio_marks *marks = rio_conn_marks(conn);
+
+	if (marks->posted == marks->wanted || marks->posted != marks->done ||
+	    !rio_conn_usable(conn))
 		return;
-	chan->marks_posted++;
-	rcore_mark_stage(chan->link);
+	marks->posted++;
+	if (conn->local)
+		marks->done++;
+	else
+		rcore_mark_stage(conn->link);
 }
 
-u64 rio_mark_request(struct rio_chan *chan)
+u64 rio_mark_request(struct rio_conn *conn)
 {
-	chan->marks_wanted = chan->marks_posted + 1;
-	rio_mark_stage(chan);
-	return chan->marks_wanted;
+	struct rio_marks *marks = rio_conn_marks(conn);
+
+	marks->wanted = marks->posted + 1;
+	rio_mark_stage(conn);
+	return marks->wanted;
+}
+
+/* The marks that one flush waits for, by path. */
+struct rio_flush {
+	bool posted;
+	u64 mark[RIO_PATHS_MAX];
+};
+
+/* A path that is joining has nothing to say yet. */
+static bool rio_conn_carries(const struct rio_conn *conn)
+{
+	return rio_conn_usable(conn) &&
+	       conn->chan->paths.path[conn->path].state == RIO_PATH_UP;
+}
+
+static void rio_chan_mark(struct rio_chan *chan, struct rio_flush *flush)
+{
+	struct rio_conn *conn;
+
+	rio_for_each_conn(conn, chan) {
+		if (!rio_conn_carries(conn))
+			continue;
+		flush->mark[conn->path] = rio_mark_request(conn);
+		rio_tx_post(conn);
+	}
+	flush->posted = true;
 }
 
 static bool rio_chan_quiet(struct rio_chan *chan)
 {
-	return rio_chan_usable(chan) && rio_flow_idle(&chan->flow) &&
-	       list_empty(&chan->unmappable) && list_empty(&chan->acked) &&
-	       list_empty(&chan->pushed);
+	struct rio_conn *conn;
+
+	rio_for_each_conn(conn, chan)
+		if (!rio_flow_idle(&conn->flow) ||
+		    !list_empty(&conn->unmappable) ||
+		    !list_empty(&conn->acked) || !list_empty(&conn->pushed))
+			return false;
+	return rio_chan_usable(chan) && rio_outbox_idle(&chan->paths);
 }
 
-/* @mark is 0 at first. Returns -EAGAIN while there is more to wait for. */
-static int rio_flush_step(struct rio_chan *chan, u64 *mark)
+static bool rio_flush_is_done(const struct rio_chan *chan,
+			      const struct rio_flush *flush)
 {
-	int err = -EAGAIN;
+	for (u32 i = 0; i < RIO_PATHS_MAX; i++)
+		if (chan->marks[i].done < flush->mark[i])
+			return false;
+	return flush->posted;
+}
 
-	spin_lock_bh(&chan->lock);
-	if (*mark && chan->marks_done >= *mark) {
-		err = 0;
-	} else if (rio_chan_aborted(chan)) {
-		err = chan->err;
-	} else if (!*mark && rio_chan_quiet(chan)) {
-		*mark = rio_mark_request(chan);
-		rio_tx_post(chan);
-	}
-	spin_unlock_bh(&chan->lock);
-	return err;
+/* Returns -EAGAIN while there is more to wait for. */
+static int rio_flush_step(struct rio_chan *chan, struct rio_flush *flush)
+{
+	guard(spinlock_bh)(&chan->lock);
+	if (!flush->posted && rio_chan_quiet(chan))
+		rio_chan_mark(chan, flush);
+	if (rio_flush_is_done(chan, flush))
+		return 0;
+	return READ_ONCE(chan->fault.err) ?: -EAGAIN;
 }
 
 /**
@@ -64,16 +104,16 @@ static int rio_flush_step(struct rio_chan *chan, u64 *mark)
  */
 int rio_chan_flush(struct rio_chan *chan, long timeout)
 {
-	u64 mark = 0;
+	struct rio_flush marks = {};
 	long left;
 
-	left = wait_event_killable_timeout(chan->flush_wait,
-					   rio_flush_step(chan, &mark) !=
+	left = wait_event_killable_timeout(chan->wait,
+					   rio_flush_step(chan, &marks) !=
 						   -EAGAIN,
 					   timeout);
 	if (left <= 0)
 		return left ?: -ETIMEDOUT;
-	return rio_flush_step(chan, &mark);
+	return rio_flush_step(chan, &marks);
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_flush, RIOFS_RIO);
 
@@ -83,17 +123,16 @@ EXPORT_SYMBOL_NS_GPL(rio_chan_flush, RIOFS_RIO);
  *
  * &rio_vitals.probing is true until the device has finished all that was posted
  * so far and, except on iWARP, has had an answer from the peer's device. The
- * peer's software takes no part.
+ * peer's software takes no part. Of several paths, any one will do.
  *
  * Context: Process or softirq. Calls no callback.
  */
 void rio_chan_probe(struct rio_chan *chan)
 {
+	struct rio_flush unwatched;
+
 	spin_lock_bh(&chan->lock);
-	if (rio_chan_usable(chan)) {
-		rio_mark_request(chan);
-		rio_tx_post(chan);
-	}
+	rio_chan_mark(chan, &unwatched);
 	spin_unlock_bh(&chan->lock);
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_probe, RIOFS_RIO);
@@ -107,9 +146,21 @@ EXPORT_SYMBOL_NS_GPL(rio_chan_probe, RIOFS_RIO);
  */
 void rio_chan_vitals(struct rio_chan *chan, struct rio_vitals *vitals)
 {
+	struct rio_conn *conn;
+	u32 nr_probing = 0;
+
 	spin_lock_bh(&chan->lock);
-	vitals->heard_at = chan->heard_at;
-	vitals->probing = chan->marks_done != chan->marks_wanted;
+	*vitals = (struct rio_vitals){ .heard_at = chan->heard_at };
+	rio_for_each_conn(conn, chan) {
+		const struct rio_marks *marks = rio_conn_marks(conn);
+
+		if (!rio_conn_carries(conn))
+			continue;
+		vitals->nr_paths++;
+		vitals->local = conn->local;
+		nr_probing += marks->done != marks->wanted;
+	}
+	vitals->probing = nr_probing && nr_probing == vitals->nr_paths;
 	spin_unlock_bh(&chan->lock);
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_vitals, RIOFS_RIO);

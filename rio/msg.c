@@ -5,7 +5,7 @@
 #include <linux/vmalloc.h>
 
 #include "proto/rio/span.h"
-#include "rio/chan.h"
+#include "rio/conn.h"
 #include "rio/trace.h"
 
 /**

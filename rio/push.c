@@ -7,13 +7,13 @@
  */
 #include <linux/export.h>
 
-#include "rio/chan.h"
+#include "rio/link.h"
 
-bool rio_push_stage(struct rio_chan *chan, const struct rio_tx *tx)
+bool rio_push_stage(struct rio_conn *conn, const struct rio_tx *tx)
 {
 	const struct rio_ranges *ranges = &tx->loan->ranges;
 	struct rio_msg *msg = rio_job_msg(tx->job);
-	struct rcore_transfer *push = &chan->push;
+	struct rcore_transfer *push = &conn->push;
 	int err;
 
 	if (!push->cookie) {
@@ -26,12 +26,23 @@ bool rio_push_stage(struct rio_chan *chan, const struct rio_tx *tx)
 		rio_transfer_aim(push, &ranges->range[ranges->nr_sources],
 				 ranges->nr_sinks);
 	}
-	err = rcore_transfer_stage(chan->link, push);
+	err = rcore_transfer_stage(conn->link, push);
 	if (!err)
 		push->cookie = NULL;
 	else if (err != -EAGAIN)
-		rio_chan_abort(chan, err, "cannot map a reply's pages");
+		rio_conn_abort(conn, err, "cannot map a reply's pages");
 	return !err;
+}
+
+void rio_push_end_loan(struct rio_loan *loan, bool used)
+{
+	struct rio_conn *conn = rio_loan_conn(loan);
+
+	conn->nr_kept--;
+	if (used || !rio_conn_usable(conn))
+		return;
+	rio_flow_give_back(&conn->flow, loan);
+	rio_chan_kick(conn->chan);
 }
 
 /**
@@ -44,10 +55,7 @@ bool rio_push_stage(struct rio_chan *chan, const struct rio_tx *tx)
 void rio_chan_give_back(struct rio_chan *chan, struct rio_loan *loan)
 {
 	spin_lock_bh(&chan->lock);
-	if (rio_chan_usable(chan)) {
-		rio_flow_give_back(&chan->flow, loan);
-		queue_work(rio_wq, &chan->work);
-	}
+	rio_push_end_loan(loan, false);
 	spin_unlock_bh(&chan->lock);
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_give_back, RIOFS_RIO);

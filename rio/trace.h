@@ -9,7 +9,7 @@
 #include <linux/tracepoint.h>
 #include <linux/unaligned.h>
 
-#include "rio/chan.h"
+#include "rio/conn.h"
 
 #ifndef TRACE_HEADER_MULTI_READ
 /* What pairs a READ_REQ with its ack, or a loan with its return. */
@@ -44,6 +44,8 @@ TRACE_DEFINE_ENUM(RIO_REPLY);
 TRACE_DEFINE_ENUM(RIO_RETURN);
 TRACE_DEFINE_ENUM(RIO_BUSY);
 TRACE_DEFINE_ENUM(RIO_GRANT);
+TRACE_DEFINE_ENUM(RIO_PROBE);
+TRACE_DEFINE_ENUM(RIO_ECHO);
 TRACE_DEFINE_ENUM(RIO_RECEIVE);
 TRACE_DEFINE_ENUM(RIO_DISCARD);
 TRACE_DEFINE_ENUM(RIO_HOLD);
@@ -51,6 +53,13 @@ TRACE_DEFINE_ENUM(RIO_REFUSE);
 
 /* The id in a message's header, which follows a request to the server. */
 #define rio_trace_rpc_id(head) get_unaligned_le64((head) + 16)
+
+#define rio_trace_state(state)					\
+	__print_symbolic(state,					\
+			 { RIO_CHAN_CONNECTING, "connecting" },	\
+			 { RIO_CHAN_OPEN, "open" },		\
+			 { RIO_CHAN_CLOSING, "closing" },	\
+			 { RIO_CHAN_CLOSED, "closed" })
 
 TRACE_EVENT(rio_chan_state,
 	TP_PROTO(const struct rio_chan *chan),
@@ -64,25 +73,44 @@ TRACE_EVENT(rio_chan_state,
 	TP_fast_assign(
 		__entry->chan = chan;
 		__entry->state = chan->state;
-		__entry->err = READ_ONCE(chan->err);
+		__entry->err = READ_ONCE(chan->fault.err);
 		memcpy(__entry->peer, &chan->peer, sizeof(__entry->peer));
 	),
 	TP_printk("chan=%p peer=%pISpc %s err=%d", __entry->chan,
 		  __entry->peer,
-		  __print_symbolic(__entry->state,
-				   { RIO_CHAN_CONNECTING, "connecting" },
-				   { RIO_CHAN_OPEN, "open" },
-				   { RIO_CHAN_CLOSING, "closing" },
-				   { RIO_CHAN_CLOSED, "closed" }),
+		  rio_trace_state(__entry->state),
 		  __entry->err)
 );
 
+TRACE_EVENT(rio_conn_state,
+	TP_PROTO(const struct rio_conn *conn),
+	TP_ARGS(conn),
+	TP_STRUCT__entry(
+		__field(const void *, chan)
+		__field(u32, path)
+		__field(int, state)
+		__field(int, err)
+		__array(u8, peer, sizeof(struct sockaddr_in6))
+	),
+	TP_fast_assign(
+		__entry->chan = conn->chan;
+		__entry->path = conn->path;
+		__entry->state = conn->state;
+		__entry->err = rio_conn_error(conn);
+		memcpy(__entry->peer, &conn->peer, sizeof(__entry->peer));
+	),
+	TP_printk("chan=%p path=%u peer=%pISpc %s err=%d", __entry->chan,
+		  __entry->path, __entry->peer,
+		  rio_trace_state(__entry->state), __entry->err)
+);
+
 DECLARE_EVENT_CLASS(rio_frame_class,
-	TP_PROTO(const struct rio_chan *chan, const void *frame),
-	TP_ARGS(chan, frame),
+	TP_PROTO(const struct rio_conn *conn, const void *frame),
+	TP_ARGS(conn, frame),
 	TP_STRUCT__entry(
 		__field(const void *, chan)
 		__field(u64, xid)
+		__field(u32, path)
 		__field(u32, type)
 		__field(u32, size)
 		__field(u32, credits)
@@ -93,16 +121,17 @@ DECLARE_EVENT_CLASS(rio_frame_class,
 	TP_fast_assign(
 		const struct rio_wire_read_ack *wire = frame;
 
-		__entry->chan = chan;
+		__entry->chan = conn->chan;
+		__entry->path = conn->path;
 		__entry->type = le16_to_cpu(wire->hdr.type);
 		__entry->size = le32_to_cpu(wire->hdr.size);
 		__entry->credits = le32_to_cpu(wire->hdr.credits);
 		__entry->xid = rio_trace_xid(frame);
-		__entry->send_credits = chan->flow.credits.ours;
-		__entry->reading = chan->flow.acks.count[RIO_ACK_READING];
-		__entry->acks_pending = chan->flow.acks.count[RIO_ACK_PENDING];
+		__entry->send_credits = conn->flow.credits.ours;
+		__entry->reading = conn->flow.acks.count[RIO_ACK_READING];
+		__entry->acks_pending = conn->flow.acks.count[RIO_ACK_PENDING];
 	),
-	TP_printk("chan=%p %s size=%u credits=%u xid=%llu send_credits=%u reading=%u acks_pending=%u",
+	TP_printk("chan=%p %s size=%u credits=%u xid=%llu send_credits=%u reading=%u acks_pending=%u path=%u",
 		  __entry->chan,
 		  __print_symbolic(__entry->type,
 				   { RIO_IMMEDIATE, "IMMEDIATE" },
@@ -116,20 +145,22 @@ DECLARE_EVENT_CLASS(rio_frame_class,
 				   { RIO_REPLY, "REPLY" },
 				   { RIO_RETURN, "RETURN" },
 				   { RIO_BUSY, "BUSY" },
-				   { RIO_GRANT, "GRANT" }),
+				   { RIO_GRANT, "GRANT" },
+				   { RIO_PROBE, "PROBE" },
+				   { RIO_ECHO, "ECHO" }),
 		  __entry->size, __entry->credits, __entry->xid,
 		  __entry->send_credits, __entry->reading,
-		  __entry->acks_pending)
+		  __entry->acks_pending, __entry->path)
 );
 
 DEFINE_EVENT(rio_frame_class, rio_frame_send,
-	TP_PROTO(const struct rio_chan *chan, const void *frame),
-	TP_ARGS(chan, frame)
+	TP_PROTO(const struct rio_conn *conn, const void *frame),
+	TP_ARGS(conn, frame)
 );
 
 DEFINE_EVENT(rio_frame_class, rio_frame_receive,
-	TP_PROTO(const struct rio_chan *chan, const void *frame),
-	TP_ARGS(chan, frame)
+	TP_PROTO(const struct rio_conn *conn, const void *frame),
+	TP_ARGS(conn, frame)
 );
 
 DECLARE_EVENT_CLASS(rio_outgoing_class,

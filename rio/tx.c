@@ -5,226 +5,181 @@
  * A small or medium message is copied into frames and is complete at once. A
  * large one lends its pages, as lend.c describes.
  */
-#include <linux/export.h>
-#include <linux/unaligned.h>
-
-#include "rio/chan.h"
+#include "rio/link.h"
 #include "rio/trace.h"
 
-void rio_tx_queue(struct rio_chan *chan, struct rio_msg *msg)
+static u32 rio_tx_envelope_len(const struct rio_conn *conn)
 {
+	return conn->chan->numbered ? RIO_ENVELOPE_SIZE : 0;
+}
+
+void rio_tx_queue(struct rio_conn *conn, struct rio_msg *msg)
+{
+	u32 envelope_len = rio_tx_envelope_len(conn);
 	const struct rio_request_shape shape = {
-		.head_len = msg->head_len,
-		.len = rio_msg_len(msg),
-		.reply_head_len = msg->reply_head_len,
+		.head_len = envelope_len + msg->head_len,
+		.len = envelope_len + rio_msg_len(msg),
+		.reply_head_len = envelope_len + msg->reply_head_len,
 		.reply_body_len = msg->sink_unfit ? 0 : msg->sink.iter.bi_size,
 	};
+	struct rio_loan *loan = msg->loan;
+	bool answers = loan && loan->flow == &conn->flow;
 
-	if (msg->answers)
-		rio_flow_queue_reply(&chan->flow, &msg->job, shape.head_len,
-				     shape.len, msg->answers);
-	else if (msg->request)
-		rio_flow_queue_request(&chan->flow, &msg->job, &shape);
+	if (loan)
+		rio_push_end_loan(loan, answers);
+	msg->loan = NULL;
+	if (answers)
+		rio_flow_queue_reply(&conn->flow, &msg->job, shape.head_len,
+				     shape.len, loan);
+	else if (msg->request && !msg->answers)
+		rio_flow_queue_request(&conn->flow, &msg->job, &shape);
 	else
-		rio_flow_queue(&chan->flow, &msg->job, shape.head_len,
+		rio_flow_queue(&conn->flow, &msg->job, shape.head_len,
 			       shape.len);
 }
 
-/* A head lies wholly in its message's first piece. */
-static void rio_tx_copy(const struct rio_piece *piece, void *frame)
+/* The envelope and the head lie wholly in their message's first piece. */
+static void rio_tx_copy(const struct rio_piece *piece, u32 envelope_len,
+			void *frame)
 {
 	struct rio_msg *msg = rio_job_msg(piece->job);
+	u32 head_len = envelope_len + msg->head_len;
 	struct rio_buf body = msg->body;
 	void *to = frame + piece->at;
 	u32 len = piece->len;
 
 	if (piece->offset) {
 		bvec_iter_advance(body.vec, &body.iter,
-				  piece->offset - msg->head_len);
+				  piece->offset - head_len);
 	} else {
-		memcpy(to, msg->head, msg->head_len);
-		to += msg->head_len;
-		len -= msg->head_len;
+		if (envelope_len)
+			memcpy(to, &msg->parcel.envelope, RIO_ENVELOPE_SIZE);
+		memcpy(to + envelope_len, msg->head, msg->head_len);
+		to += head_len;
+		len -= head_len;
 	}
 	rio_buf_read(&body, to, len);
 }
 
 /* The buffer for the frame that can go now, described in @tx; or NULL. */
-static void *rio_tx_next(struct rio_chan *chan, struct rio_tx *tx)
+static void *rio_tx_next(struct rio_conn *conn, struct rio_tx *tx)
 {
-	if (!rio_chan_usable(chan))
+	if (!rio_conn_usable(conn))
 		return NULL;
-	if (chan->device)
-		rio_device_settle_slot(chan);
-	if (!rio_flow_next_tx(&chan->flow, rcore_windows_available(chan->link),
+	if (conn->device)
+		rio_device_settle_slot(conn);
+	if (!rio_flow_next_tx(&conn->flow, rio_link_windows_available(conn),
 			      tx))
 		return NULL;
-	return rcore_send_buffer(chan->link);
+	return rio_link_send_buffer(conn);
 }
 
-static bool rio_tx_is_patient(const struct rio_chan *chan,
+static bool rio_tx_is_patient(const struct rio_conn *conn,
 			      const struct rio_msg *msg)
 {
-	return msg->patient && msg->job.type == RIO_IMMEDIATE &&
-	       msg->job.len <= chan->flow.terms.frame_size / 2 &&
-	       chan->flow.terms.features & RIO_FEATURE_BATCH;
+	return msg->patient && !conn->local && msg->job.type == RIO_IMMEDIATE &&
+	       msg->job.len <= conn->flow.terms.frame_size / 2 &&
+	       conn->flow.terms.features & RIO_FEATURE_BATCH;
+}
+
+bool rio_tx_gathers(const struct rio_conn *conn, const struct rio_msg *msg)
+{
+	return conn->gathering && rio_tx_is_patient(conn, msg);
 }
 
 /* False if the queue has to wait for a completion. */
-static bool rio_tx_stage(struct rio_chan *chan, struct rio_tx *tx, void *frame)
+static bool rio_tx_stage(struct rio_conn *conn, struct rio_tx *tx, void *frame)
 {
 	const u32 *invalidate = NULL;
 	struct rio_piece piece = {};
 	bool watched;
 	u32 size;
 
-	if (rio_type_lends(tx->type) && !rio_lend(chan, tx))
+	if (rio_type_lends(tx->type) && !rio_lend(conn, tx))
 		return true;
-	if (tx->job && rio_job_pushes(tx->job) && !rio_push_stage(chan, tx))
+	if (tx->job && rio_job_pushes(tx->job) && !rio_push_stage(conn, tx))
 		return false;
-	while (rio_tx_next_piece(&chan->flow, tx, &piece))
-		rio_tx_copy(&piece, frame);
+	while (rio_tx_next_piece(&conn->flow, tx, &piece))
+		rio_tx_copy(&piece, rio_tx_envelope_len(conn), frame);
+	if (rio_type_probes(tx->type))
+		rio_paths_fill_probe(&conn->chan->paths, conn->path, frame);
 
-	watched = !chan->gathering && tx->job &&
-		  rio_tx_is_patient(chan, rio_job_msg(tx->job));
-	chan->gathering |= watched;
+	watched = !conn->gathering && tx->job &&
+		  rio_tx_is_patient(conn, rio_job_msg(tx->job));
+	conn->gathering |= watched;
 	if (tx->loan && tx->loan->invalidate)
 		invalidate = &tx->loan->ranges.range[0].rkey;
-	size = rio_flow_emit(&chan->flow, tx, frame);
-	trace_rio_frame_send(chan, frame);
-	rcore_send_stage(chan->link, size, invalidate, watched);
+	size = rio_flow_emit(&conn->flow, tx, frame);
+	trace_rio_frame_send(conn, frame);
+	rio_link_send_stage(conn, size, invalidate, watched);
 	return true;
 }
 
-void rio_tx_post(struct rio_chan *chan)
+void rio_tx_post(struct rio_conn *conn)
 {
-	int err = rcore_post(chan->link);
+	int err = rio_link_post(conn);
 
-	chan->flow.stats.count[RIO_STAT_WORK_REQUESTS] =
-		rcore_nr_requests(chan->link);
 	if (err)
-		rio_chan_abort(chan, err, "cannot post a work request");
+		rio_conn_abort(conn, err, "cannot post a work request");
+}
+
+static bool rio_tx_take_copied(struct rio_conn *conn, struct list_head *done)
+{
+	struct rio_job *job;
+	bool any = false;
+
+	while ((job = rio_flow_take_copied(&conn->flow))) {
+		if (rio_job_pushes(job))
+			list_add_tail(&job->link, &conn->pushed);
+		else
+			rio_send_settle(conn, rio_job_msg(job), RIO_FATE_SENT,
+					done);
+		any = true;
+	}
+	return any;
 }
 
 /* Post all that can go, with whatever else is staged, as one chain. */
-void rio_tx_drain(struct rio_chan *chan, struct list_head *done)
+void rio_tx_drain(struct rio_conn *conn, struct list_head *done)
 {
-	struct rio_job *job;
 	struct rio_tx tx;
 	void *frame;
 
-	lockdep_assert_held(&chan->lock);
+	lockdep_assert_held(&conn->chan->lock);
 
-	do
-		frame = rio_tx_next(chan, &tx);
-	while (frame && rio_tx_stage(chan, &tx, frame));
-	while ((job = rio_flow_take_copied(&chan->flow)))
-		if (rio_job_pushes(job))
-			list_add_tail(&job->link, &chan->pushed);
-		else
-			rio_msg_end(rio_job_msg(job), 0, done);
-	if (rio_chan_usable(chan))
-		rio_tx_post(chan);
+	/* A message that has left may want a probe behind it. */
+	do {
+		do
+			frame = rio_tx_next(conn, &tx);
+		while (frame && rio_tx_stage(conn, &tx, frame));
+	} while (rio_tx_take_copied(conn, done) && conn->flow.probe_due);
+	if (rio_conn_usable(conn))
+		rio_tx_post(conn);
 }
 
-static bool rio_msg_sendable(const struct rio_msg *msg)
+int rio_tx_send(struct rio_conn *conn, struct rio_msg *msg)
 {
-	return msg->head_len >= RIO_MSG_HDR_SIZE &&
-	       msg->head_len <= RIO_INLINE_MAX &&
-	       get_unaligned_le32(msg->head) == rio_msg_len(msg);
-}
-
-/**
- * rio_chan_send() - send a message
- * @chan: the channel; while it connects, messages wait
- * @msg: the message
- *
- * Success means that the message has left our hands, not that the peer took it.
- * Small messages may pass large ones.
- *
- * Context: Process or softirq. Allocates nothing and calls no callback.
- * Return:
- * * %0 - it was copied and posted; &rio_msg.done is not called
- * * %-EINPROGRESS - &rio_msg.done will be called
- * * %-ENOTCONN - the channel was aborted
- * * %-EMSGSIZE - it or its reply is longer than %RIO_MSG_MAX
- * * %-EINVAL - its head breaks the rules of &struct rio_msg
- */
-int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg)
-{
-	int ret = -EINPROGRESS;
 	bool staged = false;
 	struct rio_tx tx;
 	void *frame;
 
-	if ((u64)msg->head_len + msg->body.iter.bi_size > RIO_MSG_MAX ||
-	    (msg->request &&
-	     (u64)msg->reply_head_len + msg->sink.iter.bi_size > RIO_MSG_MAX))
-		return -EMSGSIZE;
-	if (!rio_msg_sendable(msg))
-		return -EINVAL;
-	rio_msg_init_private(msg);
-	trace_rio_msg_send(chan, msg);
-
-	spin_lock_bh(&chan->lock);
-	if (rio_chan_aborted(chan)) {
-		ret = -ENOTCONN;
-		goto unlock;
-	}
-	rio_tx_queue(chan, msg);
-	if (chan->gathering && rio_tx_is_patient(chan, msg))
-		goto unlock;
-
+	rio_tx_queue(conn, msg);
+	if (rio_tx_gathers(conn, msg))
+		return -EINPROGRESS;
 	/* If anything is ahead of us, whoever drains the queue sends ours. */
-	while ((frame = rio_tx_next(chan, &tx)) && tx.job == &msg->job &&
-	       rio_tx_stage(chan, &tx, frame))
+	while ((frame = rio_tx_next(conn, &tx)) && tx.job == &msg->job &&
+	       rio_tx_stage(conn, &tx, frame))
 		staged = true;
-	chan->flow.stats.count[RIO_STAT_SENDS_QUEUED] += !staged;
+	conn->flow.stats.count[RIO_STAT_SENDS_QUEUED] += !staged;
 	/* A reply to a loan that it does not fit leaves its return ahead of it. */
 	if (frame && tx.loan && !tx.job)
-		queue_work(rio_wq, &chan->work);
-	if (rio_chan_usable(chan))
-		rio_tx_post(chan);
-
-	if (!rio_flow_take_copied(&chan->flow))
-		goto unlock;
-	if (rio_job_pushes(&msg->job))
-		list_add_tail(&msg->job.link, &chan->pushed);
-	else
-		ret = 0;
-unlock:
-	spin_unlock_bh(&chan->lock);
-	return ret;
+		rio_chan_kick(conn->chan);
+	if (rio_conn_usable(conn))
+		rio_tx_post(conn);
+	if (!rio_flow_take_copied(&conn->flow))
+		return -EINPROGRESS;
+	if (!rio_job_pushes(&msg->job))
+		return 0;
+	list_add_tail(&msg->job.link, &conn->pushed);
+	return -EINPROGRESS;
 }
-EXPORT_SYMBOL_NS_GPL(rio_chan_send, RIOFS_RIO);
-
-/**
- * rio_chan_cancel() - take back a message for which nothing has been posted
- * @chan: the channel that it was given to
- * @msg: one for which rio_chan_send() returned %-EINPROGRESS; or one that
- *	&rio_chan_ops.incoming gave, which then counts as discarded
- *
- * Context: Process or softirq. Calls no callback.
- * Return: 0, and &rio_msg.done is not called; or %-EBUSY once the transport has
- * begun to use its pages. Only rio_chan_abort() hurries it then.
- */
-int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
-{
-	int err;
-
-	spin_lock_bh(&chan->lock);
-	err = rio_rx_cancel(chan, msg);
-	if (err && chan->push.cookie != msg)
-		err = rio_flow_cancel(&chan->flow, &msg->job);
-	if (!err)
-		wake_up_all(&chan->flush_wait);
-	/* Others may have waited behind it, or for its loan or flow slot. */
-	if (!err && rio_chan_usable(chan))
-		queue_work(rio_wq, &chan->work);
-	spin_unlock_bh(&chan->lock);
-
-	if (!err)
-		rio_bounce_free(msg->bounce);
-	return err;
-}
-EXPORT_SYMBOL_NS_GPL(rio_chan_cancel, RIOFS_RIO);

@@ -7,12 +7,13 @@
 #define RIO_RIO_H
 
 #include <linux/bvec.h>
+#include <linux/in.h>
+#include <linux/in6.h>
 #include <linux/socket.h>
 
-#include "proto/rio/flow.h"
+#include "proto/rio/paths.h"
 
 struct net;
-struct rcore_window;
 struct rio_bounce;
 struct rio_chan;
 struct rio_listener;
@@ -36,6 +37,10 @@ struct rio_buf {
  * @body: the rest of the message
  * @patient: to send: so many are under way that, if it is small, it may wait for
  *	the device to finish an earlier one, and share a frame with others
+ * @ordered: to send: the peer's client is offered it only when all of the
+ *	previous ordered one has arrived. Needs &rio_chan_attr.ordering.
+ * @unhurried: to send: over several paths, @done may wait for the peer's next
+ *	message, or for a fraction of a second. A @request always is.
  * @request: to send: the peer will reply. If the message or its reply is long,
  *	the transport may then lend its pages until that reply.
  * @reply_head_len: with @request: the size of the reply's headers, at most
@@ -53,6 +58,8 @@ struct rio_msg {
 	u32 head_len;
 	struct rio_buf body;
 	bool patient;
+	bool ordered;
+	bool unhurried;
 	bool request;
 	u32 reply_head_len;
 	struct rio_buf sink;
@@ -61,7 +68,9 @@ struct rio_msg {
 
 	/* private: */
 	struct rio_job job;
-	struct rcore_window *windows[RIO_LOAN_RANGES_MAX];
+	struct rio_parcel parcel;
+	struct rio_loan *loan; /* @answers, until a flow has it */
+	void *windows[RIO_LOAN_RANGES_MAX];
 	u8 nr_windows; /* that the peer may still reach */
 	bool sink_unfit; /* no loan can cover it */
 	bool fences_input;
@@ -119,8 +128,8 @@ enum rio_verdict {
  *	also if the channel never connected. @why is a constant string. The
  *	client still has to call rio_chan_close(), from another context.
  *
- * Callbacks, &rio_msg.done included, never run inside a call to this API and
- * with no lock of the transport held. They can come before rio_chan_connect()
+ * Callbacks, &rio_msg.done included, run with no spinlock of the transport held,
+ * and inside no call to this API but rio_chan_poll(). They can come before rio_chan_connect()
  * returns.
  */
 struct rio_chan_ops {
@@ -129,6 +138,28 @@ struct rio_chan_ops {
 				     struct rio_incoming *in);
 	void (*closed)(struct rio_chan *chan, void *priv, int err,
 		       const char *why);
+};
+
+/**
+ * union rio_addr - an address with its port
+ * @sa: its family is 0 if there is none
+ * @in: IPv4
+ * @in6: IPv6
+ */
+union rio_addr {
+	struct sockaddr sa;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+/**
+ * struct rio_route - a way to a peer
+ * @local: an address of this host, with port 0; or none, to let routing choose
+ * @remote: one on which the peer listens
+ */
+struct rio_route {
+	union rio_addr local;
+	union rio_addr remote;
 };
 
 /**
@@ -142,6 +173,13 @@ struct rio_chan_ops {
  *	its memory keys are sized for; %RIO_MSG_MAX
  * @terms: what a connector offers; %RIO_TERMS_DEFAULT. Its window stays as it
  *	is for the life of the channel.
+ * @routes: a connector uses all of these that work, in place of the peer's one
+ *	address; they are copied
+ * @nr_routes: how many, at most %RIO_PATHS_MAX
+ * @ordering: a connector will send or take ordered messages, even on one route
+ * @local: a connector prefers shared memory, if a process on this host listens
+ *	on the peer's address. That peer can send a message longer than a frame
+ *	only as the reply to a request with a sink.
  */
 struct rio_chan_attr {
 	const struct rio_chan_ops *ops;
@@ -150,16 +188,24 @@ struct rio_chan_attr {
 	u32 ack_timeout_ms;
 	u32 max_body;
 	struct rio_terms terms;
+	const struct rio_route *routes;
+	u32 nr_routes;
+	bool ordering;
+	bool local;
 };
 
 /**
  * struct rio_vitals - a channel's signs of life
  * @heard_at: get_jiffies_64() at the last frame of any type, or 0. Only the
  *	peer's software sends frames.
+ * @nr_paths: how many are in use
+ * @local: it is connected through shared memory
  * @probing: the device has not finished the last rio_chan_probe()
  */
 struct rio_vitals {
 	u64 heard_at;
+	u32 nr_paths;
+	bool local;
 	bool probing;
 };
 
@@ -182,6 +228,9 @@ struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
 				  const struct rio_chan_attr *attr);
 int rio_chan_send(struct rio_chan *chan, struct rio_msg *msg);
 int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg);
+bool rio_chan_forget(struct rio_chan *chan, struct rio_msg *msg);
+bool rio_chan_poll(struct rio_chan *chan, bool (*is_over)(void *arg),
+		   void *arg);
 void rio_chan_give_back(struct rio_chan *chan, struct rio_loan *loan);
 void rio_chan_throttle(struct rio_chan *chan);
 void rio_chan_unthrottle(struct rio_chan *chan);

@@ -15,7 +15,7 @@
 #include <linux/types.h>
 
 #define KIO_DEVICE "/dev/kio"
-#define KIO_API_VERSION 2
+#define KIO_API_VERSION 3
 
 #define KIO_UUID_SIZE 16
 #define KIO_STRIPES_MAX 64
@@ -24,11 +24,13 @@
 #define KIO_KEYS_MAX 4
 #define KIO_KEY_SIZE 32
 #define KIO_CONNECTIONS_MAX 16
+#define KIO_PATHS_MAX 8
 #define KIO_TIMEOUT_MIN_MS 100
 #define KIO_TIMEOUT_MAX_MS 86400000
 
 #define KIO_ATTACH_CHECKSUM 0x1
 #define KIO_ATTACH_HEDGE 0x2 /* send a late read to a second replica too */
+#define KIO_ATTACH_LOCAL 0x4 /* shared memory to a server on this host */
 
 /* Another @version gives EPROTONOSUPPORT; a second attach gives EBUSY. */
 struct kio_attach {
@@ -68,13 +70,25 @@ struct kio_keys {
 	struct kio_key keys[KIO_KEYS_MAX];
 };
 
-/* One that cannot be reached has family 0, and only then may its uuid be zeros. */
-struct kio_store {
-	__u8 uuid[KIO_UUID_SIZE];
-	__u16 family; /* AF_INET or AF_INET6 */
+struct kio_address {
+	__u16 family; /* AF_INET or AF_INET6; or 0 for none */
 	__u16 port; /* in host order */
 	__u32 scope_id;
-	__u8 addr[16]; /* an IPv4 address is the first four bytes */
+	__u8 ip[16]; /* an IPv4 address is the first four bytes */
+};
+
+/* One that cannot be reached has no address, and only then a uuid of zeros. */
+struct kio_store {
+	__u8 uuid[KIO_UUID_SIZE];
+	struct kio_address address;
+};
+
+/* A store that has some of these is reached by them, at most KIO_PATHS_MAX. */
+struct kio_path {
+	__u32 store; /* its index; paths are sorted by this */
+	__u32 reserved;
+	struct kio_address local; /* with none, routing chooses */
+	struct kio_address remote;
 };
 
 struct kio_chain {
@@ -92,6 +106,9 @@ struct kio_table {
 	__u32 nr_chains;
 	__aligned_u64 stores; /* struct kio_store[] */
 	__aligned_u64 chains; /* struct kio_chain[], indexed by chain id */
+	__u32 nr_paths;
+	__u32 reserved;
+	__aligned_u64 paths; /* struct kio_path[] */
 };
 
 /* Another mount may have written: drop the clean pages. */

@@ -45,27 +45,39 @@ static int kio_ioctl_set_keys(struct vfsmount *mnt, union kio_args *args)
 	return kio_cluster_set_keys(kio_mount_cluster(mnt), &args->keys);
 }
 
+static int kio_copy_array(void *to, u64 from, u32 nr, size_t size)
+{
+	void *array = vmemdup_array_user(u64_to_user_ptr(from), nr, size);
+
+	if (IS_ERR(array))
+		return PTR_ERR(array);
+	*(void **)to = array;
+	return 0;
+}
+
 static int kio_ioctl_set_table(struct vfsmount *mnt, union kio_args *args)
 {
 	const struct kio_table *table = &args->table;
-	struct kio_store *stores;
-	struct kio_chain *chains;
+	struct kio_table_copy copy = {
+		.nr_stores = table->nr_stores,
+		.nr_chains = table->nr_chains,
+		.nr_paths = table->nr_paths,
+	};
 	int err;
 
-	stores = vmemdup_array_user(u64_to_user_ptr(table->stores),
-				    table->nr_stores, sizeof(*stores));
-	if (IS_ERR(stores))
-		return PTR_ERR(stores);
-	chains = vmemdup_array_user(u64_to_user_ptr(table->chains),
-				    table->nr_chains, sizeof(*chains));
-	err = PTR_ERR_OR_ZERO(chains);
-	if (!err) {
-		err = kio_cluster_set_table(kio_mount_cluster(mnt), stores,
-					    table->nr_stores, chains,
-					    table->nr_chains);
-		kvfree(chains);
-	}
-	kvfree(stores);
+	err = kio_copy_array(&copy.stores, table->stores, copy.nr_stores,
+			     sizeof(*copy.stores));
+	if (!err)
+		err = kio_copy_array(&copy.chains, table->chains,
+				     copy.nr_chains, sizeof(*copy.chains));
+	if (!err && copy.nr_paths)
+		err = kio_copy_array(&copy.paths, table->paths, copy.nr_paths,
+				     sizeof(*copy.paths));
+	if (!err)
+		err = kio_cluster_set_table(kio_mount_cluster(mnt), &copy);
+	kvfree(copy.paths);
+	kvfree(copy.chains);
+	kvfree(copy.stores);
 	return err;
 }
 

@@ -14,6 +14,8 @@
 
 /* Pages pinned at a time; their pointers are on the stack. */
 #define KIO_PIN_BATCH 32
+/* Copying more takes longer than a wake-up. */
+#define KIO_POLLED_MAX 65536
 
 struct kio_direct {
 	struct kiocb *iocb;
@@ -267,6 +269,7 @@ static ssize_t kio_direct_run(struct kiocb *iocb, struct iov_iter *iter)
 	struct kio_direct *dio = kio_direct_alloc(iocb, iter);
 	bool sync = is_sync_kiocb(iocb);
 	loff_t pos = iocb->ki_pos;
+	struct kio_peer *peer;
 	ssize_t ret = 0;
 
 	if (!dio)
@@ -279,6 +282,9 @@ static ssize_t kio_direct_run(struct kiocb *iocb, struct iov_iter *iter)
 	}
 	if (ret)
 		kio_direct_stop_at(dio, pos, ret);
+	peer = READ_ONCE(dio->waiter.peer);
+	if (peer && pos - dio->start <= KIO_POLLED_MAX)
+		kio_poll(peer);
 	kio_direct_put(dio);
 	if (!sync)
 		return -EIOCBQUEUED;

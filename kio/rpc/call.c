@@ -312,12 +312,22 @@ static int kio_call_verdict(struct kio_call *call)
 	return err;
 }
 
+/* Over several paths, a request that has left is kept until the server has it. */
+static void kio_call_let_go(struct kio_call *call)
+{
+	if (call->sending && rio_chan_forget(call->peer->chan, &call->tx)) {
+		call->sending = false;
+		call->in_doubt = true;
+	}
+}
+
 /* Lent pages come back by the peer's ack or by a drain, never by a timer. */
 static void kio_call_end(struct kio_call *call, int err)
 {
 	unsigned long killed_at = kio_call_abandoned(call);
 	struct rio_chan *chan = call->peer->chan;
 
+	kio_call_let_go(call);
 	if (call->sending && !rio_chan_cancel(chan, &call->tx))
 		call->sending = false;
 	else if (call->state == KIO_CALL_SENT)
@@ -345,6 +355,7 @@ static bool kio_call_take_back(struct kio_call *call)
 {
 	struct rio_chan *chan = call->peer->chan;
 
+	kio_call_let_go(call);
 	if (call->sending) {
 		if (rio_chan_cancel(chan, &call->tx))
 			return false;
@@ -420,8 +431,11 @@ static void kio_call_review(struct kio_call *call, struct list_head *done)
 	if (err) {
 		kio_call_end(call, err);
 	} else if (call->state != KIO_CALL_OVER) {
-		if (call->state == KIO_CALL_SENT && !call->sending &&
-		    time_after_eq(jiffies, call->resend_at)) {
+		bool late = time_after_eq(jiffies, call->resend_at);
+
+		if (late)
+			kio_call_let_go(call);
+		if (call->state == KIO_CALL_SENT && !call->sending && late) {
 			kio_count(call->peer->cluster, KIO_COUNT_RPC_TIMEOUTS,
 				  1);
 			call->timeouts++;

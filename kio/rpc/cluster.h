@@ -62,6 +62,7 @@ struct kio_cluster {
 	unsigned long idle_timeout; /* or 0 */
 	bool checksum;
 	bool hedge;
+	bool local;
 	struct rio_terms terms;
 	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;
@@ -115,12 +116,21 @@ int kio_cluster_set_keys(struct kio_cluster *cluster,
 void kio_cluster_counters(struct kio_cluster *cluster,
 			  struct kio_counter counters[KIO_NR_COUNTERS]);
 
-/* table.c. Setting one checks the contents of both arrays. */
+/* What a struct kio_table points to. */
+struct kio_table_copy {
+	u32 nr_stores;
+	u32 nr_chains;
+	u32 nr_paths;
+	struct kio_store *stores;
+	struct kio_chain *chains;
+	struct kio_path *paths;
+};
+
+/* table.c. Setting one checks the contents of its arrays. */
 int kio_servers_init(struct kio_cluster *cluster);
 void kio_servers_destroy(struct kio_cluster *cluster);
 int kio_cluster_set_table(struct kio_cluster *cluster,
-			  const struct kio_store *stores, u32 nr_stores,
-			  const struct kio_chain *chains, u32 nr_chains);
+			  const struct kio_table_copy *table);
 /* It never falls, so a layout that was valid stays valid. */
 u32 kio_cluster_nr_chains(struct kio_cluster *cluster);
 /* Asks the daemon, unless somebody has within @interval. Does not sleep. */

@@ -39,7 +39,7 @@ static void kio_greet_hello(struct kio_peer *peer)
 static void kio_greet_end(struct rpc_auth_end *end,
 			  const struct sockaddr_storage *storage)
 {
-	const union kio_addr *addr = (const union kio_addr *)storage;
+	const union rio_addr *addr = (const union rio_addr *)storage;
 
 	if (addr->sa.sa_family == AF_INET)
 		rpc_auth_end_set(end, &addr->in.sin_addr,

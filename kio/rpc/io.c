@@ -193,6 +193,8 @@ void kio_io_dispatch(struct kio_io *io)
 	if (call->target.any_member && call->target.nr_members > 1 &&
 	    object->cluster->hedge)
 		kio_hedge_plan(io);
+	if (io->waiter)
+		WRITE_ONCE(io->waiter->peer, peer);
 	trace_kio_io_send(io);
 	kio_call_submit(peer, call);
 }
@@ -312,6 +314,7 @@ void kio_io_submit(struct kio_io *io, struct kio_waiter *waiter)
 {
 	struct kio_call *call = &io->call;
 
+	io->waiter = waiter;
 	call->request = &io->request.file.hdr;
 	call->response = (struct rpc_response *)&io->response;
 	call->data = kio_io_buf(io);
@@ -326,6 +329,7 @@ void kio_waiter_init(struct kio_waiter *waiter)
 {
 	init_completion(&waiter->done);
 	waiter->abandoned = 0;
+	waiter->peer = NULL;
 }
 
 void kio_waiter_wait(struct kio_waiter *waiter)

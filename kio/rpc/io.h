@@ -73,6 +73,7 @@ struct kio_io {
 	struct list_head node; /* while it waits for one, or pauses */
 	u64 sent_ns; /* of a read that may be hedged, or 0 */
 	kio_io_fn deferred;
+	struct kio_waiter *waiter; /* or NULL */
 	struct kio_call call;
 
 	/* Not cleared at allocation. @end may use @work for itself. */
@@ -93,6 +94,7 @@ struct kio_io {
 struct kio_waiter {
 	struct completion done;
 	unsigned long abandoned;
+	struct kio_peer *peer; /* where one of them has gone, or NULL */
 };
 
 int kio_io_init(void);

@@ -73,6 +73,7 @@ static void kio_peer_closed(struct rio_chan *chan, void *priv, int err,
 
 	spin_lock_bh(&peer->lock);
 	peer->closed_why = why;
+	peer->closed_err = err;
 	kio_peer_kick(peer);
 	spin_unlock_bh(&peer->lock);
 }
@@ -151,6 +152,10 @@ static void kio_peer_disconnect(struct kio_peer *peer)
 {
 	struct rio_chan *chan = peer->chan;
 
+	/* Its socket on this host may be another's, or broken. */
+	peer->shuns_local = peer->local && (!kio_peer_was_ready(peer) ||
+					    peer->closed_err == -EPROTO);
+	WRITE_ONCE(peer->local, false);
 	if (peer->state == KIO_PEER_UNUSED) {
 		peer->greeted = false;
 		peer->next_step_at = jiffies;
@@ -168,6 +173,7 @@ static void kio_peer_disconnect(struct kio_peer *peer)
 	kio_calls_unsend(peer);
 
 	spin_unlock_bh(&peer->lock);
+	kio_poll_set_chan(peer, NULL);
 	rio_chan_close(chan);
 	spin_lock_bh(&peer->lock);
 }
@@ -191,8 +197,22 @@ static bool kio_peer_add_session(struct kio_peer *peer) __must_hold(&peer->lock)
 	return true;
 }
 
+static u32 kio_server_routes(struct kio_server *server,
+			     struct rio_route routes[KIO_PATHS_MAX])
+{
+	const struct kio_ways *ways;
+
+	guard(rcu)();
+	ways = rcu_dereference(server->ways);
+	if (!ways)
+		return 0;
+	memcpy(routes, ways->routes, flex_array_size(ways, routes, ways->nr));
+	return ways->nr;
+}
+
 static void kio_peer_connect(struct kio_peer *peer)
 {
+	struct rio_route routes[KIO_PATHS_MAX];
 	const struct rio_chan_attr attr = {
 		.ops = &kio_peer_ops,
 		.priv = peer,
@@ -200,8 +220,11 @@ static void kio_peer_connect(struct kio_peer *peer)
 			jiffies_to_msecs(peer->cluster->peer_timeout),
 		.max_body = RPC_IO_MAX,
 		.terms = peer->cluster->terms,
+		.routes = routes,
+		.nr_routes = kio_server_routes(peer->server, routes),
+		.local = peer->cluster->local && !peer->shuns_local,
 	};
-	union kio_addr addr = peer->addr;
+	union rio_addr addr = peer->addr;
 	struct rio_chan *chan;
 	unsigned int noio;
 
@@ -219,6 +242,8 @@ static void kio_peer_connect(struct kio_peer *peer)
 	noio = memalloc_noio_save();
 	chan = rio_chan_connect(peer->cluster->net, &addr.sa, &attr);
 	memalloc_noio_restore(noio);
+	if (!IS_ERR(chan))
+		kio_poll_set_chan(peer, chan);
 	spin_lock_bh(&peer->lock);
 
 	if (IS_ERR(chan)) {
@@ -233,8 +258,11 @@ static void kio_peer_connect(struct kio_peer *peer)
 static void kio_peer_greet(struct kio_peer *peer)
 {
 	u32 max_pages = rio_chan_max_pages(peer->chan);
+	struct rio_vitals vitals;
 
-	if (max_pages)
+	rio_chan_vitals(peer->chan, &vitals);
+	WRITE_ONCE(peer->local, vitals.local);
+	if (max_pages && !vitals.local)
 		WRITE_ONCE(peer->cluster->max_pages, max_pages);
 	rio_chan_terms(peer->chan, &peer->session->terms);
 	peer->next_step_at = jiffies + peer->cluster->peer_timeout;
@@ -357,6 +385,7 @@ void kio_peer_init(struct kio_peer *peer, struct kio_cluster *cluster,
 	peer->cluster = cluster;
 	peer->server = server;
 	spin_lock_init(&peer->lock);
+	mutex_init(&peer->poll_mutex);
 	INIT_LIST_HEAD(&peer->backlog);
 	INIT_DELAYED_WORK(&peer->work, kio_peer_work);
 	peer->next_step_at = jiffies;
@@ -380,7 +409,7 @@ void kio_peer_destroy(struct kio_peer *peer)
 	kfree(peer->session);
 }
 
-void kio_peer_set_addr(struct kio_peer *peer, const union kio_addr *addr)
+void kio_peer_set_addr(struct kio_peer *peer, const union rio_addr *addr)
 {
 	spin_lock_bh(&peer->lock);
 	if (memcmp(&peer->addr, addr, sizeof(*addr))) {

@@ -10,8 +10,6 @@
 #define KIO_RPC_PEER_H
 
 #include <linux/bitmap.h>
-#include <linux/in.h>
-#include <linux/in6.h>
 #include <rio/rio.h>
 
 #include "kio/rpc/route.h"
@@ -101,12 +99,6 @@ struct kio_session {
 	struct kio_call *calls[] __counted_by(nr_tags);
 };
 
-union kio_addr {
-	struct sockaddr sa; /* its family is 0 if there is none */
-	struct sockaddr_in in;
-	struct sockaddr_in6 in6;
-};
-
 struct kio_peer {
 	struct kio_cluster *cluster;
 	struct kio_server *server;
@@ -116,7 +108,9 @@ struct kio_peer {
 	struct rio_chan *chan; /* only the worker changes these two */
 	struct kio_session *session;
 	const char *closed_why; /* news from the channel, for the worker */
-	bool connected; /* likewise */
+	int closed_err; /* likewise */
+	bool connected;
+	bool shuns_local; /* for one connect */
 	bool ticking;
 	bool dying;
 	bool greeted; /* and not closed for being unused since */
@@ -125,7 +119,7 @@ struct kio_peer {
 	unsigned long busy_since; /* when the ticking began */
 	unsigned long heard_at; /* the last answer to a call */
 	struct list_head backlog;
-	union kio_addr addr;
+	union rio_addr addr;
 
 	/* Written under the lock, and read without it too. */
 	u32 nr_calls; /* with the backlog */
@@ -135,6 +129,14 @@ struct kio_peer {
 
 	unsigned long wanted; /* bit 0: connect, even without a call */
 
+	bool local; /* its channel goes through shared memory */
+
+	struct mutex poll_mutex; /* for the next four */
+	struct rio_chan *polled; /* @chan, for as long as this is held */
+	u32 nr_polls;
+	u32 poll_backoff;
+	u32 polls_to_skip; /* also written without it */
+
 	/* The worker's. */
 	struct delayed_work work;
 	unsigned long next_step_at; /* to connect, or to give the greeting up */
@@ -142,11 +144,18 @@ struct kio_peer {
 	const char *logged_why;
 } ____cacheline_aligned_in_smp;
 
+struct kio_ways {
+	struct rcu_head rcu;
+	u32 nr;
+	struct rio_route routes[] __counted_by(nr);
+};
+
 struct kio_server {
 	u8 uuid[KIO_UUID_SIZE];
 	struct rhash_head hash; /* these three are under cluster->mutex */
 	struct list_head node;
 	u64 placed_by; /* the last table that gave it an address */
+	struct kio_ways __rcu *ways; /* for the next connect; or NULL */
 	struct kio_share share;
 	u64 slow_until; /* it has lost to a hedge */
 	u32 nr_peers;
@@ -157,7 +166,7 @@ struct kio_server {
 void kio_peer_init(struct kio_peer *peer, struct kio_cluster *cluster,
 		   struct kio_server *server);
 void kio_peer_destroy(struct kio_peer *peer);
-void kio_peer_set_addr(struct kio_peer *peer, const union kio_addr *addr);
+void kio_peer_set_addr(struct kio_peer *peer, const union rio_addr *addr);
 void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
 			struct rio_terms *least);
 /* Review its calls now. */
@@ -188,6 +197,11 @@ void kio_ping_listen(struct kio_peer *peer);
 const char *kio_ping_poll(struct kio_peer *peer);
 /* Jiffies until the next poll. */
 unsigned long kio_ping_delay(const struct kio_peer *peer);
+
+/* poll.c: a task has submitted one small call, and has nothing else to do. */
+void kio_poll(struct kio_peer *peer);
+/* Sleeps. NULL comes before the channel is closed. */
+void kio_poll_set_chan(struct kio_peer *peer, struct rio_chan *chan);
 
 /* call.c. Submitting works in softirq context too, and ends in ->done, later. */
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call);

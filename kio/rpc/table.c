@@ -36,6 +36,7 @@ void kio_servers_destroy(struct kio_cluster *cluster)
 	list_for_each_entry_safe(server, next, &cluster->servers, node) {
 		for (u32 i = 0; i < server->nr_peers; i++)
 			kio_peer_destroy(&server->peers[i]);
+		kfree(rcu_dereference_protected(server->ways, true));
 		kfree(server);
 	}
 	kvfree(rcu_dereference_protected(cluster->routes, true));
@@ -79,49 +80,79 @@ static struct kio_server *kio_server_find_or_add(struct kio_cluster *cluster,
 	return server;
 }
 
-static void kio_store_addr(const struct kio_store *store, union kio_addr *addr)
+/* @addr is zeros. */
+static void kio_addr_set(union rio_addr *addr, const struct kio_address *from)
 {
-	addr->sa.sa_family = store->family;
-	if (store->family == AF_INET) {
-		addr->in.sin_port = htons(store->port);
-		memcpy(&addr->in.sin_addr, store->addr,
-		       sizeof(addr->in.sin_addr));
-	} else if (store->family == AF_INET6) {
-		addr->in6.sin6_port = htons(store->port);
-		addr->in6.sin6_scope_id = store->scope_id;
-		memcpy(&addr->in6.sin6_addr, store->addr,
+	addr->sa.sa_family = from->family;
+	if (from->family == AF_INET) {
+		addr->in.sin_port = htons(from->port);
+		memcpy(&addr->in.sin_addr, from->ip, sizeof(addr->in.sin_addr));
+	} else if (from->family == AF_INET6) {
+		addr->in6.sin6_port = htons(from->port);
+		addr->in6.sin6_scope_id = from->scope_id;
+		memcpy(&addr->in6.sin6_addr, from->ip,
 		       sizeof(addr->in6.sin6_addr));
 	}
+}
+
+/* Without memory, it is reached by its one address until the next table. */
+static void kio_server_set_ways(struct kio_cluster *cluster,
+				struct kio_server *server,
+				const struct kio_path *paths, u32 nr)
+{
+	struct kio_ways *ways = NULL;
+
+	static_assert(KIO_PATHS_MAX <= RIO_PATHS_MAX);
+	if (nr)
+		ways = kzalloc(struct_size(ways, routes, nr), GFP_KERNEL);
+	if (ways)
+		ways->nr = nr;
+	for (u32 i = 0; ways && i < nr; i++) {
+		kio_addr_set(&ways->routes[i].local, &paths[i].local);
+		kio_addr_set(&ways->routes[i].remote, &paths[i].remote);
+	}
+	ways = rcu_replace_pointer(server->ways, ways,
+				   lockdep_is_held(&cluster->mutex));
+	if (ways)
+		kfree_rcu(ways, rcu);
 }
 
 /* Without @store, it has no address. */
 static void kio_server_place(struct kio_server *server,
 			     const struct kio_store *store)
 {
-	union kio_addr addr;
+	union rio_addr addr;
 
 	memset(&addr, 0, sizeof(addr));
 	if (store)
-		kio_store_addr(store, &addr);
+		kio_addr_set(&addr, &store->address);
 	for (u32 i = 0; i < server->nr_peers; i++)
 		kio_peer_set_addr(&server->peers[i], &addr);
 }
 
 static void kio_servers_place(struct kio_cluster *cluster,
-			      const struct kio_store *stores, u32 nr_stores,
+			      const struct kio_table_copy *table,
 			      struct kio_server **servers)
 {
-	u64 table = ++cluster->nr_tables;
+	u64 number = ++cluster->nr_tables;
 	struct kio_server *server;
+	u32 end = 0;
 
-	for (u32 i = 0; i < nr_stores; i++) {
-		if (!stores[i].family || servers[i]->placed_by == table)
+	for (u32 i = 0; i < table->nr_stores; i++) {
+		u32 first = end;
+
+		while (end < table->nr_paths && table->paths[end].store == i)
+			end++;
+		if (!table->stores[i].address.family ||
+		    servers[i]->placed_by == number)
 			continue;
-		servers[i]->placed_by = table;
-		kio_server_place(servers[i], &stores[i]);
+		servers[i]->placed_by = number;
+		kio_server_set_ways(cluster, servers[i], table->paths + first,
+				    end - first);
+		kio_server_place(servers[i], &table->stores[i]);
 	}
 	list_for_each_entry(server, &cluster->servers, node)
-		if (server->placed_by != table)
+		if (server->placed_by != number)
 			kio_server_place(server, NULL);
 }
 
@@ -170,14 +201,15 @@ static void kio_cluster_reroute(struct kio_cluster *cluster)
 }
 
 int kio_cluster_set_table(struct kio_cluster *cluster,
-			  const struct kio_store *stores, u32 nr_stores,
-			  const struct kio_chain *chains, u32 nr_chains)
+			  const struct kio_table_copy *table)
 {
+	u32 nr_stores = table->nr_stores, nr_chains = table->nr_chains;
 	struct kio_routes *routes;
 	struct kio_server **servers;
 	int err;
 
-	err = kio_table_check(stores, nr_stores, chains, nr_chains);
+	err = kio_table_check(table->stores, nr_stores, table->chains, nr_chains) ?:
+		      kio_paths_check(table->paths, table->nr_paths, nr_stores);
 	if (err)
 		return err;
 
@@ -190,12 +222,13 @@ int kio_cluster_set_table(struct kio_cluster *cluster,
 	else if (nr_chains < kio_cluster_nr_chains(cluster))
 		err = -EINVAL;
 	else
-		err = kio_servers_find(cluster, stores, nr_stores, servers);
+		err = kio_servers_find(cluster, table->stores, nr_stores,
+				       servers);
 	if (!err) {
 		routes->nr = nr_chains;
 		WRITE_ONCE(cluster->replicated,
-			   kio_routes_fill(routes, chains, servers));
-		kio_servers_place(cluster, stores, nr_stores, servers);
+			   kio_routes_fill(routes, table->chains, servers));
+		kio_servers_place(cluster, table, servers);
 		routes = rcu_replace_pointer(cluster->routes, routes,
 					     lockdep_is_held(&cluster->mutex));
 		kio_cluster_reroute(cluster);

@@ -55,7 +55,8 @@ static int kio_attach_check(const struct kio_attach *attach)
 {
 	if (attach->version != KIO_API_VERSION)
 		return -EPROTONOSUPPORT;
-	if (attach->flags & ~(KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE) ||
+	if (attach->flags & ~(KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE |
+			      KIO_ATTACH_LOCAL) ||
 	    attach->reserved || !attach->origin ||
 	    !kio_attach_wire_valid(attach) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
@@ -84,10 +85,11 @@ static int kio_keys_check(const struct kio_keys *keys)
 
 static int kio_table_size_check(const struct kio_table *table)
 {
-	if (!table->nr_stores || !table->nr_chains)
+	if (!table->nr_stores || !table->nr_chains || table->reserved)
 		return -EINVAL;
 	if (table->nr_stores > LAYOUT_STORES_MAX ||
-	    table->nr_chains > LAYOUT_CHAINS_MAX)
+	    table->nr_chains > LAYOUT_CHAINS_MAX ||
+	    table->nr_paths > table->nr_stores * KIO_PATHS_MAX)
 		return -E2BIG;
 	return 0;
 }
@@ -156,16 +158,43 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 	}
 }
 
-static int kio_store_check(const struct kio_store *store)
+static int kio_remote_check(const struct kio_address *remote)
 {
-	if (!store->family)
-		return 0;
-	/* A greeting that expects no store would accept any. */
-	if (kio_is_zero(store->uuid, sizeof(store->uuid)) || !store->port)
+	if (!remote->port)
 		return -EINVAL;
-	if (store->family != KIO_AF_INET && store->family != KIO_AF_INET6)
+	if (remote->family != KIO_AF_INET && remote->family != KIO_AF_INET6)
 		return -EAFNOSUPPORT;
 	return 0;
+}
+
+static int kio_store_check(const struct kio_store *store)
+{
+	if (!store->address.family)
+		return 0;
+	/* A greeting that expects no store would accept any. */
+	if (kio_is_zero(store->uuid, sizeof(store->uuid)))
+		return -EINVAL;
+	return kio_remote_check(&store->address);
+}
+
+int kio_paths_check(const struct kio_path *paths, u32 nr_paths, u32 nr_stores)
+{
+	int err = 0;
+
+	for (u32 i = 0; !err && i < nr_paths; i++) {
+		const struct kio_path *path = &paths[i];
+
+		if (path->store >= nr_stores || path->reserved ||
+		    (i && path->store < path[-1].store) ||
+		    (path->local.family &&
+		     path->local.family != path->remote.family))
+			return -EINVAL;
+		if (i >= KIO_PATHS_MAX &&
+		    path->store == path[-KIO_PATHS_MAX].store)
+			return -E2BIG;
+		err = kio_remote_check(&path->remote);
+	}
+	return err;
 }
 
 static int kio_chain_check(const struct kio_chain *chain, u32 nr_stores)

@@ -38,6 +38,7 @@ int kio_args_check(unsigned int cmd, const union kio_args *args);
 int kio_table_check(const struct kio_store *stores, u32 nr_stores,
 		    const struct kio_chain *chains, u32 nr_chains);
 
+int kio_paths_check(const struct kio_path *paths, u32 nr_paths, u32 nr_stores);
 /* Fills @layout, whose unused stripes are zero, for a table of @nr_chains. */
 int kio_open_layout(const struct kio_open *open, u32 nr_chains,
 		    struct layout *layout);

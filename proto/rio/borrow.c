@@ -31,6 +31,7 @@ enum rio_refusal rio_flow_take_loan(struct rio_flow *flow, struct rio_input *in)
 
 	loan = list_entry(borrower->free.next, struct rio_loan, link);
 	list_del_init(&loan->link);
+	loan->flow = flow;
 	loan->tag = in->frame.tag;
 	loan->ranges = *ranges;
 	loan->bytes = bytes;
@@ -61,7 +62,8 @@ void rio_flow_queue_reply(struct rio_flow *flow, struct rio_job *job,
 {
 	u32 placed = len - head_len;
 
-	if (len <= flow->terms.frame_size - sizeof(struct rio_wire_return))
+	if (len <= flow->terms.frame_size - sizeof(struct rio_wire_return) &&
+	    !(rio_flow_spares_copy(flow, placed) && placed <= loan->sink_len))
 		placed = 0;
 	if (placed > loan->sink_len) {
 		rio_flow_give_back(flow, loan);

@@ -62,6 +62,7 @@ struct rio_job {
 /* Memory that the peer has lent us, from its LOAN until we return it. */
 struct rio_loan {
 	struct list_head link;
+	struct rio_flow *flow;
 	struct rio_tag tag;
 	struct rio_ranges ranges;
 	u32 bytes;
@@ -149,6 +150,10 @@ struct rio_flow {
 	bool muted; /* until the connector is heard */
 	bool throttled; /* the host's to set: input waits while it is */
 	bool strict_acks; /* the host's to set: refuse acks out of order */
+	bool probe_due; /* the host's to set; it waits for the last one's ECHO */
+	bool probe_out;
+	bool echo_due;
+	u32 lend_above; /* the host's to set, if not 0: copy no longer a body */
 	u64 last_turn;
 	u64 last_xid;
 	struct rio_lender lender;
@@ -229,7 +234,8 @@ void rio_flow_queue(struct rio_flow *flow, struct rio_job *job, u32 head_len,
 
 /*
  * Choose the next frame, changing nothing: an ack or a return, else a grant,
- * else the oldest job that can go, else a NOOP. @free_keys is how many
+ * else the oldest job that can go, else an ECHO, a PROBE or a NOOP.
+ * @free_keys is how many
  * registrations are available; a LOAN waits for RIO_LOAN_RANGES_MAX.
  */
 bool rio_flow_next_tx(const struct rio_flow *flow, u32 free_keys,

@@ -16,6 +16,8 @@ static const enum rio_stat rio_received_stat[RIO_NR_FRAME_TYPES] = {
 	[RIO_RETURN] = RIO_STAT_RETURNS_RECEIVED,
 	[RIO_BUSY] = RIO_STAT_BUSY_RECEIVED,
 	[RIO_GRANT] = RIO_STAT_GRANTS_RECEIVED,
+	[RIO_PROBE] = RIO_STAT_PROBES_RECEIVED,
+	[RIO_ECHO] = RIO_STAT_ECHOES_RECEIVED,
 };
 
 /* Deployed peers reorder their own acks, so match by xid. */
@@ -121,6 +123,16 @@ static enum rio_refusal rio_flow_take(struct rio_flow *flow,
 		rio_flow_take_window(flow, in->frame.window);
 		rio_flow_resume(flow);
 		rio_flow_reposted(flow);
+		return RIO_ACCEPTED;
+	case RIO_PROBE:
+		if (flow->echo_due)
+			return RIO_BAD_PROBE;
+		flow->echo_due = true;
+		return RIO_ACCEPTED;
+	case RIO_ECHO:
+		if (!flow->probe_out)
+			return RIO_BAD_PROBE;
+		flow->probe_out = false;
 		return RIO_ACCEPTED;
 	default:
 		return rio_flow_take_msg(flow, in, invalidated);

@@ -16,6 +16,8 @@ static const enum rio_stat rio_sent_stat[RIO_NR_FRAME_TYPES] = {
 	[RIO_RETURN] = RIO_STAT_RETURNS_SENT,
 	[RIO_BUSY] = RIO_STAT_BUSY_SENT,
 	[RIO_GRANT] = RIO_STAT_GRANTS_SENT,
+	[RIO_PROBE] = RIO_STAT_PROBES_SENT,
+	[RIO_ECHO] = RIO_STAT_ECHOES_SENT,
 };
 
 void rio_flow_queue(struct rio_flow *flow, struct rio_job *job, u32 head_len,
@@ -142,8 +144,13 @@ bool rio_flow_next_tx(const struct rio_flow *flow, u32 free_keys,
 		tx->type = tx->loan->wait_us ? RIO_BUSY : RIO_RETURN;
 		return true;
 	}
-	return rio_flow_next_paid(flow, free_keys, tx) ||
-	       rio_credits_need_noop(&flow->credits);
+	if (rio_flow_next_paid(flow, free_keys, tx))
+		return true;
+	if (flow->echo_due)
+		tx->type = RIO_ECHO;
+	else if (flow->probe_due && !flow->probe_out)
+		tx->type = RIO_PROBE;
+	return tx->type != RIO_NOOP || rio_credits_need_noop(&flow->credits);
 }
 
 bool rio_tx_next_piece(const struct rio_flow *flow, const struct rio_tx *tx,
@@ -217,6 +224,12 @@ static void rio_flow_emit_job(struct rio_flow *flow, const struct rio_tx *tx,
 	rio_job_move(job, RIO_JOB_LENT, &flow->lent);
 }
 
+static void rio_flow_emit_probe(struct rio_flow *flow)
+{
+	flow->probe_due = false;
+	flow->probe_out = true;
+}
+
 u32 rio_flow_emit(struct rio_flow *flow, const struct rio_tx *tx, void *buf)
 {
 	struct rio_frame frame = {
@@ -236,6 +249,10 @@ u32 rio_flow_emit(struct rio_flow *flow, const struct rio_tx *tx, void *buf)
 		frame.xid = rio_ack_ring_pop(&flow->acks);
 	else if (tx->type == RIO_GRANT)
 		flow->borrower.grant_due = false;
+	else if (tx->type == RIO_ECHO)
+		flow->echo_due = false;
+	else if (tx->type == RIO_PROBE)
+		rio_flow_emit_probe(flow);
 	if (tx->loan)
 		rio_flow_emit_return(flow, tx->loan, &frame);
 

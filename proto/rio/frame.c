@@ -16,6 +16,9 @@ u32 rio_frame_fixed_size(enum rio_frame_type type)
 		return sizeof(struct rio_wire_return);
 	case RIO_GRANT:
 		return sizeof(struct rio_wire_grant);
+	case RIO_PROBE:
+	case RIO_ECHO:
+		return sizeof(struct rio_wire_probe);
 	default:
 		return sizeof(struct rio_wire_hdr);
 	}
@@ -37,6 +40,9 @@ static bool rio_type_is_agreed(u32 type, const struct rio_terms *terms)
 		return terms->features & RIO_FEATURE_GRANTS;
 	case RIO_GRANT:
 		return rio_terms_extended(terms);
+	case RIO_PROBE:
+	case RIO_ECHO:
+		return rio_terms_have_paths(terms);
 	default:
 		return type <= RIO_READ_ACK;
 	}
@@ -57,7 +63,7 @@ static enum rio_refusal rio_check_msg(const struct rio_frame *frame,
 		return RIO_BAD_MSG_HEADER;
 	if (rio_claimed_len(frame->head) != len)
 		return RIO_BAD_MSG_LENGTH;
-	if (len > RIO_MSG_MAX)
+	if (len > RIO_MSG_MAX + RIO_ENVELOPE_SIZE)
 		return RIO_BAD_MSG_TOO_LONG;
 	return RIO_ACCEPTED;
 }
@@ -242,6 +248,7 @@ enum rio_refusal rio_frame_parse(const void *buf, u32 received,
 				 struct rio_frame *frame)
 {
 	const struct rio_wire_hdr *hdr = buf;
+	enum rio_refusal refusal;
 	u32 size;
 
 	if (received < sizeof(*hdr))
@@ -263,7 +270,11 @@ enum rio_refusal rio_frame_parse(const void *buf, u32 received,
 		return RIO_BAD_SIZE;
 	if (size > received)
 		return RIO_BAD_TRUNCATED;
-	return rio_parse_body(buf, size, terms, frame);
+	refusal = rio_parse_body(buf, size, terms, frame);
+	if (!refusal && rio_frame_msg_len(frame) > RIO_MSG_MAX &&
+	    !rio_terms_have_paths(terms))
+		return RIO_BAD_MSG_TOO_LONG;
+	return refusal;
 }
 
 static struct rio_wire_tag rio_tag_encode(const struct rio_tag *tag)

@@ -66,6 +66,12 @@ static inline bool rio_type_ends_loan(enum rio_frame_type type)
 	return type == RIO_REPLY || type == RIO_RETURN || type == RIO_BUSY;
 }
 
+/* The channel writes and reads all that is behind the header. */
+static inline bool rio_type_probes(enum rio_frame_type type)
+{
+	return type == RIO_PROBE || type == RIO_ECHO;
+}
+
 /* It has bytes of a message, so its buffer waits until that is consumed. */
 static inline bool rio_frame_has_msg(const struct rio_frame *frame)
 {

@@ -126,6 +126,76 @@ enum rio_refusal rio_accept_parse(const void *data, size_t len,
 	return rio_terms_parse(data, len, own, agreed);
 }
 
+static u8 rio_join_encode(struct rio_wire_join *wire,
+			  const struct rio_terms *terms,
+			  const struct rio_join *join)
+{
+	*wire = (struct rio_wire_join){
+		.channel_low = cpu_to_le32((u32)join->channel),
+		.channel_high = cpu_to_le16(join->channel >> 32),
+		.path = join->path,
+		.generation = join->generation,
+	};
+	return rio_terms_have_paths(terms) ? sizeof(*wire) : 0;
+}
+
+static enum rio_refusal rio_join_parse(const void *data, size_t len, size_t at,
+				       const struct rio_terms *agreed,
+				       struct rio_join *join)
+{
+	struct rio_wire_join wire;
+
+	*join = (struct rio_join){};
+	if (!rio_terms_have_paths(agreed))
+		return RIO_ACCEPTED;
+	if (len < at + sizeof(wire))
+		return RIO_BAD_TRUNCATED;
+	memcpy(&wire, data + at, sizeof(wire));
+	join->channel = (u64)le16_to_cpu(wire.channel_high) << 32 |
+			le32_to_cpu(wire.channel_low);
+	join->path = wire.path;
+	join->generation = wire.generation;
+	return join->path < RIO_PATHS_MAX ? RIO_ACCEPTED : RIO_BAD_JOIN;
+}
+
+u8 rio_path_offer_encode(struct rio_wire_path_offer *wire,
+			 const struct rio_terms *own,
+			 const struct rio_join *join)
+{
+	return rio_offer_encode(&wire->offer, own) +
+	       rio_join_encode(&wire->join, own, join);
+}
+
+enum rio_refusal rio_path_offer_parse(const void *data, size_t len,
+				      bool allows_reads,
+				      const struct rio_terms *own,
+				      struct rio_terms *agreed,
+				      struct rio_join *join)
+{
+	return rio_offer_parse(data, len, allows_reads, own, agreed) ?:
+		       rio_join_parse(data, len, sizeof(struct rio_wire_offer),
+				      agreed, join);
+}
+
+u8 rio_path_accept_encode(struct rio_wire_path_accept *wire,
+			  const struct rio_terms *own,
+			  const struct rio_terms *agreed,
+			  const struct rio_join *join)
+{
+	return rio_accept_encode(&wire->terms, own, agreed) +
+	       rio_join_encode(&wire->join, agreed, join);
+}
+
+enum rio_refusal rio_path_accept_parse(const void *data, size_t len,
+				       const struct rio_terms *own,
+				       struct rio_terms *agreed,
+				       struct rio_join *join)
+{
+	return rio_accept_parse(data, len, own, agreed) ?:
+		       rio_join_parse(data, len, sizeof(struct rio_wire_terms),
+				      agreed, join);
+}
+
 u32 rio_reject_parse(const void *data, size_t len)
 {
 	struct rio_wire_reject wire;

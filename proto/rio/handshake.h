@@ -38,6 +38,31 @@ enum rio_refusal rio_accept_parse(const void *data, size_t len,
 				  const struct rio_terms *own,
 				  struct rio_terms *agreed);
 
+/* Which path of which channel a connection is. Zeros without that feature. */
+struct rio_join {
+	u64 channel;
+	u8 path;
+	u8 generation;
+};
+
+/* The same four, with @join behind the terms where those have paths. */
+u8 rio_path_offer_encode(struct rio_wire_path_offer *wire,
+			 const struct rio_terms *own,
+			 const struct rio_join *join);
+enum rio_refusal rio_path_offer_parse(const void *data, size_t len,
+				      bool allows_reads,
+				      const struct rio_terms *own,
+				      struct rio_terms *agreed,
+				      struct rio_join *join);
+u8 rio_path_accept_encode(struct rio_wire_path_accept *wire,
+			  const struct rio_terms *own,
+			  const struct rio_terms *agreed,
+			  const struct rio_join *join);
+enum rio_refusal rio_path_accept_parse(const void *data, size_t len,
+				       const struct rio_terms *own,
+				       struct rio_terms *agreed,
+				       struct rio_join *join);
+
 /* The peer's RIO_REJECT_* value, or 0 if a RIO listener did not send this. */
 u32 rio_reject_parse(const void *data, size_t len);
 

@@ -45,6 +45,12 @@ static inline void rio_job_queue(struct rio_flow *flow, struct rio_job *job,
 		list_add_tail(&job->link, &flow->small);
 }
 
+static inline bool rio_flow_spares_copy(const struct rio_flow *flow,
+					u32 body_len)
+{
+	return flow->lend_above && body_len > flow->lend_above;
+}
+
 /* The peer has used up its slots, with READ_REQs and loans together. */
 static inline bool rio_flow_peer_is_full(const struct rio_flow *flow)
 {

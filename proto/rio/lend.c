@@ -17,18 +17,20 @@ void rio_flow_queue_request(struct rio_flow *flow, struct rio_job *job,
 	u32 copied_max = rio_terms_copied_max(&flow->terms);
 	u32 inline_max = flow->terms.frame_size -
 			 rio_loan_fixed_size(RIO_LOAN_RANGES_MAX);
-	bool long_reply = shape->reply_body_len &&
-			  shape->reply_head_len + shape->reply_body_len >
-				  copied_max;
+	u32 body_len = shape->len - shape->head_len;
+	bool spared = rio_flow_spares_copy(flow, body_len);
+	bool long_reply = rio_flow_spares_copy(flow, shape->reply_body_len) ||
+			  (shape->reply_body_len &&
+			   shape->reply_head_len + shape->reply_body_len >
+				   copied_max);
 
 	if (!flow->terms.window || shape->head_len > inline_max ||
-	    (!long_reply && shape->len <= copied_max)) {
+	    (!long_reply && !spared && shape->len <= copied_max)) {
 		rio_flow_queue(flow, job, shape->head_len, shape->len);
 		return;
 	}
 	rio_job_queue(flow, job, RIO_LOAN, shape->len,
-		      shape->len > inline_max ? shape->len - shape->head_len :
-						0);
+		      spared || shape->len > inline_max ? body_len : 0);
 	job->sink_len = long_reply ? shape->reply_body_len : 0;
 }
 

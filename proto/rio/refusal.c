@@ -29,6 +29,13 @@ static const char *const rio_refusal_texts[RIO_NR_REFUSALS] = {
 	[RIO_BAD_STALE] = "stale slot, generation or sequence in a reply",
 	[RIO_BAD_PLACED] = "a reply claims more bytes than were lent",
 	[RIO_BAD_INVALIDATION] = "it invalidated the wrong key",
+	[RIO_BAD_PROBE] = "a probe or an echo out of turn",
+	[RIO_BAD_JOIN] = "it is no path of this channel",
+	[RIO_BAD_ENVELOPE] = "a message disagrees with its envelope",
+	[RIO_BAD_ID] = "a message id is beyond the window",
+	[RIO_BAD_EARLY] = "more is ahead of its turn than can be held",
+	[RIO_BAD_RING] = "its ring in shared memory is corrupt",
+	[RIO_BAD_KEY] = "it asked for memory that is not lent",
 };
 
 const char *rio_refusal_text(enum rio_refusal refusal)

@@ -31,6 +31,10 @@ enum rio_stat {
 	RIO_STAT_BUSY_RECEIVED,
 	RIO_STAT_GRANTS_SENT,
 	RIO_STAT_GRANTS_RECEIVED,
+	RIO_STAT_PROBES_SENT,
+	RIO_STAT_PROBES_RECEIVED,
+	RIO_STAT_ECHOES_SENT,
+	RIO_STAT_ECHOES_RECEIVED,
 	RIO_STAT_STALE_REPLIES,
 	RIO_STAT_FRAMES_REFUSED,
 	/* The rest is counted by the host, not by rio_flow. */
@@ -41,6 +45,14 @@ enum rio_stat {
 	RIO_STAT_REMOTE_INVALIDATIONS,
 	RIO_STAT_SLOT_WAITS,
 	RIO_STAT_WORK_REQUESTS,
+	RIO_STAT_LOCAL_LINKS,
+	RIO_STAT_LOCAL_BYTES,
+	/* And these by the channel. */
+	RIO_STAT_PATHS_JOINED,
+	RIO_STAT_PATHS_LOST,
+	RIO_STAT_MESSAGES_MOVED,
+	RIO_STAT_DUPLICATES_DROPPED,
+	RIO_STAT_EARLY_ARRIVALS,
 	RIO_NR_STATS,
 };
 
@@ -76,6 +88,10 @@ static inline const char *rio_stat_name(enum rio_stat stat)
 		[RIO_STAT_BUSY_RECEIVED] = "busy_received",
 		[RIO_STAT_GRANTS_SENT] = "grants_sent",
 		[RIO_STAT_GRANTS_RECEIVED] = "grants_received",
+		[RIO_STAT_PROBES_SENT] = "probes_sent",
+		[RIO_STAT_PROBES_RECEIVED] = "probes_received",
+		[RIO_STAT_ECHOES_SENT] = "echoes_sent",
+		[RIO_STAT_ECHOES_RECEIVED] = "echoes_received",
 		[RIO_STAT_STALE_REPLIES] = "stale_replies",
 		[RIO_STAT_FRAMES_REFUSED] = "frames_refused",
 		[RIO_STAT_SENDS_QUEUED] = "sends_queued",
@@ -85,6 +101,13 @@ static inline const char *rio_stat_name(enum rio_stat stat)
 		[RIO_STAT_REMOTE_INVALIDATIONS] = "remote_invalidations",
 		[RIO_STAT_SLOT_WAITS] = "slot_waits",
 		[RIO_STAT_WORK_REQUESTS] = "work_requests",
+		[RIO_STAT_LOCAL_LINKS] = "local_links",
+		[RIO_STAT_LOCAL_BYTES] = "local_bytes",
+		[RIO_STAT_PATHS_JOINED] = "paths_joined",
+		[RIO_STAT_PATHS_LOST] = "paths_lost",
+		[RIO_STAT_MESSAGES_MOVED] = "messages_moved",
+		[RIO_STAT_DUPLICATES_DROPPED] = "duplicates_dropped",
+		[RIO_STAT_EARLY_ARRIVALS] = "early_arrivals",
 	};
 
 	return names[stat];

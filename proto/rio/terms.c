@@ -20,6 +20,9 @@ bool rio_terms_agree(const struct rio_terms *own, const struct rio_terms *peer,
 	if (!(agreed->features & RIO_FEATURE_MEDIUM))
 		agreed->medium_max = 0;
 
+	if (agreed->frame_size == RIO_FRAME_SIZE)
+		agreed->features &= ~RIO_FEATURE_PATHS;
+
 	agreed->window = peer->window;
 	if (!(agreed->features & RIO_FEATURE_LEND)) {
 		agreed->features &= ~(RIO_FEATURE_INVALIDATE |

@@ -4,7 +4,7 @@
 #define PROTO_RIO_TERMS_H
 
 #include "proto/rio/credits.h"
-#include "proto/rio/wire.h"
+#include "proto/rio/wire_paths.h"
 
 struct rio_terms {
 	u32 version; /* in an offer, the highest */
@@ -65,9 +65,34 @@ static inline u32 rio_terms_base_depth(const struct rio_terms *own)
 	return min_t(u32, own->depth, RIO_DEPTH_DEFAULT);
 }
 
+static inline bool rio_terms_have_paths(const struct rio_terms *terms)
+{
+	return terms->features & RIO_FEATURE_PATHS;
+}
+
+/* A frame must hold the longest head, and its envelope. */
+static inline void rio_terms_add_paths(struct rio_terms *own)
+{
+	if (!rio_terms_extended(own))
+		return;
+	own->features |= RIO_FEATURE_PATHS;
+	own->frame_size = max_t(u32, own->frame_size,
+				RIO_FRAME_SIZE + RIO_FRAME_SIZE_STEP);
+}
+
+/* A listener takes paths from any connector that offers them. */
+static inline struct rio_terms rio_terms_of_listener(struct rio_terms own)
+{
+	if (rio_terms_extended(&own))
+		own.features |= RIO_FEATURE_PATHS;
+	return own;
+}
+
+/* With paths, a PROBE and an ECHO can be on their way too. */
 static inline u32 rio_terms_receives(const struct rio_terms *terms)
 {
-	return rio_recv_depth(terms->depth, terms->slots);
+	return rio_recv_depth(terms->depth, terms->slots) +
+	       (rio_terms_have_paths(terms) ? 2 : 0);
 }
 
 /* The longest message in one frame, and what each frame of a longer one has. */

@@ -30,7 +30,8 @@ enum rio_feature {
 	RIO_FEATURE_LEND = 1 << 2,
 	RIO_FEATURE_INVALIDATE = 1 << 3,
 	RIO_FEATURE_GRANTS = 1 << 4,
-	RIO_FEATURES_ALL = (1 << 5) - 1,
+	RIO_FEATURES_ALL = (1 << 5) - 1, /* that a client chooses from */
+	RIO_FEATURE_PATHS = 1 << 5, /* the channel's to offer: wire_paths.h */
 };
 
 /* A message opens with this much header; its first word is its length. */
@@ -55,6 +56,8 @@ enum rio_frame_type {
 	RIO_RETURN = 9,
 	RIO_BUSY = 10,
 	RIO_GRANT = 11,
+	RIO_PROBE = 12,
+	RIO_ECHO = 13,
 	RIO_NR_FRAME_TYPES,
 };
 

@@ -209,21 +209,31 @@ static void fuzz_table(struct input *in)
 	u32 nr_stores = take_u8(in), nr_chains = take_u8(in);
 	struct kio_store *stores = take_copy(in, nr_stores * sizeof(*stores));
 	struct kio_chain *chains = take_copy(in, nr_chains * sizeof(*chains));
-	int ret = kio_table_check(stores, nr_stores, chains, nr_chains);
+	u32 nr_paths = take_u8(in);
+	struct kio_path *paths = take_copy(in, nr_paths * sizeof(*paths));
+	int ret = kio_table_check(stores, nr_stores, chains, nr_chains) ?:
+			  kio_paths_check(paths, nr_paths, nr_stores);
 
+	for (u32 i = 0, run = 0; !ret && i < nr_paths; i++) {
+		run = i && paths[i].store == paths[i - 1].store ? run + 1 : 1;
+		require(paths[i].store < nr_stores && run <= KIO_PATHS_MAX);
+		require(!i || paths[i].store >= paths[i - 1].store);
+		require(paths[i].remote.family && paths[i].remote.port);
+	}
 	for (u32 i = 0; !ret && i < nr_stores; i++) {
-		if (!stores[i].family)
+		if (!stores[i].address.family)
 			continue;
 		require(memcmp(stores[i].uuid, no_uuid, sizeof(no_uuid)));
-		require(stores[i].family == AF_INET ||
-			stores[i].family == AF_INET6);
-		require(stores[i].port);
+		require(stores[i].address.family == AF_INET ||
+			stores[i].address.family == AF_INET6);
+		require(stores[i].address.port);
 	}
 	for (u32 i = 0; !ret && i < nr_chains; i++) {
 		require(chains[i].nr_members - 1 < KIO_MEMBERS_MAX);
 		for (u32 j = 0; j < chains[i].nr_members; j++)
 			require(chains[i].members[j] < nr_stores);
 	}
+	free(paths);
 	free(chains);
 	free(stores);
 }
@@ -231,8 +241,8 @@ static void fuzz_table(struct input *in)
 static void seed_table(void)
 {
 	static const struct kio_store stores[] = {
-		{ .uuid = { 1 }, .family = AF_INET, .port = 1 },
-		{ .uuid = { 2 }, .family = AF_INET6, .port = 1 },
+		{ .uuid = { 1 }, .address = { .family = AF_INET, .port = 1 } },
+		{ .uuid = { 2 }, .address = { .family = AF_INET6, .port = 1 } },
 		{},
 	};
 	static const struct kio_chain chains[SEED_CHAINS] = {
@@ -245,6 +255,11 @@ static void seed_table(void)
 	seed_u8(ARRAY_SIZE(chains));
 	seed_put(stores, sizeof(stores));
 	seed_put(chains, sizeof(chains));
+	seed_u8(KIO_PATHS_MAX + 1);
+	for (u32 i = 0; i <= KIO_PATHS_MAX; i++)
+		seed_put(&(struct kio_path){ .store = i / KIO_PATHS_MAX,
+					     .remote = stores[0].address },
+			 sizeof(struct kio_path));
 }
 
 /* The mock: an errno, and then the bytes of the answer. */

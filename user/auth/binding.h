@@ -20,13 +20,13 @@ static inline void binding_set_end(struct rpc_auth_end *end,
 				 sizeof(addr->in.sin_addr), addr_port(addr));
 }
 
-static inline void binding_read(const struct rio_conn *conn,
+static inline void binding_read(const struct rio_chan *chan,
 				struct rpc_auth_end *own,
 				struct rpc_auth_end *peer)
 {
 	struct addr own_addr, peer_addr;
 
-	rio_conn_ends(conn, &own_addr, &peer_addr);
+	rio_chan_ends(chan, &own_addr, &peer_addr);
 	binding_set_end(own, &own_addr);
 	binding_set_end(peer, &peer_addr);
 }

@@ -21,7 +21,7 @@ static const struct {
 	const char *help;
 } options[NR_OPTIONS] = {
 	[OPT_ADDR] = { "--addr", 0, "IP",
-		       "this host's address on an RDMA interface" },
+		       "this host's address; join several with +" },
 	[OPT_SERVERS] = { "--servers", 0, "N",
 			  "chunk servers in a new cluster, 1 to 64 (1)" },
 	[OPT_REPLICAS] = { "--replicas", 0, "R",
@@ -31,7 +31,7 @@ static const struct {
 	[OPT_DIR] = { "--dir", 0, "DIR",
 		      "where the chunks are kept; created if missing" },
 	[OPT_LISTEN] = { "--listen", 0, "IP[:PORT]",
-			 "the address to serve on (port 7470)" },
+			 "where to serve (port 7470); join several with +" },
 	[OPT_STRICT_ACKS] = { "--strict-acks", 0, NULL,
 			      "close a connection whose acks are out of order" },
 	[OPT_CLIENT_TIMEOUT] = { "--client-timeout", 0, "TIME",
@@ -80,7 +80,7 @@ static const char mount_options_help[] =
 	"  attr_timeout=SECONDS       how long attributes are cached (1)\n"
 	"  entry_timeout=SECONDS      how long names are cached (1)\n"
 	"  lease=SECONDS              until a silent host loses its locks (30)\n"
-	"  local=auto|off             the same-host shortcut; both mean off today\n"
+	"  local=auto|off             shared memory to a server on this host\n"
 	"  rw, ro                     writable or read-only\n";
 
 static bool takes(const struct command *command, int id)

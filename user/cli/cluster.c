@@ -10,6 +10,7 @@
 #include "user/auth/secret.h"
 #include "user/cli/ready.h"
 #include "user/cli/tool.h"
+#include "user/client/ways.h"
 #include "user/manager/errand.h"
 #include "user/manager/manager.h"
 #include "user/manager/status.h"
@@ -29,7 +30,7 @@ static int open_config(struct config *config, const struct args *args,
 
 	if (ret)
 		return ret;
-	ret = secret_setup(config, err);
+	ret = ways_setup(config, err) ?: secret_setup(config, err);
 	if (ret)
 		config_free(config);
 	return ret;
@@ -145,6 +146,11 @@ static int read_server(struct order *order, const char *operand,
 	snprintf(text, sizeof(text), "%.*s", (int)len, operand);
 	if (order->kind != ORDER_ADD && !uuid_parse(text, order->uuid))
 		return 0;
+	if (strchr(text, '+'))
+		return error_set(
+			err, -EUSAGE,
+			"%s: give its first address alone, and list all of them in each host's config",
+			text);
 	if (addr_check(text, err))
 		return -EUSAGE;
 	return addr_parse(&order->addr, text, RPC_DEFAULT_PORT, err);

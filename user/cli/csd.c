@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "user/client/ways.h"
 #include "user/csd/csd.h"
 
 #include <limits.h>
@@ -51,14 +52,14 @@ static int read_count(const char *name, const char *text, unsigned int most,
 }
 
 /* A secret that the config names may yet be made, by "riofs format". */
-static int set_up_secret(const char *config_path, struct error *err)
+static int set_up_config(const char *config_path, struct error *err)
 {
 	struct config config;
 	int ret = config_load_unresolved(&config, config_path, err);
 
 	if (ret)
 		return ret;
-	ret = secret_setup(&config, err);
+	ret = ways_setup(&config, err) ?: secret_setup(&config, err);
 	config_free(&config);
 	return ret == -ENOENT ? 0 : ret;
 }
@@ -72,10 +73,9 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 		.ready_arg = ready_fd,
 	};
 	const char *listen = args->option[OPT_LISTEN];
-	struct addr addr;
 	int ret;
 
-	if (addr_check(listen, err))
+	if (addr_list_check(listen, err))
 		return error_prefix(err, -EUSAGE, "--listen");
 	ret = read_count("--threads", args->option[OPT_THREADS],
 			 CSD_THREADS_MAX, &options.nr_threads, err);
@@ -85,13 +85,12 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 	if (ret)
 		return ret;
 	ret = read_client_timeout(args->option[OPT_CLIENT_TIMEOUT], &options.client_timeout_ms, err) ?:
-		      set_up_secret(args->operand[0], err);
+		      set_up_config(args->operand[0], err);
 	if (ret)
 		return ret;
-	ret = addr_parse(&addr, listen, RPC_DEFAULT_PORT, err);
+	ret = addr_list_parse(&options.listen, listen, RPC_DEFAULT_PORT, err);
 	if (ret)
 		return error_prefix(err, ret, "--listen");
-	memcpy(&options.listen, &addr, addr_len(&addr));
 
 	log_set_timestamps(true);
 	secret_warn_if_none();

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "user/client/ways.h"
 #include "user/meta/format.h"
 
 #include <stdio.h>
@@ -27,7 +28,7 @@ static int make_secret(const struct config *config, struct error *err)
 
 static int format(const struct config *config, struct error *err)
 {
-	int ret = secret_setup(config, err);
+	int ret = ways_setup(config, err) ?: secret_setup(config, err);
 
 	if (ret && ret != -ENOENT)
 		return ret;

@@ -24,10 +24,10 @@
 
 struct up {
 	const struct args *args;
-	struct addr host; /* --addr, if it was given */
+	struct addr_list host; /* --addr, if it was given */
 	u32 nr_servers; /* 0 until known */
 	u32 replicas; /* the same */
-	struct addr servers[LOCAL_SERVERS_MAX];
+	struct addr_list servers[LOCAL_SERVERS_MAX];
 	struct local local;
 	u64 started; /* a bit for each server that this run started */
 	bool runs_etcd;
@@ -36,15 +36,9 @@ struct up {
 	bool unformatted; /* this run wrote the config, and nothing needs it */
 };
 
-/* Binding sends nothing. Port 0 is free on every address that we have. */
 static int check_host_is_ours(const struct addr *host, struct error *err)
 {
-	int fd = socket(host->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool ours = fd >= 0 && !bind(fd, &host->sa, addr_len(host));
-
-	if (fd >= 0)
-		close(fd);
-	if (ours && !addr_is_any(host))
+	if (addr_is_ours(host))
 		return 0;
 	return error_set(
 		err, -EADDRNOTAVAIL,
@@ -56,17 +50,19 @@ static int read_host(struct up *up, const char *text, struct error *err)
 {
 	int ret;
 
-	if (addr_check(text, err))
+	if (addr_list_check(text, err))
 		return error_prefix(err, -EUSAGE, "--addr");
-	ret = addr_parse(&up->host, text, 0, err);
+	ret = addr_list_parse(&up->host, text, 0, err);
 	if (ret)
 		return error_prefix(err, ret, "--addr");
-	if (addr_port(&up->host))
+	if (addr_port(up->host.addr))
 		return error_set(
 			err, -EUSAGE,
 			"--addr %s: leave the port out; free ones are chosen, from %d",
 			text, RPC_DEFAULT_PORT);
-	return check_host_is_ours(&up->host, err);
+	for (u32 i = 0; !ret && i < up->host.nr; i++)
+		ret = check_host_is_ours(&up->host.addr[i], err);
+	return ret;
 }
 
 static int read_args(struct up *up, struct error *err)
@@ -97,20 +93,42 @@ static int read_args(struct up *up, struct error *err)
 	return option[OPT_ADDR] ? read_host(up, option[OPT_ADDR], err) : 0;
 }
 
-static struct addr with_port(const struct addr *host, u16 port)
+static struct addr_list with_port(const struct addr_list *host, u16 port)
 {
-	struct addr addr = *host;
+	struct addr_list list = *host;
 
-	addr_set_port(&addr, port);
-	return addr;
+	for (u32 i = 0; i < list.nr; i++)
+		addr_set_port(&list.addr[i], port);
+	return list;
 }
 
-static bool same_host(const struct addr *a, const struct addr *b)
+static u16 port_of(const struct addr_list *server)
 {
-	struct addr moved = with_port(a, addr_port(b));
-
-	return addr_equal(&moved, b);
+	return addr_port(server->addr);
 }
+
+static bool same_host(const struct addr_list *a, const struct addr_list *b)
+{
+	struct addr_list moved = with_port(a, port_of(b));
+
+	for (u32 i = 0; a->nr == b->nr && i < a->nr; i++)
+		if (!addr_equal(&moved.addr[i], &b->addr[i]))
+			return false;
+	return a->nr == b->nr;
+}
+
+static const char *format_host(const struct addr_list *host,
+			       struct addr_list_text *out)
+{
+	char *at = out->text;
+
+	for (u32 i = 0; i < host->nr; i++)
+		at += sprintf(at, "%s%s", i ? "+" : "",
+			      addr_host_str(&host->addr[i]));
+	return out->text;
+}
+
+#define host_str(host) format_host(host, &(struct addr_list_text){})
 
 static int check_new_cluster(const struct up *up, const char *dir,
 			     struct error *err)
@@ -156,7 +174,8 @@ static int adopt_servers(struct up *up, const struct config *config,
 	bool is_local = config->nr_servers <= LOCAL_SERVERS_MAX;
 
 	for (u32 i = 1; is_local && i < config->nr_servers; i++)
-		is_local = same_host(&config->servers[0], &config->servers[i]);
+		is_local = same_host(&config->addresses[0],
+				     &config->addresses[i]);
 	if (!is_local)
 		return error_set(
 			err, -EINVAL,
@@ -180,7 +199,7 @@ static int adopt_servers(struct up *up, const struct config *config,
 	up->runs_etcd = local_etcd_is_ours(config);
 	up->replicas = config->replicas;
 	up->nr_servers = config->nr_servers;
-	memcpy(up->servers, config->servers,
+	memcpy(up->servers, config->addresses,
 	       up->nr_servers * sizeof(*up->servers));
 	return 0;
 }
@@ -197,14 +216,13 @@ static int follow_host(struct up *up, struct error *err)
 
 	if (!up->args->option[OPT_ADDR] || same_host(&up->host, up->servers))
 		return 0;
-	log_info("moving the cluster from %s to %s", addr_host_str(up->servers),
-		 addr_host_str(&up->host));
+	log_info("moving the cluster from %s to %s", host_str(up->servers),
+		 host_str(&up->host));
 	ret = local_stop(&up->local, err);
 	if (ret)
 		return ret;
 	for (u32 i = 0; i < up->nr_servers; i++)
-		up->servers[i] = with_port(&up->host,
-					   addr_port(&up->servers[i]));
+		up->servers[i] = with_port(&up->host, port_of(&up->servers[i]));
 	return save_servers(up, err);
 }
 
@@ -232,7 +250,7 @@ static int try_server(struct up *up, u32 index, struct error *err)
 		"--dir",
 		local_server_path(local, index, ""),
 		"--listen",
-		addr_str(&up->servers[index]),
+		addr_list_str(&up->servers[index]),
 		LOCAL_READY_OPTION,
 		up->args->option[OPT_STRICT_ACKS] ? "--strict-acks" : NULL,
 		NULL,
@@ -257,12 +275,12 @@ static int move_to_next_port(struct up *up, u32 index, struct error *err)
 		return error_set(
 			err, -EADDRINUSE,
 			"another program took %s while the mount still uses it; run \"riofs local down\", then \"riofs local up\" to move to a free port",
-			addr_str(&up->servers[index]));
+			addr_list_str(&up->servers[index]));
 	for (u32 i = 0; i < up->nr_servers; i++)
-		port = max_t(u32, port, addr_port(&up->servers[i]));
+		port = max_t(u32, port, port_of(&up->servers[i]));
 	if (port == UINT16_MAX)
 		return -EADDRINUSE;
-	addr_set_port(&up->servers[index], port + 1);
+	up->servers[index] = with_port(&up->servers[index], port + 1);
 	return save_servers(up, err);
 }
 
@@ -421,8 +439,7 @@ static int run_local_up(const struct args *args, struct error *err)
 	else
 		printf("%s is mounted, with %u server%s on %s\n",
 		       up.local.mountpoint.text, up.nr_servers,
-		       up.nr_servers == 1 ? "" : "s",
-		       addr_host_str(up.servers));
+		       up.nr_servers == 1 ? "" : "s", host_str(up.servers));
 	local_close(&up.local);
 	return ret;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "user/client/ways.h"
 #include "user/mount/mount.h"
 
 #include "user/auth/secret.h"
@@ -25,7 +26,7 @@ static int run_mount(const struct args *args, struct error *err)
 	log_set_timestamps(mount.foreground);
 	ret = config_apply_options(&config, args->mount_options, err);
 	if (!ret)
-		ret = secret_setup(&config, err);
+		ret = ways_setup(&config, err) ?: secret_setup(&config, err);
 	if (!ret) {
 		secret_warn_if_none();
 		ret = mount_run(&config, &mount, err);

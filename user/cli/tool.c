@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/auth/secret.h"
+#include "user/client/ways.h"
 #include "user/util/progress.h"
 
 /* In a mount, a file named "cluster" could be any user's. */
@@ -43,7 +44,8 @@ int tool_run(const struct args *args, tool_fn *tool, const char *advice,
 	report_begin(&report, stdout, args->option[OPT_JSON]);
 	ret = tool_find_config(&config, args->operand[0], err);
 	if (!ret) {
-		ret = secret_setup(&config, err) ?:
+		ret = ways_setup(&config, err)		 ?:
+			      secret_setup(&config, err) ?:
 			      tool(args, &config, &report, err);
 		config_free(&config);
 	}

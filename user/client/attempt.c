@@ -14,7 +14,7 @@
 
 struct attempt {
 	struct request *request; /* NULL once it has left */
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct rio_loop *loop;
 	bool sending;
 	bool fetching;
@@ -64,7 +64,7 @@ static void attempt_leave(struct request *request)
 
 	request->attempt = NULL;
 	attempt->request = NULL;
-	if (attempt->sending && !rio_cancel(attempt->conn, &attempt->msg))
+	if (attempt->sending && !rio_forget(attempt->chan, &attempt->msg))
 		attempt->sending = false;
 	attempt_free_if_unused(attempt);
 }
@@ -131,7 +131,7 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 /* Only memory that is free now: without a sink, a long reply is pulled. */
 static void attempt_offer_sink(struct attempt *attempt)
 {
-	const struct rio_terms *terms = rio_conn_terms(attempt->conn);
+	const struct rio_terms *terms = rio_chan_terms(attempt->chan);
 	const struct rpc_range *range = &attempt->out.wire.read.range;
 	u32 len = le32_to_cpu(range->len);
 	struct peer *peer = attempt->peer;
@@ -170,7 +170,7 @@ static void attempt_send(struct attempt *attempt, const u8 *body)
 	rpc_hdr_encode(&attempt->out.wire.hdr, request->type,
 		       msg->head_len + msg->body_len, client->id->origin,
 		       ++client->last_xid);
-	attempt->sending = !rio_send(attempt->conn, msg);
+	attempt->sending = !rio_send(attempt->chan, msg);
 }
 
 static void attempt_send_copy(struct rio_buf *buf)
@@ -202,7 +202,7 @@ void attempt_start(struct request *request)
 		return;
 	attempt->request = request;
 	attempt->peer = request->peer;
-	attempt->conn = request->peer->conn;
+	attempt->chan = request->peer->chan;
 	attempt->loop = request->call->client->loop;
 	request->attempt = attempt;
 

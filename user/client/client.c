@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "user/client/internal.h"
+#include "user/client/ways.h"
 #include "user/util/log.h"
 
 struct counters_call {
@@ -227,6 +228,7 @@ int client_create(const struct client_config *config, struct client **out,
 	if (config->terms.version)
 		transport.terms = config->terms;
 	transport.terms.window = 0;
+	transport.local = ways_include_local();
 	/* The callers need the CPU more, and a spin would not see them. */
 	transport.spin_us = 0;
 	/* A mount that is told to be patient is not cut short by the transport. */

@@ -19,7 +19,7 @@ static void greeting_send(struct greeting *greeting, const struct rpc_hdr *hdr)
 		.head_len = le32_to_cpu(hdr->len),
 		.done = greeting_sent,
 	};
-	rio_send(greeting->conn, msg);
+	rio_send(greeting->chan, msg);
 }
 
 static void greeting_deny(struct greeting *greeting, const char *cause)
@@ -28,15 +28,15 @@ static void greeting_deny(struct greeting *greeting, const char *cause)
 
 	secret_describe(&text);
 	error_set(&text, -EACCES, "%s; %s", cause, text.text);
-	rio_conn_abort(greeting->conn, -EACCES, text.text);
+	rio_chan_abort(greeting->chan, -EACCES, text.text);
 }
 
-void greeting_start(struct greeting *greeting, struct rio_conn *conn,
+void greeting_start(struct greeting *greeting, struct rio_chan *chan,
 		    const struct rpc_hello *hello)
 {
 	struct rpc_auth_setup setup;
 
-	*greeting = (struct greeting){ .conn = conn, .hello = *hello };
+	*greeting = (struct greeting){ .chan = chan, .hello = *hello };
 	switch (secret_prepare(&setup)) {
 	case SECRET_NONE:
 		greeting_send(greeting, &greeting->hello.hdr);
@@ -46,8 +46,8 @@ void greeting_start(struct greeting *greeting, struct rio_conn *conn,
 		break;
 	case SECRET_HELD:
 		greeting->proving = true;
-		rio_conn_bar_memory(conn, BINDING_BAR_CAUSE);
-		binding_read(conn, &setup.ends.client, &setup.ends.server);
+		rio_chan_bar_memory(chan, BINDING_BAR_CAUSE);
+		binding_read(chan, &setup.ends.client, &setup.ends.server);
 		rpc_auth_client_start(&greeting->auth, &setup,
 				      le64_to_cpu(hello->hdr.origin),
 				      le64_to_cpu(hello->hdr.xid));
@@ -69,7 +69,7 @@ static void greeting_prove(struct greeting *greeting,
 		greeting_send(greeting, &greeting->auth.prove.hdr);
 	} else {
 		greeting->proving = false;
-		rio_conn_lift_bar(greeting->conn);
+		rio_chan_lift_bar(greeting->chan);
 		greeting_send(greeting, &greeting->hello.hdr);
 	}
 }
@@ -100,7 +100,7 @@ static void greeting_refused(struct greeting *greeting, u32 status)
 	}
 	error_set(&cause, -EREMOTEIO, "%s; %s", rpc_status_text(status),
 		  greeting_remedy(status));
-	rio_conn_abort(greeting->conn, -EREMOTEIO, cause.text);
+	rio_chan_abort(greeting->chan, -EREMOTEIO, cause.text);
 }
 
 const struct rpc_hello_response *
@@ -113,7 +113,7 @@ greeting_arrived(struct greeting *greeting, const struct rio_arrival *arrival)
 	else if (rpc_response_check(&greeting->hello.hdr, arrival->head,
 				    arrival->head_len, arrival->len) < 0 ||
 		 response->rsp.hdr.xid != greeting->hello.hdr.xid)
-		rio_conn_abort(greeting->conn, -EPROTO, "refused a message");
+		rio_chan_abort(greeting->chan, -EPROTO, "refused a message");
 	else if (response->rsp.status)
 		greeting_refused(greeting, le32_to_cpu(response->rsp.status));
 	else

@@ -13,7 +13,7 @@
 /* It stays in place until its connection has closed. */
 struct greeting {
 	/* private: */
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	bool proving;
 	struct rpc_auth_client auth;
 	struct rpc_hello hello;
@@ -21,8 +21,8 @@ struct greeting {
 	struct rio_msg msgs[3];
 };
 
-/* From rio_conn_ops.established. @hello is complete, and is copied. */
-void greeting_start(struct greeting *greeting, struct rio_conn *conn,
+/* From rio_chan_ops.established. @hello is complete, and is copied. */
+void greeting_start(struct greeting *greeting, struct rio_chan *chan,
 		    const struct rpc_hello *hello);
 
 /*

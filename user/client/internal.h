@@ -89,9 +89,10 @@ struct peer {
 	enum peer_state state;
 	bool retired; /* freed as soon as its connection is gone */
 	bool was_ready;
+	bool shuns_local; /* for one connect */
 	bool parted; /* we closed the last connection, and not for a fault */
 	u64 used_ms; /* when its last request ended */
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct rio_timer timer;
 	u32 failures;
 	u64 shunned_until_ms; /* by reads, since it has failed one */

@@ -20,7 +20,7 @@ static void liveness_ping(struct peer *peer)
 		.head_len = sizeof(peer->ping),
 		.done = liveness_ping_sent,
 	};
-	peer->ping_queued = !rio_send(peer->conn, &peer->ping_msg);
+	peer->ping_queued = !rio_send(peer->chan, &peer->ping_msg);
 	client->count[CLIENT_PINGS_SENT] += peer->ping_queued;
 }
 
@@ -31,8 +31,8 @@ static void liveness_poll(struct rio_timer *timer)
 	u64 now = rio_now_ms();
 
 	switch (rpc_liveness_poll(&peer->liveness, now,
-				  rio_conn_heard_ms(peer->conn),
-				  rio_conn_is_reading(peer->conn))) {
+				  rio_chan_heard_ms(peer->chan),
+				  rio_chan_is_reading(peer->chan))) {
 	case RPC_LIVENESS_WAIT:
 	case RPC_LIVENESS_PROBE: /* only a READ under way excuses silence */
 		break;
@@ -41,12 +41,12 @@ static void liveness_poll(struct rio_timer *timer)
 		break;
 	case RPC_LIVENESS_DEAD:
 		client->count[CLIENT_PEERS_DECLARED_DEAD]++;
-		rio_conn_abort(
-			peer->conn, -ETIMEDOUT,
+		rio_chan_abort(
+			peer->chan, -ETIMEDOUT,
 			"no answer to pings; check that the server is running, and not stopped");
 		return;
 	case RPC_LIVENESS_STALLED:
-		rio_conn_abort(peer->conn, -ETIMEDOUT,
+		rio_chan_abort(peer->chan, -ETIMEDOUT,
 			       "an RDMA READ does not complete");
 		return;
 	}

@@ -7,6 +7,7 @@
 
 #include "user/auth/secret.h"
 #include "user/client/internal.h"
+#include "user/client/ways.h"
 #include "user/util/log.h"
 
 /* For the connect, and then again for the greeting. */
@@ -35,7 +36,7 @@ static void peer_back_off(struct peer *peer)
 	if (peer->state != PEER_READY && !peer->retired)
 		peer->client->count[CLIENT_CONNECTS_FAILED]++;
 	liveness_stop(peer);
-	peer->conn = NULL;
+	peer->chan = NULL;
 	peer->state = PEER_BACKING_OFF;
 	rio_timer_start(peer->client->loop, &peer->timer,
 			rpc_backoff_ms(peer->failures++, random()));
@@ -50,14 +51,14 @@ static void peer_part(struct peer *peer, const char *cause)
 	liveness_stop(peer);
 	peer->state = PEER_PARTING;
 	peer->parted = true;
-	rio_conn_abort(peer->conn, -ESHUTDOWN, cause);
+	rio_chan_abort(peer->chan, -ESHUTDOWN, cause);
 }
 
 static void peer_parted(struct peer *peer)
 {
 	struct request *request;
 
-	peer->conn = NULL;
+	peer->chan = NULL;
 	peer->state = PEER_BACKING_OFF;
 	rio_timer_start(peer->client->loop, &peer->timer, 0);
 	list_for_each_entry(request, &peer->admitted, peer_link)
@@ -70,7 +71,7 @@ static bool peer_is_unused(const struct peer *peer)
 
 	return timeout_ms && !peer_has_requests(peer) &&
 	       rio_now_ms() - peer->used_ms >= timeout_ms &&
-	       rio_conn_idle(peer->conn);
+	       rio_chan_idle(peer->chan);
 }
 
 static void peer_review(struct peer *peer)
@@ -84,11 +85,12 @@ static void peer_review(struct peer *peer)
 				SECRET_REFRESH_MS);
 }
 
-static void peer_closed(struct rio_conn *conn, int error, const char *why)
+static void peer_closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct peer *peer = rio_conn_context(conn);
+	struct peer *peer = rio_chan_context(chan);
 	struct request *request;
 
+	peer->shuns_local = ways_shun_local(chan, error);
 	if (peer->state == PEER_PARTING) {
 		peer_parted(peer);
 		return;
@@ -113,12 +115,12 @@ static void peer_become_ready(struct peer *peer)
 	if (peer->was_ready && !peer->parted) {
 		peer->client->count[CLIENT_RECONNECTS]++;
 		log_info_ratelimited("connected to %s again",
-				     rio_conn_peer(peer->conn));
+				     rio_chan_peer(peer->chan));
 	}
 	peer->was_ready = true;
 	peer->parted = false;
 	peer->used_ms = rio_now_ms();
-	peer->terms = *rio_conn_terms(peer->conn);
+	peer->terms = *rio_chan_terms(peer->chan);
 	peer->state = PEER_READY;
 	peer->error = 0;
 	peer->why.text[0] = '\0';
@@ -143,10 +145,10 @@ static enum rio_verdict peer_greeted(struct peer *peer,
 	return RIO_TAKEN;
 }
 
-static enum rio_verdict peer_arrived(struct rio_conn *conn,
+static enum rio_verdict peer_arrived(struct rio_chan *chan,
 				     struct rio_arrival *arrival)
 {
-	struct peer *peer = rio_conn_context(conn);
+	struct peer *peer = rio_chan_context(chan);
 	const struct rpc_hdr *hdr = arrival->head;
 
 	if (peer->state == PEER_GREETING)
@@ -158,9 +160,9 @@ static enum rio_verdict peer_arrived(struct rio_conn *conn,
 	return attempt_arrived(peer, arrival);
 }
 
-static void peer_established(struct rio_conn *conn)
+static void peer_established(struct rio_chan *chan)
 {
-	struct peer *peer = rio_conn_context(conn);
+	struct peer *peer = rio_chan_context(chan);
 	struct client *client = peer->client;
 	struct rpc_hello hello = { .version = cpu_to_le32(RPC_VERSION) };
 
@@ -169,23 +171,26 @@ static void peer_established(struct rio_conn *conn)
 	memcpy(hello.cluster, client->config.cluster, RPC_UUID_SIZE);
 	memcpy(hello.meta, client->config.meta, RPC_UUID_SIZE);
 	memcpy(hello.store, peer->store.uuid, RPC_UUID_SIZE);
-	greeting_start(&peer->opening, conn, &hello);
+	greeting_start(&peer->opening, chan, &hello);
 	rio_timer_start(client->loop, &peer->timer, PEER_GREETING_TIMEOUT_MS);
 }
 
 static void peer_connect(struct peer *peer)
 {
-	static const struct rio_conn_ops ops = {
+	static const struct rio_chan_ops ops = {
 		.established = peer_established,
 		.arrived = peer_arrived,
 		.closed = peer_closed,
 	};
+	struct rio_target target;
 	int ret;
 
 	rio_timer_stop(&peer->timer);
 	peer->state = PEER_GREETING;
-	ret = rio_connect(peer->client->loop, &peer->store.addr, &ops, peer,
-			  &peer->conn, &peer->why);
+	ways_find(&peer->store.addr, &target);
+	target.local &= !peer->shuns_local;
+	ret = rio_connect_to(peer->client->loop, &target, &ops, peer,
+			     &peer->chan, &peer->why);
 	if (ret) {
 		peer->error = ret;
 		peer_back_off(peer);
@@ -198,9 +203,9 @@ static void peer_timer(struct rio_timer *timer)
 
 	if (peer->state == PEER_READY) {
 		peer_review(peer);
-	} else if (peer->conn) {
-		rio_conn_abort(
-			peer->conn, -ETIMEDOUT,
+	} else if (peer->chan) {
+		rio_chan_abort(
+			peer->chan, -ETIMEDOUT,
 			"no answer to the greeting; check that riofs csd has this port, and is not stopped");
 	} else if (!peer->retired && peer_has_requests(peer)) {
 		peer_connect(peer);
@@ -281,8 +286,8 @@ void peer_move(struct peer *peer, const struct addr *addr)
 		return;
 	peer->store.addr = *addr;
 	peer->failures = 0;
-	if (peer->conn)
-		rio_conn_abort(peer->conn, -ENETRESET,
+	if (peer->chan)
+		rio_chan_abort(peer->chan, -ENETRESET,
 			       "its store has moved to another address");
 }
 
@@ -290,8 +295,8 @@ void peer_move(struct peer *peer, const struct addr *addr)
 void peer_retire(struct peer *peer)
 {
 	peer->retired = true;
-	if (peer->conn)
-		rio_conn_abort(peer->conn, -ESHUTDOWN, "no longer needed");
+	if (peer->chan)
+		rio_chan_abort(peer->chan, -ESHUTDOWN, "no longer needed");
 	else
 		rio_timer_start(peer->client->loop, &peer->timer, 0);
 }

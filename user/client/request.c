@@ -181,7 +181,7 @@ static void request_is_slow(struct request *request)
 	request->slow_ms = now + REQUEST_SLOW_MS / 2;
 	request_arm(request);
 	if (peer->state == PEER_READY &&
-	    rio_now_ms() - rio_conn_heard_ms(peer->conn) < REQUEST_SLOW_MS)
+	    rio_now_ms() - rio_chan_heard_ms(peer->chan) < REQUEST_SLOW_MS)
 		return;
 	peer->shunned_until_ms = rio_now_ms() + PEER_SHUN_MS;
 	request_move(request, route_elsewhere(request, false));

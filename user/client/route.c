@@ -127,7 +127,7 @@ void route_ask_for_repair(const struct request *request)
 		.head_len = sizeof(repair->wire),
 		.done = repair_sent,
 	};
-	if (rio_send(request->peer->conn, &repair->msg))
+	if (rio_send(request->peer->chan, &repair->msg))
 		free(repair);
 	else
 		client->count[CLIENT_REPAIRS_ASKED]++;

@@ -128,7 +128,7 @@ static int parse_file(struct parser *parser, struct config_text *text,
 	return ret ? error_prefix(parser->err, ret, "%s", path) : 0;
 }
 
-static int load(struct config *config, const char *path, bool resolve,
+static int load(struct config *config, const char *path, enum resolve resolve,
 		struct error *err)
 {
 	struct parser parser = { config, resolve, false, err };
@@ -170,19 +170,19 @@ void config_init(struct config *config)
 
 int config_load(struct config *config, const char *path, struct error *err)
 {
-	return load(config, path, true, err);
+	return load(config, path, RESOLVE_ALL, err);
 }
 
 int config_load_unresolved(struct config *config, const char *path,
 			   struct error *err)
 {
-	return load(config, path, false, err);
+	return load(config, path, RESOLVE_LISTS, err);
 }
 
 int config_check(const char *path, struct error *err)
 {
 	struct config config;
-	int ret = load(&config, path, false, err);
+	int ret = load(&config, path, RESOLVE_NONE, err);
 
 	config_free(&config);
 	return ret;
@@ -192,7 +192,7 @@ int config_apply_options(struct config *config, const char *options,
 			 struct error *err)
 {
 	struct config draft = *config;
-	struct parser parser = { &draft, false, true, err };
+	struct parser parser = { &draft, RESOLVE_NONE, true, err };
 	struct config_setting setting;
 
 	while (*options) {
@@ -224,5 +224,6 @@ void config_free(struct config *config)
 	config_free_etcd(&config->etcd);
 	free(config->secret);
 	free(config->servers);
+	free(config->addresses);
 	config_init(config);
 }

@@ -78,6 +78,7 @@ struct config {
 	char *meta;
 	struct config_etcd etcd;
 	struct addr *servers; /* distinct, in the file's order */
+	struct addr_list *addresses; /* all of each; the first is in @servers */
 	u32 nr_servers; /* at least 1 */
 	u32 chunk_shift; /* the key chunk_size, as a power of two */
 	u32 stripes; /* the most servers per file; may exceed nr_servers */
@@ -96,7 +97,7 @@ void config_init(struct config *config);
 /* Needs no config_init(). On failure there is nothing to free. */
 int config_load(struct config *config, const char *path, struct error *err);
 
-/* The same, but the servers are only counted: none is looked up. */
+/* The same, but only servers with several addresses are looked up, if they can. */
 int config_load_unresolved(struct config *config, const char *path,
 			   struct error *err);
 

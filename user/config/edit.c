@@ -60,7 +60,7 @@ int config_create(const char *path, const struct config_outline *outline,
 		fprintf(draft.out, "replicas = %u\n", outline->replicas);
 	for (u32 i = 0; i < outline->nr_servers; i++)
 		fprintf(draft.out, "server = %s\n",
-			addr_str(&outline->servers[i]));
+			addr_list_str(&outline->servers[i]));
 	return draft_commit(&draft, path, err);
 }
 
@@ -68,7 +68,7 @@ int config_create(const char *path, const struct config_outline *outline,
 struct move {
 	const char *key;
 	const char *scheme;
-	const struct addr *addrs;
+	const struct addr_list *addrs;
 	u32 nr;
 };
 
@@ -87,7 +87,7 @@ static bool copy_moved(FILE *out, struct config_text *text,
 			return false;
 		fwrite(copied, 1, setting.source - copied, out);
 		fputs(move->scheme, out);
-		fputs(addr_str(&move->addrs[seen++]), out);
+		fputs(addr_list_str(&move->addrs[seen++]), out);
 		copied = setting.source + setting.source_len;
 	}
 	fputs(copied, out);
@@ -123,8 +123,8 @@ static int apply_move(const char *path, const struct move *move,
 	return ret;
 }
 
-int config_move_servers(const char *path, const struct addr *servers, u32 nr,
-			struct error *err)
+int config_move_servers(const char *path, const struct addr_list *servers,
+			u32 nr, struct error *err)
 {
 	return apply_move(path, &(struct move){ "server", "", servers, nr },
 			  err);
@@ -133,6 +133,8 @@ int config_move_servers(const char *path, const struct addr *servers, u32 nr,
 int config_move_etcd(const char *path, const struct addr *etcd,
 		     struct error *err)
 {
-	return apply_move(path, &(struct move){ "etcd", "http://", etcd, 1 },
+	struct addr_list list = { .nr = 1, .addr[0] = *etcd };
+
+	return apply_move(path, &(struct move){ "etcd", "http://", &list, 1 },
 			  err);
 }

@@ -8,7 +8,7 @@
 #define CONFIG_LOCAL_ETCD_NAME "local"
 
 struct config_outline {
-	const struct addr *servers;
+	const struct addr_list *servers;
 	u32 nr_servers;
 	u32 replicas;
 	const struct addr
@@ -19,8 +19,8 @@ int config_create(const char *path, const struct config_outline *outline,
 		  struct error *err);
 
 /* Gives the file's @nr servers new addresses, and keeps every other byte. */
-int config_move_servers(const char *path, const struct addr *servers, u32 nr,
-			struct error *err);
+int config_move_servers(const char *path, const struct addr_list *servers,
+			u32 nr, struct error *err);
 
 /* The same for its one endpoint of etcd. */
 int config_move_etcd(const char *path, const struct addr *etcd,

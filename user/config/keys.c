@@ -56,24 +56,54 @@ static int set_secret(struct parser *parser, const char *value)
 	return config_read_path(parser, value, &parser->config->secret);
 }
 
-static int resolve_server(struct parser *parser, const char *value)
+static int check_address(struct parser *parser, const char *value,
+			 const struct addr *addr)
 {
-	struct config *config = parser->config;
-	struct addr *addr = &config->servers[config->nr_servers];
-	int ret = addr_parse(addr, value, RPC_DEFAULT_PORT, parser->err);
+	const struct config *config = parser->config;
 
-	if (ret)
-		return ret;
 	if (addr_is_any(addr))
 		return invalid(parser, value,
 			       "the address at which clients reach the server");
 	for (u32 i = 0; i < config->nr_servers; i++)
-		if (addr_equal(&config->servers[i], addr))
-			return error_set(
-				parser->err, -EINVAL,
-				"%s is listed twice; give each server its own address or port",
-				addr_str(addr));
+		for (u32 j = 0; j < config->addresses[i].nr; j++)
+			if (addr_equal(&config->addresses[i].addr[j], addr))
+				return error_set(
+					parser->err, -EINVAL,
+					"%s is listed twice; give each server its own address or port",
+					addr_str(addr));
 	return 0;
+}
+
+static int resolve_server(struct parser *parser, const char *value,
+			  struct addr_list *list)
+{
+	int ret;
+
+	*list = (struct addr_list){};
+	if (parser->resolve != RESOLVE_ALL) {
+		ret = addr_list_check(value, parser->err);
+		if (!ret && parser->resolve == RESOLVE_LISTS &&
+		    strchr(value, '+') &&
+		    addr_list_parse(list, value, RPC_DEFAULT_PORT, NULL))
+			list->nr = 0;
+		return ret;
+	}
+	ret = addr_list_parse(list, value, RPC_DEFAULT_PORT, parser->err);
+	for (u32 i = 0; !ret && i < list->nr; i++)
+		ret = check_address(parser, value, &list->addr[i]);
+	return ret;
+}
+
+static bool grow_servers(struct config *config, u32 nr)
+{
+	struct addr *servers = reallocarray(config->servers, nr,
+					    sizeof(*servers));
+	struct addr_list *addresses = reallocarray(config->addresses, nr,
+						   sizeof(*addresses));
+
+	config->servers = servers ?: config->servers;
+	config->addresses = addresses ?: config->addresses;
+	return servers && addresses;
 }
 
 static int add_server(struct parser *parser, const char *value)
@@ -82,26 +112,21 @@ static int add_server(struct parser *parser, const char *value)
 	u32 nr = config->nr_servers;
 	int ret;
 
-	if (strpbrk(value, ", \t"))
-		return invalid(parser, value,
-			       "one IP[:PORT], and a line to each server");
+	if (strpbrk(value, strchr(value, '+') ? "," : ", \t"))
+		return invalid(
+			parser, value,
+			"one IP[:PORT], and a line to each server; join one server's addresses with \"+\"");
 	if (nr == LAYOUT_STORES_MAX)
 		return error_set(parser->err, -E2BIG,
 				 "a cluster has at most %u servers; list fewer",
 				 LAYOUT_STORES_MAX);
-	/* The array doubles whenever its length reaches a power of two. */
-	if (!(nr & (nr - 1))) {
-		struct addr *larger = reallocarray(config->servers, 2 * nr + 1,
-						   sizeof(*larger));
-
-		if (!larger)
-			return no_memory(parser);
-		config->servers = larger;
-	}
-	ret = parser->resolve ? resolve_server(parser, value) :
-				addr_check(value, parser->err);
+	/* The arrays double whenever their length reaches a power of two. */
+	if (!(nr & (nr - 1)) && !grow_servers(config, 2 * nr + 1))
+		return no_memory(parser);
+	ret = resolve_server(parser, value, &config->addresses[nr]);
 	if (!ret)
-		config->nr_servers++;
+		config->servers[config->nr_servers++] =
+			config->addresses[nr].addr[0];
 	return ret;
 }
 

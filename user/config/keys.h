@@ -11,9 +11,16 @@
 #define KEY_REPEATS 0x2
 #define KEY_BARE 0x4 /* its name alone means "on" */
 
+/* Which servers' addresses are looked up. */
+enum resolve {
+	RESOLVE_NONE,
+	RESOLVE_LISTS,
+	RESOLVE_ALL,
+};
+
 struct parser {
 	struct config *config;
-	bool resolve;
+	enum resolve resolve;
 	bool mount_only;
 	struct error *err;
 };

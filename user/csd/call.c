@@ -63,8 +63,8 @@ void call_release(struct call *call)
 	struct session *session = call->session;
 	struct csd_service *service = session->service;
 
-	if (call->loan && session->conn)
-		rio_give_back(session->conn, call->loan);
+	if (call->loan && session->chan)
+		rio_give_back(session->chan, call->loan);
 	rio_timer_stop(&call->delay);
 	call_put_buffer(call);
 	call_put_data(call);
@@ -102,6 +102,7 @@ void call_answer(struct call *call, enum rpc_status status)
 
 	msg->head = &call->rsp;
 	msg->head_len = msg->head_len ?: sizeof(call->rsp);
+	msg->unhurried = true;
 	msg->done = answer_sent;
 	rpc_hdr_encode(&call->rsp.hdr, req->type | req->route | RPC_RESPONSE,
 		       msg->head_len + msg->body_len, req->origin, req->xid);
@@ -110,7 +111,7 @@ void call_answer(struct call *call, enum rpc_status status)
 		cpu_to_le32(call->loss_epoch ?:
 				    store_loss_epoch(session->service->store));
 	msg->answers = call->loan;
-	if (!session->conn || rio_send(session->conn, msg))
+	if (!session->chan || rio_send(session->chan, msg))
 		call_end(call);
 	else
 		call->loan = NULL;
@@ -160,7 +161,7 @@ static bool answer_is_faulted(struct call *call)
 {
 	u32 delay_ms;
 
-	if (!call->session->conn)
+	if (!call->session->chan)
 		return false;
 	if (fault_fires(FAULT_DROP_REPLY)) {
 		call_end(call);
@@ -316,7 +317,7 @@ static void confirmed(void *arg, u32 status)
 {
 	struct call *call = arg;
 
-	if (status || !call->session->conn)
+	if (status || !call->session->chan)
 		call_answer(call, status ?: RPC_E_BUSY);
 	else
 		serve_query(call);
@@ -450,7 +451,7 @@ static enum rio_verdict serve_mutation(struct call *call, u32 distance,
 void call_refuse(struct call *call, enum rpc_status status)
 {
 	log_warn_ratelimited("%s: refused a request of type %#x: %s",
-			     rio_conn_peer(call->session->conn),
+			     rio_chan_peer(call->session->chan),
 			     call->op.req.type, rpc_status_text(status));
 	call_answer(call, status);
 }

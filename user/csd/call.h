@@ -9,7 +9,7 @@
 
 struct session {
 	struct csd_service *service;
-	struct rio_conn *conn; /* NULL once it has closed */
+	struct rio_chan *chan; /* NULL once it has closed */
 	struct list_head link;
 	struct csd_gate gate;
 	bool greeted;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <uuid/uuid.h>
 
+#include "user/client/ways.h"
 #include "user/csd/census.h"
 #include "user/csd/worker.h"
 #include "user/util/log.h"
@@ -85,13 +86,12 @@ static void report_last(struct server *server)
 static const struct rio_listener_ops listener_ops = {
 	.accept = csd_session_accept,
 	.may_evict = csd_session_is_idle,
-	.conn.arrived = csd_session_arrived,
-	.conn.closed = csd_session_closed,
+	.chan.arrived = csd_session_arrived,
+	.chan.closed = csd_session_closed,
 };
 
 /* The calling thread is worker 0, which also listens and takes the signals. */
-static int run_workers(struct server *server, const struct csd_options *options,
-		       const struct addr *addr)
+static int run_workers(struct server *server, const struct csd_options *options)
 {
 	char uuid[UUID_STR_LEN];
 	u32 nr_running = 1;
@@ -109,7 +109,7 @@ static int run_workers(struct server *server, const struct csd_options *options,
 	} else {
 		uuid_unparse(store_uuid(server->store), uuid);
 		log_info("serving %s, store %s, on %s", options->dir, uuid,
-			 addr_str(addr));
+			 addr_list_str(&options->listen));
 		if (options->ready)
 			options->ready(options->ready_arg);
 	}
@@ -130,12 +130,8 @@ static int run_workers(struct server *server, const struct csd_options *options,
 
 static int serve(struct server *server, const struct csd_options *options)
 {
-	struct addr addr;
 	int ret;
 
-	ret = addr_from_sockaddr(&addr, (const void *)&options->listen);
-	if (ret)
-		return error_sys(server->err, ret, "the address to listen on");
 	server->member = member_create(server->store);
 	if (!server->member)
 		return error_sys(server->err, -ENOMEM, "%s", options->dir);
@@ -151,8 +147,10 @@ static int serve(struct server *server, const struct csd_options *options)
 	ret = rio_watch_add(rio_team_loop(server->team, 0), &server->signals);
 	if (ret)
 		return error_sys(server->err, ret, "cannot watch a descriptor");
-	ret = rio_team_listen(server->team, &addr, &listener_ops, server->err);
-	return ret ?: run_workers(server, options, &addr);
+	for (u32 i = 0; !ret && i < options->listen.nr; i++)
+		ret = rio_team_listen(server->team, &options->listen.addr[i],
+				      &listener_ops, server->err);
+	return ret ?: run_workers(server, options);
 }
 
 /* One for each CPU that we may use, if the memlock limit allows their pools. */
@@ -216,6 +214,7 @@ static int run(struct server *server, const struct csd_options *options)
 	rio_config.flow_slots = options->flow_slots ?: SERVICE_FLOW_SLOTS;
 	rio_config.terms = RIO_TERMS_MOST;
 	rio_config.offer = link_terms();
+	rio_config.local = ways_include_local();
 	rio_config.pool_mib = SERVICE_POOL_MIB;
 	rio_config.ack_timeout_ms = options->client_timeout_ms;
 	rio_config.hog_timeout_ms = SERVICE_HOG_TIMEOUT_MS;

@@ -4,17 +4,16 @@
 #define USER_CSD_CSD_H
 
 #include <stdbool.h>
-#include <sys/socket.h>
+
+#include "user/util/addr.h"
 
 #define CSD_CLIENT_TIMEOUT_DEFAULT_MS 60000U
 #define CSD_THREADS_MAX 64U
 #define CSD_THREADS_DEFAULT_MAX 8U
 
-struct error;
-
 struct csd_options {
 	const char *dir; /* made a store if it is empty or missing */
-	struct sockaddr_storage listen;
+	struct addr_list listen;
 	bool strict_acks;
 	unsigned int client_timeout_ms; /* for an ack, a credit or a READ */
 	unsigned int nr_threads; /* 0 for as many as suit the host */

@@ -14,7 +14,7 @@ static void gate_shut(struct csd_gate *gate, const char *cause)
 {
 	gate->passed = false;
 	list_del_init(&gate->link);
-	rio_conn_abort(gate->conn, -EACCES, cause);
+	rio_chan_abort(gate->chan, -EACCES, cause);
 }
 
 static void gate_review_passed(struct csd_gate *gate, u64 now)
@@ -87,25 +87,25 @@ static void gate_pass(struct csd_gate *gate)
 	gate->passed = true;
 	gate->deadline_ms = 0;
 	list_move_tail(&gate->link, &gate->gates->passed);
-	rio_conn_lift_bar(gate->conn);
+	rio_chan_lift_bar(gate->chan);
 }
 
 void csd_gate_enter(struct csd_gate *gate, struct csd_gates *gates,
-		    struct rio_loop *loop, struct rio_conn *conn)
+		    struct rio_loop *loop, struct rio_chan *chan)
 {
 	struct rpc_auth_setup setup;
 	enum secret_state state = secret_prepare(&setup);
 
 	*gate = (struct csd_gate){
 		.gates = gates,
-		.conn = conn,
+		.chan = chan,
 		.deadline_ms = rio_now_ms() + GATE_PROOF_TIMEOUT_MS,
 	};
 	if (state == SECRET_AWAITED)
 		memset(setup.key_ids, 0, sizeof(setup.key_ids));
-	binding_read(conn, &setup.ends.server, &setup.ends.client);
+	binding_read(chan, &setup.ends.server, &setup.ends.client);
 	rpc_auth_server_start(&gate->auth, &setup);
-	rio_conn_bar_memory(conn, BINDING_BAR_CAUSE);
+	rio_chan_bar_memory(chan, BINDING_BAR_CAUSE);
 	list_add_tail(&gate->link, &gates->unproved);
 	if (state == SECRET_NONE)
 		gate_pass(gate);
@@ -130,7 +130,7 @@ static void gate_log_refusal(struct csd_gate *gate, const char *cause)
 	struct error ours;
 
 	secret_describe(&ours);
-	log_warn_ratelimited("%s: denied: %s; %s", rio_conn_peer(gate->conn),
+	log_warn_ratelimited("%s: denied: %s; %s", rio_chan_peer(gate->chan),
 			     cause, ours.text);
 }
 
@@ -152,7 +152,7 @@ static void gate_step(struct csd_gate *gate, const struct rio_arrival *arrival)
 		.head_len = le32_to_cpu(answer->rsp.hdr.len),
 		.done = gate_answer_sent,
 	};
-	rio_send(gate->conn, msg);
+	rio_send(gate->chan, msg);
 	if (fault)
 		gate_log_refusal(gate, rpc_auth_fault_text(fault));
 	else if (gate->auth.state == RPC_AUTH_PROVED)

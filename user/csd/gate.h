@@ -26,7 +26,7 @@ struct csd_gates {
 
 struct csd_gate {
 	struct csd_gates *gates;
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct list_head link;
 	bool passed;
 	u64 deadline_ms; /* or 0 */
@@ -40,7 +40,7 @@ void csd_gates_init(struct csd_gates *gates);
 
 /* From the listener's accept(), and from the connection's closed(). */
 void csd_gate_enter(struct csd_gate *gate, struct csd_gates *gates,
-		    struct rio_loop *loop, struct rio_conn *conn);
+		    struct rio_loop *loop, struct rio_chan *chan);
 void csd_gate_leave(struct csd_gate *gate);
 
 /* Returns true if it has dealt with @arrival, whose verdict is RIO_TAKEN. */

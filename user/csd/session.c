@@ -45,7 +45,7 @@ static void session_show_life(struct session *session)
 		.head_len = sizeof(*alive),
 		.done = alive_sent,
 	};
-	session->alive_queued = !rio_send(session->conn, &session->alive_msg);
+	session->alive_queued = !rio_send(session->chan, &session->alive_msg);
 }
 
 static bool session_hogs_a_share(struct session *session)
@@ -66,8 +66,8 @@ static void close_share_hogs(struct csd_service *service)
 
 	list_for_each_entry(session, &service->connected, link)
 		if (session_hogs_a_share(session))
-			rio_conn_abort(
-				session->conn, -ETIMEDOUT,
+			rio_chan_abort(
+				session->chan, -ETIMEDOUT,
 				"its writes do not arrive, and others need their memory");
 }
 
@@ -126,7 +126,7 @@ static void session_resume(struct session *session)
 
 	if (session->holding && !session_is_full(session) && !is_in_line) {
 		session->holding = false;
-		rio_conn_unthrottle(session->conn);
+		rio_chan_unthrottle(session->chan);
 	}
 }
 
@@ -142,7 +142,7 @@ static void session_has_turn(struct share_waiter *waiter)
 
 void session_relieved(struct session *session)
 {
-	if (session->conn)
+	if (session->chan)
 		session_resume(session);
 	else if (!session->nr_calls)
 		session_free(session);
@@ -157,7 +157,7 @@ static enum rio_verdict session_take(struct session *session,
 
 	if (!call) {
 		log_warn_ratelimited("%s: dropped a request: out of memory",
-				     rio_conn_peer(session->conn));
+				     rio_chan_peer(session->chan));
 		return RIO_DISCARD;
 	}
 	call->loan = arrival->loan;
@@ -180,10 +180,10 @@ static enum rio_verdict session_take(struct session *session,
 	return verdict;
 }
 
-enum rio_verdict csd_session_arrived(struct rio_conn *conn,
+enum rio_verdict csd_session_arrived(struct rio_chan *chan,
 				     struct rio_arrival *arrival)
 {
-	struct session *session = rio_conn_context(conn);
+	struct session *session = rio_chan_context(chan);
 	const struct rpc_hdr *hdr = arrival->head;
 	enum rio_verdict verdict = RIO_HOLD;
 
@@ -199,7 +199,7 @@ enum rio_verdict csd_session_arrived(struct rio_conn *conn,
 	return verdict == RIO_HOLD ? session_hold(session) : verdict;
 }
 
-void *csd_session_accept(void *context, struct rio_conn *conn)
+void *csd_session_accept(void *context, struct rio_chan *chan)
 {
 	struct csd_service *service = context;
 	struct session *session = calloc(1, sizeof(*session));
@@ -207,8 +207,8 @@ void *csd_session_accept(void *context, struct rio_conn *conn)
 	if (!session)
 		return NULL;
 	session->service = service;
-	session->conn = conn;
-	csd_gate_enter(&session->gate, &service->gates, service->loop, conn);
+	session->chan = chan;
+	csd_gate_enter(&session->gate, &service->gates, service->loop, chan);
 	session->heartbeat.fire = session_heartbeat;
 	session->waiter.wake = session_has_turn;
 	INIT_LIST_HEAD(&session->waiter.link);
@@ -221,16 +221,16 @@ void *csd_session_accept(void *context, struct rio_conn *conn)
 	return session;
 }
 
-bool csd_session_is_idle(struct rio_conn *conn)
+bool csd_session_is_idle(struct rio_chan *chan)
 {
-	const struct session *session = rio_conn_context(conn);
+	const struct session *session = rio_chan_context(chan);
 
 	return !session->nr_calls && !session->holding;
 }
 
-void csd_session_closed(struct rio_conn *conn, int error, const char *why)
+void csd_session_closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct session *session = rio_conn_context(conn);
+	struct session *session = rio_chan_context(chan);
 	struct call *call, *next;
 
 	if (error == -ECONNRESET || error == -ESHUTDOWN)
@@ -238,7 +238,7 @@ void csd_session_closed(struct rio_conn *conn, int error, const char *why)
 	else
 		log_warn_ratelimited("closed a connection: %s", why);
 	csd_gate_leave(&session->gate);
-	session->conn = NULL;
+	session->chan = NULL;
 	list_del_init(&session->link);
 	rio_timer_stop(&session->heartbeat);
 	shares_end_turn(&session->service->shares, &session->waiter);

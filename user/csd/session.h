@@ -63,10 +63,10 @@ void csd_service_destroy(struct csd_service *service);
 /* When the member's bell rings. */
 void csd_service_answer_installed(struct csd_service *service);
 
-void *csd_session_accept(void *service, struct rio_conn *conn);
-enum rio_verdict csd_session_arrived(struct rio_conn *conn,
+void *csd_session_accept(void *service, struct rio_chan *chan);
+enum rio_verdict csd_session_arrived(struct rio_chan *chan,
 				     struct rio_arrival *arrival);
-bool csd_session_is_idle(struct rio_conn *conn);
-void csd_session_closed(struct rio_conn *conn, int error, const char *why);
+bool csd_session_is_idle(struct rio_chan *chan);
+void csd_session_closed(struct rio_chan *chan, int error, const char *why);
 
 #endif

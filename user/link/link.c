@@ -10,6 +10,7 @@
 
 #include "proto/rpc/liveness.h"
 #include "user/client/greeting.h"
+#include "user/client/ways.h"
 
 #define TICK_MS 100U
 #define IDLE_TICK_MS 1000U
@@ -26,7 +27,7 @@ struct link {
 	struct rio_loop *loop;
 	struct link_config config;
 	enum link_state state;
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct list_head calls;
 	struct list_head ended;
 	bool destroyed;
@@ -43,6 +44,7 @@ struct link {
 
 	struct greeting greeting;
 	bool was_greeted;
+	bool shuns_local; /* for one connect */
 	struct rpc_hello_response hello;
 
 	struct rpc_liveness liveness;
@@ -70,7 +72,7 @@ static void reap(struct link *link)
 		call->done(call, call->error);
 	}
 	link->reaping = false;
-	if (link->destroyed && !link->conn && list_empty(&link->calls)) {
+	if (link->destroyed && !link->chan && list_empty(&link->calls)) {
 		rio_timer_stop(&link->timer);
 		free(link);
 	}
@@ -123,7 +125,7 @@ static void call_send(struct link_call *call)
 		.buf = call->buf,
 		.done = call_sent,
 	};
-	ret = rio_send(link->conn, &call->msg);
+	ret = rio_send(link->chan, &call->msg);
 	call->sent = true;
 	call->sending = !ret;
 	if (ret) {
@@ -192,10 +194,10 @@ static void greeted(struct link *link, const struct rio_arrival *arrival)
 		call_send(call);
 }
 
-static enum rio_verdict link_arrived(struct rio_conn *conn,
+static enum rio_verdict link_arrived(struct rio_chan *chan,
 				     struct rio_arrival *arrival)
 {
-	struct link *link = rio_conn_context(conn);
+	struct link *link = rio_chan_context(chan);
 	const struct rpc_hdr *hdr = arrival->head;
 	struct link_call *call;
 
@@ -212,9 +214,9 @@ static enum rio_verdict link_arrived(struct rio_conn *conn,
 	return RIO_DISCARD;
 }
 
-static void link_established(struct rio_conn *conn)
+static void link_established(struct rio_chan *chan)
 {
-	struct link *link = rio_conn_context(conn);
+	struct link *link = rio_chan_context(chan);
 	struct rpc_hello hello = { .version = cpu_to_le32(RPC_VERSION) };
 
 	rpc_hdr_encode(&hello.hdr, RPC_HELLO, sizeof(hello),
@@ -222,7 +224,7 @@ static void link_established(struct rio_conn *conn)
 	memcpy(hello.cluster, link->config.cluster, RPC_UUID_SIZE);
 	memcpy(hello.meta, link->config.meta, RPC_UUID_SIZE);
 	memcpy(hello.store, link->config.store, RPC_UUID_SIZE);
-	greeting_start(&link->greeting, conn, &hello);
+	greeting_start(&link->greeting, chan, &hello);
 }
 
 static void note_failure(struct link *link, int error)
@@ -235,10 +237,11 @@ static void note_failure(struct link *link, int error)
 	fail_calls(link, error ?: -ECONNRESET);
 }
 
-static void link_closed(struct rio_conn *conn, int error, const char *why)
+static void link_closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct link *link = rio_conn_context(conn);
+	struct link *link = rio_chan_context(chan);
 
+	link->shuns_local = ways_shun_local(chan, error);
 	if (link->state == LINK_CLOSING) {
 		link->due_ms = 0;
 	} else {
@@ -246,7 +249,7 @@ static void link_closed(struct rio_conn *conn, int error, const char *why)
 		note_failure(link, error);
 	}
 	link->state = LINK_IDLE;
-	link->conn = NULL;
+	link->chan = NULL;
 	link->reset_ms = 0;
 	if (error != -ESHUTDOWN)
 		poke(link);
@@ -257,22 +260,25 @@ static void link_closed(struct rio_conn *conn, int error, const char *why)
 
 static void connect_now(struct link *link)
 {
-	static const struct rio_conn_ops ops = {
+	static const struct rio_chan_ops ops = {
 		.established = link_established,
 		.arrived = link_arrived,
 		.closed = link_closed,
 	};
+	struct rio_target target;
 	int ret;
 
 	link->state = LINK_GREETING;
 	link->refusal = RPC_OK;
 	link->due_ms = rio_now_ms() + LINK_TIMEOUT_MS;
-	ret = rio_connect(link->loop, &link->config.addr, &ops, link,
-			  &link->conn, &link->why);
+	ways_find(&link->config.addr, &target);
+	target.local &= !link->shuns_local;
+	ret = rio_connect_to(link->loop, &target, &ops, link, &link->chan,
+			     &link->why);
 	if (ret) {
 		note_failure(link, ret);
 		link->state = LINK_IDLE;
-		link->conn = NULL;
+		link->chan = NULL;
 	}
 }
 
@@ -292,7 +298,7 @@ static void ping(struct link *link)
 		.head_len = sizeof(link->ping),
 		.done = ping_sent,
 	};
-	link->ping_queued = !rio_send(link->conn, &link->ping_msg);
+	link->ping_queued = !rio_send(link->chan, &link->ping_msg);
 }
 
 static bool holds_cancelled_call(struct link *link)
@@ -310,18 +316,18 @@ static void watch_busy(struct link *link, u64 now)
 	enum rpc_liveness_action action;
 
 	action = rpc_liveness_poll(&link->liveness, now,
-				   rio_conn_heard_ms(link->conn), false);
+				   rio_chan_heard_ms(link->chan), false);
 	if (action == RPC_LIVENESS_PING) {
 		ping(link);
 	} else if (action == RPC_LIVENESS_DEAD) {
 		link->failing_since_ms = now - LINK_TIMEOUT_MS;
-		rio_conn_abort(link->conn, -ETIMEDOUT, "no answer to pings");
+		rio_chan_abort(link->chan, -ETIMEDOUT, "no answer to pings");
 	}
 	if (!link->reset_ms || now < link->reset_ms)
 		return;
 	link->reset_ms = 0;
 	if (holds_cancelled_call(link))
-		rio_conn_abort(link->conn, -ECANCELED,
+		rio_chan_abort(link->chan, -ECANCELED,
 			       "a transfer that was given up is stuck");
 }
 
@@ -332,7 +338,7 @@ static void watch(struct link *link, u64 now)
 	} else if (now >= link->due_ms ||
 		   !greeting_is_current(&link->greeting)) {
 		link->state = LINK_CLOSING;
-		rio_conn_abort(link->conn, -ECANCELED, "unused");
+		rio_chan_abort(link->chan, -ECANCELED, "unused");
 	}
 }
 
@@ -344,7 +350,7 @@ static void link_tick(struct rio_timer *timer)
 	if (link->state == LINK_READY)
 		watch(link, now);
 	else if (link->state == LINK_GREETING && now >= link->due_ms)
-		rio_conn_abort(link->conn, -ETIMEDOUT,
+		rio_chan_abort(link->chan, -ETIMEDOUT,
 			       "no answer to the greeting");
 	else if (link->state == LINK_IDLE && now >= link->due_ms &&
 		 !list_empty(&link->calls))
@@ -352,7 +358,7 @@ static void link_tick(struct rio_timer *timer)
 
 	if (!list_empty(&link->calls))
 		rio_timer_start(link->loop, timer, TICK_MS);
-	else if (link->conn)
+	else if (link->chan)
 		rio_timer_start(link->loop, timer, IDLE_TICK_MS);
 	reap(link);
 }
@@ -376,9 +382,9 @@ void link_destroy(struct link *link)
 {
 	link->destroyed = true;
 	fail_calls(link, -ESHUTDOWN);
-	if (link->conn) {
+	if (link->chan) {
 		link->state = LINK_CLOSING;
-		rio_conn_abort(link->conn, -ESHUTDOWN, "no longer needed");
+		rio_chan_abort(link->chan, -ESHUTDOWN, "no longer needed");
 	} else if (list_empty(&link->ended)) {
 		reap(link);
 	} else {
@@ -415,7 +421,7 @@ void link_cancel(struct link_call *call)
 
 	if (!link || call->over)
 		return;
-	if (call->sending && !rio_cancel(link->conn, &call->msg))
+	if (call->sending && !rio_forget(link->chan, &call->msg))
 		call->sending = false;
 	if ((call->sending || call->fetching) && !link->reset_ms)
 		link->reset_ms = rio_now_ms() + TICK_MS;

@@ -11,10 +11,11 @@
 
 #include "proto/kio/args.h"
 #include "user/client/client.h"
+#include "user/client/ways.h"
 #include "user/mount/fast_keys.h"
 #include "user/util/log.h"
 
-#define COUNTERS_MAX 96
+#define COUNTERS_MAX 128
 
 struct fast {
 	struct datapath path;
@@ -189,6 +190,20 @@ static int fast_state(struct datapath *path, struct node *node,
 	return ret;
 }
 
+static void convert_address(const struct addr *from, struct kio_address *to)
+{
+	size_t len;
+	const u8 *ip = addr_ip(from, &len);
+
+	if (!from->sa.sa_family)
+		return;
+	to->family = from->sa.sa_family;
+	to->port = addr_port(from);
+	memcpy(to->ip, ip, len);
+	if (to->family == AF_INET6)
+		to->scope_id = from->in6.sin6_scope_id;
+}
+
 static void convert_store(const struct chain_store *from, struct kio_store *to)
 {
 	static const u8 unknown[RPC_UUID_SIZE];
@@ -201,14 +216,24 @@ static void convert_store(const struct chain_store *from, struct kio_store *to)
 	if (from->role == STORE_GONE || !addr->sa.sa_family ||
 	    !memcmp(from->uuid, unknown, sizeof(unknown)))
 		return;
-	to->family = addr->sa.sa_family;
-	to->port = addr_port(addr);
-	if (to->family == AF_INET) {
-		memcpy(to->addr, &addr->in.sin_addr, sizeof(addr->in.sin_addr));
-	} else {
-		memcpy(to->addr, &addr->in6.sin6_addr, sizeof(to->addr));
-		to->scope_id = addr->in6.sin6_scope_id;
+	convert_address(addr, &to->address);
+}
+
+/* Returns how many. A store with one route needs none. */
+static u32 list_paths(const struct addr *addr, u32 store, struct kio_path *to)
+{
+	struct rio_target target;
+
+	static_assert(RIO_PATHS_MAX <= KIO_PATHS_MAX);
+	ways_find(addr, &target);
+	if (target.nr_routes == 1)
+		return 0;
+	for (u32 i = 0; i < target.nr_routes; i++) {
+		to[i].store = store;
+		convert_address(&target.routes[i].local, &to[i].local);
+		convert_address(&target.routes[i].remote, &to[i].remote);
 	}
+	return target.nr_routes;
 }
 
 static void convert_chain(const struct chain *from, struct kio_chain *to)
@@ -224,21 +249,30 @@ static int fast_set_table(struct datapath *path,
 {
 	struct kio_store *stores = calloc(table->nr_stores, sizeof(*stores));
 	struct kio_chain *chains = calloc(table->nr_chains, sizeof(*chains));
+	struct kio_path *paths = calloc(table->nr_stores * KIO_PATHS_MAX,
+					sizeof(*paths));
 	struct kio_table request = {
 		.nr_stores = table->nr_stores,
 		.nr_chains = table->nr_chains,
 		.stores = (uintptr_t)stores,
 		.chains = (uintptr_t)chains,
+		.paths = (uintptr_t)paths,
 	};
 	int ret = -ENOMEM;
 
-	if (stores && chains) {
-		for (u32 i = 0; i < table->nr_stores; i++)
+	if (stores && chains && paths) {
+		for (u32 i = 0; i < table->nr_stores; i++) {
 			convert_store(&table->stores[i], &stores[i]);
+			if (stores[i].address.family)
+				request.nr_paths +=
+					list_paths(&table->stores[i].addr, i,
+						   paths + request.nr_paths);
+		}
 		for (u32 i = 0; i < table->nr_chains; i++)
 			convert_chain(&table->chains[i], &chains[i]);
 		ret = kio_call(path, KIO_IOC_SET_TABLE, &request);
 	}
+	free(paths);
 	free(chains);
 	free(stores);
 	return ret;
@@ -329,7 +363,10 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 	struct kio_attach request = {
 		.version = KIO_API_VERSION,
 		.flags = (options->checksum ? KIO_ATTACH_CHECKSUM : 0) |
-			 (options->hedge ? KIO_ATTACH_HEDGE : 0),
+			 (options->hedge ? KIO_ATTACH_HEDGE : 0) |
+			 (options->local == CONFIG_LOCAL_AUTO ?
+				  KIO_ATTACH_LOCAL :
+				  0),
 		.rpc_timeout_ms = options->rpc_timeout_ms,
 		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,

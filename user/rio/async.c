@@ -59,7 +59,8 @@ static void rio_async_tell(struct rio_survey *survey, struct rio_loop *loop,
 	struct rio_conn *conn;
 
 	list_for_each_entry(conn, &loop->conns, link)
-		if (conn->device && conn->device->verbs == news->verbs &&
+		if (conn->id && conn->device &&
+		    conn->device->verbs == news->verbs &&
 		    conn->qp_created_ns <= news->seen_ns)
 			rio_async_apply(&news->event, conn);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One connection: a queue pair that drives a struct rio_flow.
+ * One connection: a queue pair or a local link that drives a struct rio_flow.
  *
  *   conn.c      its life, and the one way down
  *   qp.c        its verbs resources
@@ -12,6 +12,7 @@
  *   keys.c      memory lent to the peer
  *   sharing.c   the flow slots that it shares with others on its device
  *   watchdog.c  deadlines
+ *   local.c     rings and copies, in place of work requests
  */
 #ifndef USER_RIO_CONN_H
 #define USER_RIO_CONN_H
@@ -19,17 +20,12 @@
 #include <rdma/rdma_cma.h>
 
 #include "proto/rio/mtu.h"
+#include "user/rio/chan.h"
 #include "user/rio/device.h"
 #include "user/util/fault.h"
 
 #define RIO_TX_FRAMES 32U
 #define RIO_SIW_COPIES_BELOW 4096U
-
-enum rio_conn_state {
-	RIO_CONN_CONNECTING,
-	RIO_CONN_ESTABLISHED,
-	RIO_CONN_CLOSING, /* posts nothing, and waits for rio_conn_destroy() */
-};
 
 /* A work request's id is its kind and a number. */
 enum rio_wr_kind {
@@ -79,6 +75,7 @@ struct rio_key {
 	struct ibv_mr *own_mr; /* without windows */
 	u32 rkey;
 	u64 acked_ms;
+	bool fetched; /* over a local link; it is in line for the pipe */
 };
 
 struct rio_send_wr {
@@ -88,23 +85,25 @@ struct rio_send_wr {
 
 struct rio_conn {
 	struct rio_loop *loop;
-	struct list_head link;
+	struct rio_chan *chan;
+	u32 path;
+	struct list_head link; /* in the loop's, then in chan->retired */
 	struct list_head polled_link;
 	struct list_head dirty_link;
 	struct list_head closing_link;
-	enum rio_conn_state state;
-	const struct rio_conn_ops *ops; /* NULL until a client owns it */
-	void *context;
+	enum rio_state state;
 	struct addr_text peer;
 	struct rio_timer deadline; /* of the connect, then the watchdog */
 	u64 watchdog_due_ms;
 	int error;
 	struct error why;
 
-	const char *barred; /* why no memory is lent or borrowed, or NULL */
-	bool connector;
+	int nr_kept; /* loans that the client has yet to end */
+	struct rio_terms own; /* what it has offered, or would agree to */
+	struct rio_join join; /* of the connect, and then of the accept */
 	struct rio_terms room; /* what it is set up for */
 	u32 nr_recvs;
+	struct rio_local *local; /* it has this, or the next */
 	struct rdma_cm_id *id;
 	bool id_held;
 	struct rio_device *device;
@@ -124,11 +123,9 @@ struct rio_conn {
 	struct rio_read *reads; /* by slot of the ack ring, then by loan */
 	/* For each of those, its inline bytes while it waits for a buffer. */
 	u8 *saved_heads;
-	struct list_head waiting_copies;
 	struct list_head reads_to_post;
 	struct list_head reads_posted;
 	u64 heard_ms;
-	u64 last_msg_heard_ms;
 
 	struct rio_send_wr *chain;
 	u32 chain_len;
@@ -195,13 +192,7 @@ static inline u32 rio_path_mtu(const struct rdma_cm_id *id)
 
 static inline bool rio_conn_closing(const struct rio_conn *conn)
 {
-	return conn->state == RIO_CONN_CLOSING;
-}
-
-/* Of the connections that may be evicted, the one with the least goes. */
-static inline u64 rio_conn_standing(const struct rio_conn *conn)
-{
-	return conn->barred ? 0 : conn->last_msg_heard_ms;
+	return conn->state == RIO_CLOSING;
 }
 
 static inline bool rio_conn_has_windows(const struct rio_conn *conn)
@@ -209,9 +200,9 @@ static inline bool rio_conn_has_windows(const struct rio_conn *conn)
 	return conn->device->shared_pd;
 }
 
-static inline struct rio_msg *rio_job_msg(struct rio_job *job)
+static inline struct rio_conn *rio_loan_conn(const struct rio_loan *loan)
 {
-	return container_of(job, struct rio_msg, job);
+	return container_of(loan->flow, struct rio_conn, flow);
 }
 
 static inline void rio_conn_count(struct rio_conn *conn, enum rio_stat stat)
@@ -266,15 +257,20 @@ rio_chain_add_transfer(struct rio_conn *conn, enum ibv_wr_opcode opcode,
 	return new;
 }
 
-/*
- * conn.c. The connection owns @id, unless this returns NULL. @agreed is NULL for
- * a connector, which learns that later.
- */
-struct rio_conn *rio_conn_create(struct rio_loop *loop, struct rdma_cm_id *id,
+/* conn.c. @agreed is NULL for a connector, which learns that later. */
+struct rio_conn *rio_conn_create(struct rio_chan *chan, u32 path,
 				 const struct addr *peer,
+				 const struct rio_terms *own,
 				 const struct rio_terms *agreed);
-const struct rio_terms *rio_conn_own_terms(const struct rio_conn *conn);
+/* A connector has been accepted, with @data. */
+void rio_conn_agree(struct rio_conn *conn, const void *data, size_t len);
+/* Returns false unless @data says why. */
+bool rio_conn_rejected(struct rio_conn *conn, const void *data, size_t len);
 void rio_conn_established(struct rio_conn *conn);
+void rio_conn_ends(const struct rio_conn *conn, struct addr *own,
+		   struct addr *peer);
+void rio_ends_encode(struct rio_wire_ends *ends, const struct addr *connector,
+		     const struct addr *listener);
 __attribute__((format(printf, 3, 4))) void
 rio_conn_fail(struct rio_conn *conn, int error, const char *format, ...);
 /* Fails with errno, of either sign, for want of a verbs resource. */
@@ -282,6 +278,8 @@ void rio_conn_fail_to(struct rio_conn *conn, const char *what);
 void rio_conn_destroy(struct rio_conn *conn);
 
 /* qp.c. A failure closes the connection, and rio_qp_free() cleans up. */
+/* The part of that which a local link needs too. */
+bool rio_frames_create(struct rio_conn *conn);
 bool rio_qp_create(struct rio_conn *conn);
 /* After this, neither the device nor the peer touches any memory. */
 void rio_qp_stop(struct rio_conn *conn);
@@ -296,22 +294,31 @@ void rio_cq_event(struct rio_watch *watch);
 
 /* rx.c */
 void rio_rx_init(struct rio_conn *conn);
-void rio_rx_frame(struct rio_conn *conn, const struct ibv_wc *wc);
+void rio_rx_frame(struct rio_conn *conn, struct rio_recv *recv, u32 len,
+		  const u32 *invalidated);
 bool rio_rx_deliver(struct rio_conn *conn);
+bool rio_rx_deliver_early(struct rio_chan *chan);
 /* Drops a hold. The last gives back its receive, and those of its parts. */
 void rio_rx_release(struct rio_conn *conn, struct rio_recv *recv);
 void rio_rx_repost(struct rio_conn *conn);
 
-/* fetch.c. The first is for @frame, which came in @recv and has no range. */
-void rio_fetch_copy(struct rio_conn *conn, struct rio_recv *recv,
-		    const struct rio_frame *frame, struct rio_fetch *fetch);
+/* fetch.c. The first is for a @letter that is all in @fetch->recv, or came early. */
+void rio_fetch_copy(struct rio_chan *chan, const struct rio_letter *letter,
+		    struct rio_fetch *fetch);
 void rio_fetch_pull(struct rio_conn *conn, const struct rio_input *in,
-		    struct rio_fetch *fetch, struct rio_loan *returns);
+		    const struct rio_letter *letter, struct rio_fetch *fetch,
+		    struct rio_loan *returns);
+/* Where the part of @read that is not inline goes. */
+u8 *rio_read_sink(const struct rio_read *read);
 void rio_fetch_chain_reads(struct rio_conn *conn);
 void rio_fetch_read_done(struct rio_conn *conn, u32 index);
 void rio_fetch_fail_all(struct rio_conn *conn);
+/* Those that wait for a buffer, and came on @conn; or early, if that is NULL. */
+void rio_fetch_fail_copies(struct rio_chan *chan, struct rio_conn *conn,
+			   int error);
 
 /* tx.c */
+void rio_tx_queue(struct rio_conn *conn, struct rio_msg *msg);
 void rio_tx_post(struct rio_conn *conn);
 void rio_tx_sends_done(struct rio_conn *conn, u32 frames);
 void rio_tx_fail_msgs(struct rio_conn *conn);

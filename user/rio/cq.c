@@ -4,11 +4,14 @@
  * found empty after it was armed, and its next event puts it back.
  */
 #include "user/rio/conn.h"
+#include "user/rio/local.h"
 
 /* One connection's share of an iteration. */
 #define RIO_POLL_BATCH 32
 /* A quiet connection is armed after this many polls, even in a busy loop. */
 #define RIO_EMPTY_POLLS_MAX 1024
+#define RIO_DRAIN_ROUNDS_MAX \
+	(RIO_DEPTH_MAX * RIO_FRAME_SIZE_MAX / RIO_MSG_HDR_SIZE)
 
 /*
  * iWARP flushes the queues when its TCP connection ends, ahead of the connection
@@ -16,7 +19,7 @@
  */
 static void rio_cq_stream_ended(struct rio_conn *conn)
 {
-	if (conn->state == RIO_CONN_ESTABLISHED)
+	if (conn->state == RIO_ESTABLISHED)
 		rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
 }
 
@@ -47,7 +50,10 @@ static void rio_cq_complete(struct rio_conn *conn, const struct ibv_wc *wc)
 	}
 	switch ((enum rio_wr_kind)((wc->wr_id & ~RIO_WR_WIDEST) >> 32)) {
 	case RIO_WR_RECV:
-		rio_rx_frame(conn, wc);
+		rio_rx_frame(conn, &conn->recvs[number], wc->byte_len,
+			     wc->wc_flags & conn->device->invalidated_flags ?
+				     &wc->invalidated_rkey :
+				     NULL);
 		break;
 	case RIO_WR_SEND:
 		rio_tx_sends_done(conn, number);
@@ -64,14 +70,11 @@ static void rio_cq_complete(struct rio_conn *conn, const struct ibv_wc *wc)
 	}
 }
 
-bool rio_cq_poll(struct rio_conn *conn)
+static bool rio_cq_reap(struct rio_conn *conn)
 {
 	struct ibv_wc wcs[RIO_POLL_BATCH];
-	int nr;
+	int nr = ibv_poll_cq(conn->cq, RIO_POLL_BATCH, wcs);
 
-	if (!conn->cq || rio_conn_closing(conn))
-		return false;
-	nr = ibv_poll_cq(conn->cq, RIO_POLL_BATCH, wcs);
 	if (nr < 0)
 		rio_conn_fail(conn, -EIO, "the completion queue failed");
 	/* A frame can overtake the connection manager's event. */
@@ -80,9 +83,21 @@ bool rio_cq_poll(struct rio_conn *conn)
 	for (int i = 0; i < nr && !rio_conn_closing(conn); i++)
 		rio_cq_complete(conn, &wcs[i]);
 
-	if (rio_rx_deliver(conn) || nr) {
+	return nr;
+}
+
+bool rio_cq_poll(struct rio_conn *conn)
+{
+	bool any;
+
+	if (!conn->keys || rio_conn_closing(conn))
+		return false;
+	any = conn->local ? rio_local_poll(conn) : rio_cq_reap(conn);
+	if (rio_rx_deliver(conn) || any) {
 		conn->empty_polls = 0;
 		rio_conn_mark_dirty(conn);
+		if (conn->chan->numbered)
+			rio_chan_mark_dirty(conn->chan);
 		return true;
 	}
 	if (conn->armed)
@@ -92,19 +107,23 @@ bool rio_cq_poll(struct rio_conn *conn)
 	return false;
 }
 
-/* It ends, since no receive is posted meanwhile. */
+/* Each round takes a frame or a message, and only so many can have been sent. */
 void rio_cq_drain(struct rio_conn *conn)
 {
-	while (rio_cq_poll(conn))
-		;
+	for (u32 rounds = RIO_DRAIN_ROUNDS_MAX; rounds && rio_cq_poll(conn);)
+		rounds--;
 }
 
 void rio_cq_arm(struct rio_conn *conn)
 {
-	if (conn->armed)
+	if (conn->armed || rio_conn_closing(conn))
 		return;
 	conn->armed = true;
 	conn->empty_polls = 0;
+	if (conn->local) {
+		rio_ring_ask_for_bell(&conn->local->rings, true);
+		return;
+	}
 	errno = ibv_req_notify_cq(conn->cq, 0);
 	if (errno)
 		rio_conn_fail_to(conn, "arm the completion queue");

@@ -78,7 +78,7 @@ u32 rio_memlock_nr_loops(const struct rio_config *config)
 		     (mib - RIO_FRAMES_MEMLOCK_MIB) / (2 * config->pool_mib));
 }
 
-int rio_host_check(const struct rio_config *config, struct error *err)
+bool rio_host_has_device(void)
 {
 	int nr_devices = 0;
 	struct ibv_device **devices;
@@ -91,11 +91,18 @@ int rio_host_check(const struct rio_config *config, struct error *err)
 	devices = ibv_get_device_list(&nr_devices);
 	if (devices)
 		ibv_free_device_list(devices);
-	if (!nr_devices)
-		return error_set(
-			err, -ENODEV,
-			"this host has no RDMA device; load the adapter's driver and install ibverbs-providers, or add Soft-RoCE with \"rdma link add rxe0 type rxe netdev INTERFACE\"");
-	return rio_memlock_check(config, err);
+	return nr_devices;
+}
+
+int rio_host_check(const struct rio_config *config, struct error *err)
+{
+	if (rio_host_has_device())
+		return rio_memlock_check(config, err);
+	if (!config->local)
+		return error_set(err, -ENODEV, RIO_NO_DEVICE);
+	/* For a device that comes later. */
+	rio_memlock_check(config, NULL);
+	return 0;
 }
 
 /* The limit passed rio_host_check(), but many connections can outgrow it. */
@@ -169,7 +176,8 @@ static void rio_device_place(struct rio_device *device)
 		device->comp_vector = loop->member->number %
 				      verbs->num_comp_vectors;
 	device->numa_node = rio_numa_node(verbs->device->ibdev_path);
-	if (loop->devices.prev == &device->link) {
+	if (!loop->pools_placed) {
+		loop->pools_placed = true;
 		rio_device_attract(device, &loop->sinks);
 		rio_device_attract(device, &loop->sources);
 	}
@@ -216,17 +224,21 @@ rio_device_create(struct rio_loop *loop, struct ibv_context *verbs,
 	int error;
 
 	device = calloc(1, sizeof(*device) + nr_slabs * sizeof(void *));
-	if (!device || !rio_unplug_hold(verbs)) {
+	if (!device || (verbs && !rio_unplug_hold(verbs))) {
 		free(device);
 		return NULL;
 	}
 	device->loop = loop;
 	device->verbs = verbs;
-	device->async_watch = (struct rio_watch){ verbs->async_fd, on_event };
 	device->users = 1;
 	device->nr_slabs = nr_slabs;
 	rio_sharing_init(&device->sharing, loop);
 	list_add(&device->link, &loop->devices);
+	if (!verbs) {
+		device->numa_node = -1;
+		return device;
+	}
+	device->async_watch = (struct rio_watch){ verbs->async_fd, on_event };
 	if (rio_device_open(device))
 		return device;
 
@@ -264,8 +276,10 @@ void rio_device_put(struct rio_device *device)
 	if (device->spacer)
 		ibv_destroy_cq(device->spacer);
 	rio_sharing_destroy(&device->sharing);
-	rio_watch_del(device->loop, &device->async_watch);
-	rio_unplug_put(device->verbs);
+	if (device->verbs) {
+		rio_watch_del(device->loop, &device->async_watch);
+		rio_unplug_put(device->verbs);
+	}
 	list_del_init(&device->link);
 	free(device);
 }

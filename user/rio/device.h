@@ -33,7 +33,10 @@ struct rio_device {
 	struct ibv_mr *slab_mrs[];
 };
 
-/* Is there an RDMA device, and may this process lock enough memory? */
+#define RIO_NO_DEVICE \
+	"this host has no RDMA device; load the adapter's driver and install ibverbs-providers, or add Soft-RoCE with \"rdma link add rxe0 type rxe netdev INTERFACE\""
+
+/* Is there an RDMA device, if one is needed, and may this process lock enough memory? */
 int rio_host_check(const struct rio_config *config, struct error *err);
 
 /* For how many loops this process may lock memory; 0 if not for one. */
@@ -45,7 +48,7 @@ int rio_resource_error(const struct rio_config *config, int code,
 
 /*
  * These two return NULL, with errno set, on failure. @on_event handles the
- * device's asynchronous events.
+ * device's asynchronous events. Local links share one that has no @verbs.
  */
 struct rio_device *rio_device_get(struct rio_loop *loop,
 				  struct ibv_context *verbs,

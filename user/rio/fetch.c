@@ -6,39 +6,57 @@
  */
 #include "user/rio/conn.h"
 
-static void rio_copy_finish(struct rio_buf *buf)
+static void rio_fetch_succeed(struct rio_fetch *fetch)
 {
-	struct rio_fetch *fetch = container_of(buf, struct rio_fetch, buf);
-	struct rio_input *part;
-	u8 *to = buf->data;
+	struct rio_chan *chan = fetch->chan;
 
-	to = mempcpy(to, fetch->head, fetch->head_len);
-	list_for_each_entry(part, &fetch->recv->input.parts, link)
-		to = mempcpy(to, part->frame.head, part->frame.head_len);
-	list_del_init(&fetch->link);
-	rio_rx_release(fetch->conn, fetch->recv);
-	rio_conn_mark_dirty(fetch->conn);
+	if (chan->numbered) {
+		rio_inbox_done(&chan->paths, fetch->id);
+		rio_chan_mark_dirty(chan);
+	}
 	fetch->done(fetch, 0);
 }
 
-void rio_fetch_copy(struct rio_conn *conn, struct rio_recv *recv,
-		    const struct rio_frame *frame, struct rio_fetch *fetch)
+static void rio_copy_finish(struct rio_buf *buf)
 {
-	fetch->conn = conn;
-	fetch->recv = recv;
-	fetch->head = frame->head + fetch->skip;
-	fetch->head_len = frame->head_len - fetch->skip;
-	recv->holds++;
-	list_add_tail(&fetch->link, &conn->waiting_copies);
-	if (rio_pool_get(&conn->loop->sinks, &fetch->buf,
-			 rio_frame_msg_len(frame) - fetch->skip,
-			 rio_copy_finish))
+	struct rio_fetch *fetch = container_of(buf, struct rio_fetch, buf);
+	u8 *to = mempcpy(buf->data, fetch->head, fetch->head_len);
+	struct rio_input *part;
+
+	list_del_init(&fetch->link);
+	if (fetch->recv) {
+		list_for_each_entry(part, &fetch->recv->input.parts, link)
+			to = mempcpy(to, part->frame.head,
+				     part->frame.head_len);
+		rio_rx_release(fetch->conn, fetch->recv);
+		rio_conn_mark_dirty(fetch->conn);
+	}
+	rio_fetch_succeed(fetch);
+}
+
+void rio_fetch_copy(struct rio_chan *chan, const struct rio_letter *letter,
+		    struct rio_fetch *fetch)
+{
+	fetch->chan = chan;
+	fetch->id = letter->id;
+	fetch->head = letter->head + fetch->skip;
+	fetch->head_len = letter->head_len - fetch->skip;
+	if (fetch->recv)
+		fetch->recv->holds++;
+	list_add_tail(&fetch->link, &chan->waiting_copies);
+	if (rio_pool_get(&chan->loop->sinks, &fetch->buf,
+			 letter->len - fetch->skip, rio_copy_finish))
 		rio_copy_finish(&fetch->buf);
 }
 
 static u32 rio_read_inline_len(const struct rio_read *read)
 {
 	return read->fetch->buf.len - read->len;
+}
+
+u8 *rio_read_sink(const struct rio_read *read)
+{
+	return read->fetch->buf.data + rio_read_inline_len(read);
 }
 
 static u8 *rio_read_saved_head(const struct rio_read *read)
@@ -89,16 +107,19 @@ static struct rio_read *rio_read_begin(struct rio_conn *conn,
 }
 
 void rio_fetch_pull(struct rio_conn *conn, const struct rio_input *in,
-		    struct rio_fetch *fetch, struct rio_loan *returns)
+		    const struct rio_letter *letter, struct rio_fetch *fetch,
+		    struct rio_loan *returns)
 {
-	u32 len = rio_frame_msg_len(&in->frame) - fetch->skip;
-	const u8 *head = (const u8 *)in->frame.head + fetch->skip;
+	const u8 *head = letter->head + fetch->skip;
+	u32 len = letter->len - fetch->skip;
 	struct rio_read *read = rio_read_begin(conn, in);
 
 	read->conn = conn;
 	read->fetch = fetch;
 	read->returns = returns;
 	fetch->read = read;
+	fetch->chan = conn->chan;
+	fetch->id = letter->id;
 
 	if (rio_pool_get(&conn->loop->sinks, &fetch->buf, len,
 			 rio_read_granted))
@@ -116,8 +137,11 @@ static void rio_read_finish(struct rio_read *read, int error)
 		ibv_dereg_mr(read->own_mr);
 	rio_timer_stop(&read->held);
 	read->fetch = NULL;
-	if (error)
-		rio_pool_put(&fetch->buf);
+	if (!error) {
+		rio_fetch_succeed(fetch);
+		return;
+	}
+	rio_pool_put(&fetch->buf);
 	fetch->done(fetch, error);
 }
 
@@ -163,7 +187,7 @@ void rio_fetch_chain_reads(struct rio_conn *conn)
 	struct rio_read *read, *next;
 
 	list_for_each_entry_safe(read, next, &conn->reads_to_post, link) {
-		u8 *sink = read->fetch->buf.data + rio_read_inline_len(read);
+		u8 *sink = rio_read_sink(read);
 		struct ibv_mr *mr = rio_read_sink_mr(read, sink);
 
 		if (!mr) {
@@ -207,16 +231,32 @@ void rio_fetch_read_done(struct rio_conn *conn, u32 index)
 	}
 }
 
-void rio_fetch_fail_all(struct rio_conn *conn)
+static struct rio_fetch *rio_first_copy(struct rio_chan *chan,
+					const struct rio_conn *conn)
 {
 	struct rio_fetch *fetch;
 
-	while ((fetch = list_first_entry_or_null(&conn->waiting_copies,
-						 struct rio_fetch, link))) {
+	list_for_each_entry(fetch, &chan->waiting_copies, link)
+		if (fetch->conn == conn)
+			break;
+	return fetch;
+}
+
+void rio_fetch_fail_copies(struct rio_chan *chan, struct rio_conn *conn,
+			   int error)
+{
+	struct rio_fetch *fetch;
+
+	while ((fetch = rio_first_copy(chan, conn))) {
 		list_del_init(&fetch->link);
 		rio_pool_put(&fetch->buf);
-		fetch->done(fetch, conn->error);
+		fetch->done(fetch, error);
 	}
+}
+
+void rio_fetch_fail_all(struct rio_conn *conn)
+{
+	rio_fetch_fail_copies(conn->chan, conn, conn->error);
 	for (u32 i = 0; conn->reads && i < rio_nr_reads(conn); i++)
 		if (conn->reads[i].fetch)
 			rio_read_finish(&conn->reads[i], conn->error);

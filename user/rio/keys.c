@@ -81,9 +81,15 @@ static bool rio_key_lend(struct rio_conn *conn, struct rio_msg *msg, bool sink,
 
 	range->addr = (uintptr_t)(sink ? buf->data : msg->body);
 	range->len = sink ? buf->len : msg->body_len;
-	if (fault_fires(FAULT_FAIL_REG) ||
-	    !(key->window ? rio_key_bind(conn, key, buf, range, access) :
-			    rio_key_register(conn, key, range, access))) {
+	if (conn->local) {
+		/* The peer asks us for the bytes, by the key's index. */
+		range->addr = 0;
+		key->rkey = key - conn->keys;
+		key->fetched = false;
+	} else if (fault_fires(FAULT_FAIL_REG) ||
+		   !(key->window ?
+			     rio_key_bind(conn, key, buf, range, access) :
+			     rio_key_register(conn, key, range, access))) {
 		rio_conn_fail_to(conn, "register a buffer");
 		return false;
 	}
@@ -122,24 +128,37 @@ void rio_keys_settle(struct rio_conn *conn, struct rio_msg *msg)
 	if (msg->job.busy)
 		rio_flow_requeue(&conn->flow, &msg->job);
 	else
-		msg->done(msg, 0);
+		rio_send_settle(conn, msg, RIO_FATE_TAKEN);
 }
 
 static void rio_key_release(struct rio_conn *conn, struct rio_key *key,
 			    enum rio_stat how)
 {
+	struct rio_msg *msg = key->msg;
+
 	/* The library leaves it to us to track a type-2 window's key. */
 	if (key->window)
 		key->window->rkey = key->rkey;
 	list_move_tail(&key->link, &conn->free_keys);
 	conn->nr_free_keys++;
 	rio_conn_count(conn, how);
-	key->msg->nr_keys--;
-	rio_keys_settle(conn, key->msg);
+	key->msg = NULL;
+	msg->nr_keys--;
+	rio_keys_settle(conn, msg);
 }
 
 static void rio_key_acked(struct rio_conn *conn, struct rio_key *key)
 {
+	/* Such a key is on no list, unless its bytes are still going out. */
+	if (conn->local && list_empty(&key->link)) {
+		rio_key_release(conn, key, RIO_STAT_LOCAL_INVALIDATIONS);
+		return;
+	}
+	if (conn->local) {
+		rio_conn_fail(conn, -EPROTO, "it acked what it was fetching");
+		list_move_tail(&key->link, &conn->acked_keys);
+		return;
+	}
 	list_add_tail(&key->link, &conn->acked_keys);
 	key->acked_ms = conn->heard_ms;
 	if (key->window)
@@ -172,7 +191,7 @@ void rio_keys_chain_invalidations(struct rio_conn *conn)
 	struct rio_send_wr *last = NULL;
 	struct rio_key *key;
 
-	while ((key = rio_first_key(&conn->acked_keys))) {
+	while (!conn->local && (key = rio_first_key(&conn->acked_keys))) {
 		last = rio_chain_add(conn, IBV_WR_LOCAL_INV,
 				     rio_wr_id(RIO_WR_INVALIDATE,
 					       key - conn->keys));

@@ -155,6 +155,20 @@ static bool rio_post_conns(struct rio_loop *loop)
 	return any;
 }
 
+static bool rio_serve_chans(struct rio_loop *loop)
+{
+	struct rio_chan *chan;
+	bool any = false;
+
+	while ((chan = list_first_entry_or_null(&loop->dirty_chans,
+						struct rio_chan, dirty_link))) {
+		list_del_init(&chan->dirty_link);
+		rio_chan_serve(chan);
+		any = true;
+	}
+	return any;
+}
+
 static bool rio_reap_conns(struct rio_loop *loop)
 {
 	struct rio_conn *conn;
@@ -165,9 +179,12 @@ static bool rio_reap_conns(struct rio_loop *loop)
 		rio_conn_destroy(conn);
 		any = true;
 	}
-	if (any && loop->member)
+	if (!any)
+		return false;
+	if (loop->member)
 		rio_usher_recount(loop->member);
-	return any;
+	rio_serve_chans(loop);
+	return true;
 }
 
 /* Returns false only if no callback ran, so that nothing new can be due. */
@@ -180,6 +197,7 @@ static bool rio_loop_step(struct rio_loop *loop)
 	busy |= rio_pool_grant(&loop->sources);
 	if (loop->poller)
 		busy |= loop->poller(loop->poller_arg);
+	busy |= rio_serve_chans(loop);
 	busy |= rio_post_conns(loop);
 	busy |= rio_reap_conns(loop);
 	return busy || loop->stopping;
@@ -242,6 +260,26 @@ int rio_loop_run(struct rio_loop *loop)
 	return ret;
 }
 
+int rio_loop_run_once(struct rio_loop *loop, int *timeout_ms)
+{
+	int ret = rio_dispatch_watches(loop, 0);
+
+	*timeout_ms = 0;
+	for (u32 i = 0; !ret && i < RIO_BUSY_ITERATIONS; i++) {
+		if (!rio_loop_step(loop) &&
+		    !(rio_arm_conns(loop) && rio_loop_step(loop))) {
+			*timeout_ms = rio_sleep_limit_ms(loop);
+			break;
+		}
+	}
+	return ret;
+}
+
+int rio_loop_fd(const struct rio_loop *loop)
+{
+	return loop->epoll_fd;
+}
+
 void rio_loop_stop(struct rio_loop *loop)
 {
 	loop->stopping = true;
@@ -256,11 +294,14 @@ void rio_loop_set_poller(struct rio_loop *loop, bool (*poll)(void *arg),
 
 void rio_loop_stats(const struct rio_loop *loop, struct rio_stats *stats)
 {
-	struct rio_conn *conn;
+	struct rio_stats more;
+	struct rio_chan *chan;
 
 	*stats = loop->past_stats;
-	list_for_each_entry(conn, &loop->conns, link)
-		rio_stats_add(stats, &conn->flow.stats);
+	list_for_each_entry(chan, &loop->chans, link) {
+		rio_chan_stats(chan, &more);
+		rio_stats_add(stats, &more);
+	}
 }
 
 bool rio_buf_get(struct rio_loop *loop, struct rio_buf *buf, u32 len,
@@ -276,13 +317,15 @@ void rio_buf_put(struct rio_loop *loop, struct rio_buf *buf)
 
 void rio_loop_destroy(struct rio_loop *loop)
 {
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 
-	while ((conn = list_first_entry_or_null(&loop->conns, struct rio_conn,
+	while ((chan = list_first_entry_or_null(&loop->chans, struct rio_chan,
 						link))) {
-		rio_conn_abort(conn, -ESHUTDOWN, "shutting down");
+		rio_chan_abort(chan, -ESHUTDOWN, "shutting down");
 		rio_reap_conns(loop);
+		rio_serve_chans(loop);
 	}
+	rio_listeners_close(loop);
 	rio_cm_destroy(loop);
 	rio_pool_destroy(&loop->sources);
 	rio_pool_destroy(&loop->sinks);
@@ -327,6 +370,8 @@ static int rio_loop_init(struct rio_loop *loop, struct error *err)
 	INIT_LIST_HEAD(&loop->timers);
 	INIT_LIST_HEAD(&loop->listeners);
 	INIT_LIST_HEAD(&loop->devices);
+	INIT_LIST_HEAD(&loop->chans);
+	INIT_LIST_HEAD(&loop->dirty_chans);
 	INIT_LIST_HEAD(&loop->conns);
 	INIT_LIST_HEAD(&loop->polled);
 	INIT_LIST_HEAD(&loop->dirty);
@@ -342,7 +387,7 @@ static int rio_loop_init(struct rio_loop *loop, struct error *err)
 	if (ret)
 		return error_sys(err, ret, "cannot reserve %u MiB for buffers",
 				 2 * loop->config.pool_mib);
-	return rio_cm_init(loop, err);
+	return loop->config.local ? 0 : rio_cm_open(loop, err);
 }
 
 int rio_loop_create(const struct rio_config *config, struct rio_loop **out,

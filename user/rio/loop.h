@@ -23,12 +23,14 @@ struct rio_loop {
 	u32 spin_backoff;
 	u32 spins_to_skip;
 
-	struct rdma_event_channel *cm_channel;
+	struct rdma_event_channel *cm_channel; /* NULL until it is needed */
 	struct rio_watch cm_watch;
 	struct rio_watch unplug_watch; /* unused while @ready is NULL */
 	struct list_head listeners;
 	struct list_head devices;
 
+	struct list_head chans;
+	struct list_head dirty_chans;
 	struct list_head conns;
 	u32 nr_conns;
 	struct list_head polled; /* all others have an armed, empty CQ */
@@ -36,6 +38,7 @@ struct rio_loop {
 	struct list_head closing;
 	struct rio_stats past_stats;
 
+	bool pools_placed;
 	struct rio_pool sinks;
 	struct rio_pool sources;
 };

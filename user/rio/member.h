@@ -62,7 +62,7 @@ void rio_errand_send(struct rio_member *member, struct rio_errand *errand);
 /* usher.c. All but the first are called on @member's loop. */
 void rio_usher_init(struct rio_usher *usher, u32 max_conns);
 
-/* Takes over @request->id. */
+/* Takes over @request's id or socket. */
 void rio_usher_admit(struct rio_member *member,
 		     const struct rio_request *request);
 

@@ -92,7 +92,7 @@ static bool rio_create_saved_heads(struct rio_conn *conn)
 	return true;
 }
 
-static bool rio_create_frames(struct rio_conn *conn)
+bool rio_frames_create(struct rio_conn *conn)
 {
 	void *frames;
 
@@ -110,6 +110,8 @@ static bool rio_create_frames(struct rio_conn *conn)
 	conn->frames = frames;
 	madvise(frames, rio_frames_size(conn), MADV_DONTFORK);
 	rio_numa_prefer(frames, rio_frames_size(conn), conn->device->numa_node);
+	if (conn->local)
+		return true;
 	conn->frames_mr = ibv_reg_mr(conn->pd, frames, rio_frames_size(conn),
 				     IBV_ACCESS_LOCAL_WRITE);
 	return conn->frames_mr;
@@ -124,7 +126,7 @@ static const char *rio_create_resources(struct rio_conn *conn)
 		return "create a completion queue";
 	if (!rio_create_qp(conn))
 		return "create a queue pair";
-	if (!rio_create_frames(conn))
+	if (!rio_frames_create(conn))
 		return "register the frames";
 	if (!rio_keys_create(conn))
 		return "allocate memory windows";

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The RIO transport in userspace: an event loop, and the connections, listeners
- * and registered buffers that it owns.
+ * The RIO transport in userspace: an event loop, and the channels, listeners and
+ * registered buffers that it owns. A channel has a connection on each of its paths.
  *
  * All calls on a loop and its objects come from one thread at a time. Callbacks
  * run inside rio_loop_run() or rio_loop_destroy(), never inside the call that
@@ -15,10 +15,12 @@
 #define USER_RIO_RIO_H
 
 #include "proto/rio/loan.h"
+#include "proto/rio/paths.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
 struct ibv_mr;
+struct rio_chan;
 struct rio_conn;
 struct rio_listener;
 struct rio_loop;
@@ -35,6 +37,7 @@ struct rio_config {
 	u32 ack_timeout_ms; /* for an ack, credit or READ; ends the connection */
 	u32 hog_timeout_ms; /* if not 0: the same, if others need its memory */
 	bool strict_acks; /* an ack out of order ends the connection */
+	bool local; /* listeners take local links too; RDMA is then optional */
 	bool no_windows; /* register per message, as without memory windows */
 };
 
@@ -49,9 +52,11 @@ struct rio_config {
 #define RIO_CONFIG_DEFAULT RIO_CONFIG_WITH(RIO_TERMS_DEFAULT)
 #define RIO_CONFIG_V1 RIO_CONFIG_WITH(RIO_TERMS_V1(RIO_DEPTH_DEFAULT))
 
+bool rio_host_has_device(void);
+
 /*
- * Fails if the host has no RDMA device, or too low a memlock limit. From here on
- * the process ignores SIGPIPE.
+ * Fails if the host has too low a memlock limit, or without @config->local no RDMA
+ * device. From here on the process ignores SIGPIPE.
  */
 int rio_loop_create(const struct rio_config *config, struct rio_loop **loop,
 		    struct error *err);
@@ -64,6 +69,13 @@ void rio_loop_destroy(struct rio_loop *loop);
 
 /* Returns after the iteration that called rio_loop_stop(). Can run again. */
 int rio_loop_run(struct rio_loop *loop);
+/*
+ * For a loop that another one drives: does what can be done, without waiting. Call
+ * it again after any other call here, when rio_loop_fd() is readable, and within
+ * *@timeout_ms, which is -1 if no timer runs.
+ */
+int rio_loop_run_once(struct rio_loop *loop, int *timeout_ms);
+int rio_loop_fd(const struct rio_loop *loop);
 void rio_loop_stop(struct rio_loop *loop);
 
 /* The sum over all connections, past and present. */
@@ -139,6 +151,7 @@ void rio_buf_put(struct rio_loop *loop, struct rio_buf *buf);
  *
  * Up to RIO_IMMEDIATE_MAX bytes in all, or RIO_INLINE_MAX with @answers, are
  * copied into a frame, from any memory. Beyond that @body must lie within @buf.
+ * Over several paths, it is kept until the peer has it.
  */
 struct rio_msg {
 	const void *head; /* every header, with the length filled in */
@@ -146,6 +159,10 @@ struct rio_msg {
 	const void *body;
 	u32 body_len;
 	struct rio_buf *buf;
+	/* It is offered after the last ordered one. Needs rio_target.ordering. */
+	bool ordered;
+	/* Over several paths, @done may wait for the peer's next message. */
+	bool unhurried;
 	/* The peer will reply, and memory may stay lent until then. */
 	bool request;
 	u32 reply_head_len; /* with @sink: the most */
@@ -155,6 +172,8 @@ struct rio_msg {
 	void (*done)(struct rio_msg *msg, int error);
 	/* private: */
 	struct rio_job job;
+	struct rio_parcel parcel;
+	struct rio_loan *loan; /* @answers, until a flow has it */
 	struct rio_key *keys[2];
 	u32 nr_keys; /* that the peer may still use */
 	struct ibv_mr *own_mr; /* without windows: what its WRITEs read */
@@ -190,10 +209,12 @@ struct rio_fetch {
 	struct rio_buf buf;
 	void (*done)(struct rio_fetch *fetch, int error);
 	/* private: */
+	u32 id;
 	struct rio_read *read;
 	/* While a message that is all in frames waits for @buf. */
 	struct list_head link;
-	struct rio_conn *conn;
+	struct rio_chan *chan;
+	struct rio_conn *conn; /* both are NULL for one that came early */
 	struct rio_recv *recv;
 	const void *head;
 	u32 head_len;
@@ -203,41 +224,68 @@ enum rio_verdict {
 	RIO_TAKEN, /* the head was all that the client needed */
 	RIO_FETCH, /* not if any of it was placed */
 	RIO_DISCARD, /* unwanted; still acked in its turn */
-	RIO_HOLD, /* throttle, and offer it again after rio_conn_unthrottle() */
+	RIO_HOLD, /* throttle, and offer it again after rio_chan_unthrottle() */
 	RIO_REFUSE, /* close the connection */
 };
 
-struct rio_conn_ops {
+struct rio_chan_ops {
 	/* Optional. Messages sent earlier have waited for this. */
-	void (*established)(struct rio_conn *conn);
-	enum rio_verdict (*arrived)(struct rio_conn *conn,
+	void (*established)(struct rio_chan *chan);
+	enum rio_verdict (*arrived)(struct rio_chan *chan,
 				    struct rio_arrival *arrival);
 	/*
-	 * The last call, after every message and fetch is done; then @conn is
+	 * The last call, after every message and fetch is done; then @chan is
 	 * freed. @why names the peer and the cause. @error is -ECONNRESET if
 	 * the peer hung up, and -ESHUTDOWN from rio_loop_destroy().
 	 */
-	void (*closed)(struct rio_conn *conn, int error, const char *why);
+	void (*closed)(struct rio_chan *chan, int error, const char *why);
 };
 
+struct rio_route {
+	struct addr local; /* with no family, routing chooses */
+	struct addr remote;
+};
+
+/* A peer, and the ways to it. */
+struct rio_target {
+	struct addr peer;
+	bool local; /* shared memory comes first, if @peer is on this host */
+	bool ordering; /* ordered messages will pass, even on one route */
+	u32 nr_routes; /* with 0, only if @local */
+	struct rio_route routes[RIO_PATHS_MAX];
+};
+
+/*
+ * Routes to each of @addrs: by routing's choice, and from each of our other
+ * interfaces on its subnet. The first address names the peer.
+ */
+void rio_target_init(struct rio_target *target, const struct addr_list *addrs);
+
 /* Starts to connect. After a return of 0, any failure comes as @ops->closed. */
+int rio_connect_to(struct rio_loop *loop, const struct rio_target *target,
+		   const struct rio_chan_ops *ops, void *context,
+		   struct rio_chan **chan, struct error *err);
+/* The same over RDMA, by one route. */
 int rio_connect(struct rio_loop *loop, const struct addr *peer,
-		const struct rio_conn_ops *ops, void *context,
-		struct rio_conn **conn, struct error *err);
+		const struct rio_chan_ops *ops, void *context,
+		struct rio_chan **chan, struct error *err);
 
 struct rio_listener_ops {
 	/* Returns the new connection's context, or NULL to reject it. */
-	void *(*accept)(void *context, struct rio_conn *conn);
+	void *(*accept)(void *context, struct rio_chan *chan);
 	/*
-	 * Optional: true if the client has nothing under way for @conn. When a
+	 * Optional: true if the client has nothing under way for @chan. When a
 	 * new connection finds no room, the one of these that has sent no
 	 * message for longest is closed: a dead peer looks like an idle one.
 	 */
-	bool (*may_evict)(struct rio_conn *conn);
-	struct rio_conn_ops conn;
+	bool (*may_evict)(struct rio_chan *chan);
+	struct rio_chan_ops chan;
 };
 
-/* If its device goes away, it logs that, and listens again once it can. */
+/*
+ * If its device goes away, it logs that, and listens again once it can. The paths
+ * of one channel may come through several listeners with the same @ops.
+ */
 int rio_listen(struct rio_loop *loop, const struct addr *addr,
 	       const struct rio_listener_ops *ops, void *context,
 	       struct rio_listener **listener, struct error *err);
@@ -245,51 +293,57 @@ int rio_listen(struct rio_loop *loop, const struct addr *addr,
 /* Its connections live on. */
 void rio_listener_close(struct rio_listener *listener);
 
-void *rio_conn_context(const struct rio_conn *conn);
-const char *rio_conn_peer(const struct rio_conn *conn); /* "IP:PORT" */
+void *rio_chan_context(const struct rio_chan *chan);
+const char *rio_chan_peer(const struct rio_chan *chan); /* "IP:PORT" */
 /* Both ends' addresses. A connector knows its own once it is established. */
-void rio_conn_ends(const struct rio_conn *conn, struct addr *own,
+void rio_chan_ends(const struct rio_chan *chan, struct addr *own,
 		   struct addr *peer);
 /* Those of version 1, until it is established. */
-const struct rio_terms *rio_conn_terms(const struct rio_conn *conn);
-const struct rio_stats *rio_conn_stats(const struct rio_conn *conn);
+const struct rio_terms *rio_chan_terms(const struct rio_chan *chan);
+void rio_chan_stats(const struct rio_chan *chan, struct rio_stats *stats);
+/* It goes, or went, through shared memory. */
+bool rio_chan_is_local(const struct rio_chan *chan);
+/* How many are in use. */
+u32 rio_chan_nr_paths(const struct rio_chan *chan);
 
 /*
  * Queues @msg. On iWARP, what a listener sends waits until the connector has
  * sent something. Returns 0, or else @msg->done is not called: -EINVAL, -EMSGSIZE,
- * or -ENOTCONN once the connection is closing. The queue has no limit, so a
+ * -EOPNOTSUPP for an order that is not kept, or -ENOTCONN once the connection is closing. The queue has no limit, so a
  * server throttles a peer that has too many replies waiting.
  */
-int rio_send(struct rio_conn *conn, struct rio_msg *msg);
+int rio_send(struct rio_chan *chan, struct rio_msg *msg);
 
 /*
  * Until the bar is lifted, only messages in frames pass. A peer that offers
  * memory is closed with @cause, a constant; a send that might lend any gives
  * -EPERM. If a listener needs room, a barred connection is the first to go.
  */
-void rio_conn_bar_memory(struct rio_conn *conn, const char *cause);
-void rio_conn_lift_bar(struct rio_conn *conn);
+void rio_chan_bar_memory(struct rio_chan *chan, const char *cause);
+void rio_chan_lift_bar(struct rio_chan *chan);
 
 /* Returns a loan without a reply. Loans end with their connection. */
-void rio_give_back(struct rio_conn *conn, struct rio_loan *loan);
+void rio_give_back(struct rio_chan *chan, struct rio_loan *loan);
 
 /* Takes a queued message back, with no @done; -EBUSY once it is posted. */
-int rio_cancel(struct rio_conn *conn, struct rio_msg *msg);
+int rio_cancel(struct rio_chan *chan, struct rio_msg *msg);
+/* The same, also if it has left and is only kept to be sent again. */
+int rio_forget(struct rio_chan *chan, struct rio_msg *msg);
 
 /* While throttled, arrivals wait in order; acks and credits still flow. */
-void rio_conn_throttle(struct rio_conn *conn);
-void rio_conn_unthrottle(struct rio_conn *conn);
+void rio_chan_throttle(struct rio_chan *chan);
+void rio_chan_unthrottle(struct rio_chan *chan);
 
 /* No message is unsent or unacked, and no ack is owed. */
-bool rio_conn_idle(const struct rio_conn *conn);
+bool rio_chan_idle(const struct rio_chan *chan);
 
 /* When the last frame of any kind arrived, by rio_now_ms(); 0 if none has. */
-u64 rio_conn_heard_ms(const struct rio_conn *conn);
+u64 rio_chan_heard_ms(const struct rio_chan *chan);
 
 /* An RDMA READ of ours is posted, and has not completed. */
-bool rio_conn_is_reading(const struct rio_conn *conn);
+bool rio_chan_is_reading(const struct rio_chan *chan);
 
 /* Closes within this iteration. Only the first @error and @cause count. */
-void rio_conn_abort(struct rio_conn *conn, int error, const char *cause);
+void rio_chan_abort(struct rio_chan *chan, int error, const char *cause);
 
 #endif

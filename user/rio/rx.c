@@ -21,7 +21,7 @@ void rio_rx_init(struct rio_conn *conn)
 
 		recv->sge.addr = (uintptr_t)(frame + i * size);
 		recv->sge.length = size;
-		recv->sge.lkey = conn->frames_mr->lkey;
+		recv->sge.lkey = conn->local ? 0 : conn->frames_mr->lkey;
 		recv->wr.wr_id = rio_wr_id(RIO_WR_RECV, i);
 		recv->wr.sg_list = &recv->sge;
 		recv->wr.num_sge = 1;
@@ -42,31 +42,38 @@ void rio_rx_repost(struct rio_conn *conn)
 	conn->recvs_to_post = NULL;
 }
 
-void rio_rx_frame(struct rio_conn *conn, const struct ibv_wc *wc)
+static void rio_rx_refuse(struct rio_conn *conn, enum rio_refusal refusal)
 {
-	struct rio_recv *recv = &conn->recvs[(u32)wc->wr_id];
-	bool invalidated = wc->wc_flags & conn->device->invalidated_flags;
+	rio_conn_fail(conn, -EPROTO, "refused a frame: %s",
+		      rio_refusal_text(refusal));
+}
+
+void rio_rx_frame(struct rio_conn *conn, struct rio_recv *recv, u32 len,
+		  const u32 *invalidated)
+{
+	const void *frame = (void *)(uintptr_t)recv->sge.addr;
 	struct rio_input *in = &recv->input;
+	struct rio_chan *chan = conn->chan;
 	enum rio_refusal refusal;
 
-	refusal = rio_flow_receive(&conn->flow, in,
-				   (void *)(uintptr_t)recv->sge.addr,
-				   wc->byte_len,
-				   invalidated ? &wc->invalidated_rkey : NULL);
+	refusal = rio_flow_receive(&conn->flow, in, frame, len, invalidated);
 	if (refusal) {
-		rio_conn_fail(conn, -EPROTO, "refused a frame: %s",
-			      rio_refusal_text(refusal));
+		rio_rx_refuse(conn, refusal);
 		return;
 	}
-	if (conn->barred && rio_type_lends(in->frame.type)) {
-		rio_conn_abort(conn, -EACCES, conn->barred);
+	if (chan->barred && rio_type_lends(in->frame.type)) {
+		rio_chan_abort(chan, -EACCES, chan->barred);
 		return;
 	}
 	conn->heard_ms = rio_now_ms();
+	chan->heard_ms = conn->heard_ms;
+	chan->paths.path[conn->path].heard = true;
+	if (rio_type_probes(in->frame.type))
+		rio_paths_take_probe(&chan->paths, conn->path, frame);
 	recv->admitted = false;
 	recv->holds = 1;
 	if (rio_frame_has_msg(&in->frame))
-		conn->last_msg_heard_ms = conn->heard_ms;
+		chan->last_msg_heard_ms = conn->heard_ms;
 	else
 		rio_recv_recycle(conn, recv);
 	if (in->frame.type == RIO_BUSY)
@@ -94,72 +101,127 @@ void rio_rx_release(struct rio_conn *conn, struct rio_recv *recv)
 	rio_flow_reposted(&conn->flow);
 }
 
-static bool rio_fetch_is_valid(const struct rio_arrival *arrival)
+/* Has the client's verdict, and deals with all that concerns the channel. */
+static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
+				   const struct rio_letter *letter,
+				   struct rio_arrival *arrival)
 {
-	u32 skip = arrival->fetch->skip;
+	struct rio_fetch *fetch;
+	enum rio_verdict verdict;
 
-	return !arrival->placed && skip <= arrival->head_len &&
-	       skip < arrival->len;
+	arrival->head = letter->head;
+	arrival->head_len = letter->head_len;
+	arrival->len = letter->len;
+	verdict = chan->ops->arrived(chan, arrival);
+	fetch = arrival->fetch;
+	if (verdict == RIO_HOLD) {
+		rio_chan_throttle(chan);
+	} else if (verdict == RIO_REFUSE) {
+		rio_chan_abort(chan, -EPROTO, "refused a message");
+	} else if (verdict != RIO_FETCH) {
+		if (chan->numbered)
+			rio_inbox_done(&chan->paths, letter->id);
+	} else if (arrival->placed || fetch->skip > letter->head_len ||
+		   fetch->skip >= letter->len) {
+		rio_chan_abort(chan, -EINVAL, "invalid fetch");
+		fetch->buf = (struct rio_buf){};
+		fetch->done(fetch, -EINVAL);
+		return RIO_REFUSE;
+	}
+	return verdict;
 }
 
 /* Consumes the message. Returns false if a READ has taken its loan along. */
 static bool rio_rx_fetch(struct rio_conn *conn, struct rio_input *in,
+			 const struct rio_letter *letter,
 			 const struct rio_arrival *arrival)
 {
-	struct rio_frame frame = in->frame;
-
 	if (!rio_flow_consume(&conn->flow, in, false)) {
-		rio_fetch_copy(conn, rio_input_recv(in), &frame,
-			       arrival->fetch);
+		arrival->fetch->conn = conn;
+		arrival->fetch->recv = rio_input_recv(in);
+		rio_fetch_copy(conn->chan, letter, arrival->fetch);
 		return true;
 	}
-	rio_fetch_pull(conn, in, arrival->fetch,
+	rio_fetch_pull(conn, in, letter, arrival->fetch,
 		       arrival->keep_loan ? NULL : in->loan);
 	return false;
+}
+
+/* A message that is refused waits, for the end of its connection. */
+static enum rio_admission rio_rx_open(struct rio_conn *conn,
+				      const struct rio_frame *frame,
+				      struct rio_letter *letter)
+{
+	enum rio_admission admission;
+	enum rio_refusal refusal;
+
+	if (!conn->chan->numbered) {
+		*letter = (struct rio_letter){
+			.head = frame->head,
+			.head_len = frame->head_len,
+			.len = rio_frame_msg_len(frame),
+		};
+		return RIO_ADMIT_OFFER;
+	}
+	refusal = rio_inbox_admit(&conn->chan->paths, conn->path, frame, letter,
+				  &admission);
+	if (!refusal)
+		return admission;
+	rio_conn_count(conn, RIO_STAT_FRAMES_REFUSED);
+	rio_rx_refuse(conn, refusal);
+	return RIO_ADMIT_WAIT;
 }
 
 static void rio_rx_offer(struct rio_conn *conn, struct rio_input *in)
 {
 	struct rio_arrival arrival = {
-		.head = in->frame.head,
-		.head_len = in->frame.head_len,
-		.len = rio_frame_msg_len(&in->frame),
 		.request = in->acked ? rio_job_msg(in->acked) : NULL,
 		.placed = in->acked ? in->frame.rest : 0,
 		.loan = in->loan,
 	};
-	enum rio_verdict verdict = conn->ops->arrived(conn, &arrival);
-	bool whole = arrival.head_len + arrival.placed == arrival.len;
+	enum rio_verdict verdict = RIO_DISCARD;
+	enum rio_admission admission;
+	struct rio_letter letter;
 	bool loan_is_read = true;
 
-	switch (verdict) {
-	case RIO_TAKEN:
-	case RIO_DISCARD:
+	admission = rio_rx_open(conn, &in->frame, &letter);
+	if (admission == RIO_ADMIT_OFFER)
+		verdict = rio_rx_ask(conn->chan, &letter, &arrival);
+	if (admission == RIO_ADMIT_WAIT || verdict == RIO_HOLD ||
+	    verdict == RIO_REFUSE)
+		return;
+
+	conn->nr_kept += in->loan && arrival.keep_loan;
+	if (verdict == RIO_FETCH)
+		loan_is_read = rio_rx_fetch(conn, in, &letter, &arrival);
+	else
 		rio_flow_consume(&conn->flow, in,
-				 verdict == RIO_DISCARD || !whole);
-		break;
-	case RIO_FETCH:
-		if (!rio_fetch_is_valid(&arrival)) {
-			rio_conn_fail(conn, -EINVAL, "invalid fetch");
-			arrival.fetch->buf = (struct rio_buf){};
-			arrival.fetch->done(arrival.fetch, -EINVAL);
-			return;
-		}
-		loan_is_read = rio_rx_fetch(conn, in, &arrival);
-		break;
-	case RIO_HOLD:
-		rio_conn_throttle(conn);
-		return;
-	case RIO_REFUSE:
-		rio_conn_fail(conn, -EPROTO, "refused a message");
-		return;
-	}
+				 verdict == RIO_DISCARD ||
+					 letter.head_len + arrival.placed !=
+						 letter.len);
 	if (in->loan && loan_is_read && !arrival.keep_loan)
 		rio_flow_give_back(&conn->flow, in->loan);
 	if (in->acked)
 		rio_keys_settle(conn, rio_job_msg(in->acked));
 	if (rio_input_spent(in))
 		rio_rx_release(conn, rio_input_recv(in));
+}
+
+bool rio_rx_deliver_early(struct rio_chan *chan)
+{
+	struct rio_arrival arrival = {};
+	struct rio_letter letter;
+
+	if (chan->throttled || chan->state != RIO_ESTABLISHED ||
+	    !rio_inbox_next_early(&chan->paths, &letter))
+		return false;
+	if (rio_rx_ask(chan, &letter, &arrival) == RIO_FETCH) {
+		rio_inbox_offered(&chan->paths, letter.id);
+		arrival.fetch->conn = NULL;
+		arrival.fetch->recv = NULL;
+		rio_fetch_copy(chan, &letter, arrival.fetch);
+	}
+	return true;
 }
 
 /* A loan is judged once, however often its message is held. */
@@ -180,23 +242,13 @@ bool rio_rx_deliver(struct rio_conn *conn)
 	struct rio_input *in;
 	u32 nr = 0;
 
-	while (nr < RIO_DELIVER_BATCH && !rio_conn_closing(conn) &&
+	while (nr < RIO_DELIVER_BATCH && conn->state == RIO_ESTABLISHED &&
+	       !conn->chan->throttled &&
+	       !conn->chan->paths.path[conn->path].fenced &&
 	       (in = rio_flow_next_input(&conn->flow))) {
 		if (rio_rx_admit(conn, in))
 			rio_rx_offer(conn, in);
 		nr++;
 	}
 	return nr;
-}
-
-void rio_conn_throttle(struct rio_conn *conn)
-{
-	conn->flow.throttled = true;
-}
-
-void rio_conn_unthrottle(struct rio_conn *conn)
-{
-	conn->flow.throttled = false;
-	if (rio_flow_next_input(&conn->flow))
-		rio_conn_mark_polled(conn);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A team: loops that serve one address, each run by a thread of the caller's.
+ * A team: loops that serve the same addresses, each run by a thread of the caller's.
  * A connection goes to the loop that has the fewest, the lowest among equals,
  * and stays there. The limit on connections, and the choice of the one to
  * evict, hold for the team as a whole. Each loop has its own pools.
@@ -28,7 +28,7 @@ struct rio_loop *rio_team_loop(struct rio_team *team, u32 number);
 /* What @accept and a survey are given on that loop. Before any loop runs. */
 void rio_team_set_context(struct rio_team *team, u32 number, void *context);
 
-/* As rio_listen(), on loop 0. Once, before any loop runs. */
+/* As rio_listen(), on loop 0: for each address, before any loop runs. */
 int rio_team_listen(struct rio_team *team, const struct addr *addr,
 		    const struct rio_listener_ops *ops, struct error *err);
 

@@ -6,109 +6,77 @@
  * if it is written into a loan, when the SEND behind those WRITEs has completed.
  */
 #include "user/rio/conn.h"
+#include "user/rio/local.h"
 
 /* One SEND in this many is signaled, to take the frames before it back. */
 #define RIO_SIGNAL_INTERVAL (RIO_TX_FRAMES / 2)
 
-static bool rio_msg_body_in_buf(const struct rio_msg *msg)
-{
-	const struct rio_buf *buf = msg->buf;
+/* From this size on, a reply that has been copied does not wait for the next. */
+#define RIO_LOCAL_SHOWN_AT_ONCE (64U << 10)
 
-	return buf && buf->data && msg->body >= buf->data &&
-	       msg->body + msg->body_len <= buf->data + buf->len;
+static u32 rio_tx_envelope_len(const struct rio_conn *conn)
+{
+	return conn->chan->numbered ? RIO_ENVELOPE_SIZE : 0;
 }
 
-static int rio_msg_check(const struct rio_msg *msg)
+/* The reply to a moved request's first copy may be on its way, so none is lent. */
+static void rio_tx_queue_job(struct rio_conn *conn, struct rio_msg *msg)
 {
-	u32 from_anywhere = msg->answers ? RIO_INLINE_MAX : RIO_IMMEDIATE_MAX;
-	u64 len = (u64)msg->head_len + msg->body_len;
-	__le32 claimed;
-
-	if (msg->head_len < RIO_MSG_HDR_SIZE || msg->head_len > RIO_INLINE_MAX)
-		return -EINVAL;
-	if (len > RIO_MSG_MAX ||
-	    (msg->sink &&
-	     (u64)msg->reply_head_len + msg->sink->len > RIO_MSG_MAX))
-		return -EMSGSIZE;
-	memcpy(&claimed, msg->head, sizeof(claimed));
-	if (le32_to_cpu(claimed) != len ||
-	    (len > from_anywhere && !rio_msg_body_in_buf(msg)) ||
-	    (msg->request && msg->sink && !msg->sink->data))
-		return -EINVAL;
-	return 0;
-}
-
-static void rio_msg_queue(struct rio_flow *flow, struct rio_msg *msg)
-{
+	u32 envelope_len = rio_tx_envelope_len(conn);
 	struct rio_request_shape shape = {
-		.head_len = msg->head_len,
-		.len = msg->head_len + msg->body_len,
+		.head_len = envelope_len + msg->head_len,
+		.len = envelope_len + msg->head_len + msg->body_len,
 	};
+	struct rio_loan *loan = msg->loan;
+	struct rio_flow *flow = &conn->flow;
 
-	if (msg->answers) {
+	if (loan)
+		rio_send_end_loan(loan, loan->flow == flow);
+	msg->loan = NULL;
+	if (loan && loan->flow == flow) {
 		rio_flow_queue_reply(flow, &msg->job, shape.head_len, shape.len,
-				     msg->answers);
-	} else if (msg->request) {
-		shape.reply_head_len = msg->reply_head_len;
-		shape.reply_body_len = msg->sink ? msg->sink->len : 0;
+				     loan);
+	} else if (msg->request && !msg->answers) {
+		shape.reply_head_len = envelope_len + msg->reply_head_len;
+		if (msg->sink && !msg->parcel.moved)
+			shape.reply_body_len = msg->sink->len;
 		rio_flow_queue_request(flow, &msg->job, &shape);
 	} else {
 		rio_flow_queue(flow, &msg->job, shape.head_len, shape.len);
 	}
 }
 
-int rio_send(struct rio_conn *conn, struct rio_msg *msg)
+void rio_tx_queue(struct rio_conn *conn, struct rio_msg *msg)
 {
 	struct rio_flow *flow = &conn->flow;
-	int ret = rio_msg_check(msg);
-
-	if (ret)
-		return ret;
-	if (rio_conn_closing(conn))
-		return -ENOTCONN;
-	if (conn->barred &&
-	    (msg->request || msg->head_len + msg->body_len > RIO_IMMEDIATE_MAX))
-		return -EPERM;
 
 	if (!rio_flow_has_queued(flow))
 		conn->last_msg_sent_ms = rio_now_ms();
 	msg->own_mr = NULL;
-	rio_msg_queue(flow, msg);
+	rio_tx_queue_job(conn, msg);
 	if (!flow->credits.ours ||
 	    (rio_type_lends(msg->job.type) && !flow->large_slots))
 		rio_conn_count(conn, RIO_STAT_SENDS_QUEUED);
 	rio_conn_mark_dirty(conn);
-	return 0;
 }
 
-void rio_give_back(struct rio_conn *conn, struct rio_loan *loan)
-{
-	if (rio_conn_closing(conn))
-		return;
-	rio_flow_give_back(&conn->flow, loan);
-	rio_conn_mark_dirty(conn);
-}
-
-int rio_cancel(struct rio_conn *conn, struct rio_msg *msg)
-{
-	/* Others may have waited behind it, or its loan has to go back. */
-	if (!rio_conn_closing(conn))
-		rio_conn_mark_dirty(conn);
-	return rio_flow_cancel(&conn->flow, &msg->job);
-}
-
-/* A head lies wholly in its message's first piece. */
-static void rio_tx_copy(const struct rio_piece *piece, u8 *frame)
+/* The envelope and the head lie wholly in their message's first piece. */
+static void rio_tx_copy(const struct rio_piece *piece, u32 envelope_len,
+			u8 *frame)
 {
 	const struct rio_msg *msg = rio_job_msg(piece->job);
-	u32 head_len = piece->offset ? 0 : msg->head_len;
+	u32 head_len = envelope_len + msg->head_len;
+	u32 offset = piece->offset, len = piece->len;
 	u8 *to = frame + piece->at;
 
-	memcpy(to, msg->head, head_len);
-	if (piece->len > head_len)
-		memcpy(to + head_len,
-		       msg->body + (piece->offset + head_len - msg->head_len),
-		       piece->len - head_len);
+	if (!offset) {
+		to = mempcpy(to, &msg->parcel.envelope, envelope_len);
+		to = mempcpy(to, msg->head, msg->head_len);
+		offset = head_len;
+		len -= head_len;
+	}
+	if (len)
+		memcpy(to, msg->body + (offset - head_len), len);
 }
 
 static struct ibv_mr *rio_tx_body_mr(struct rio_conn *conn, struct rio_msg *msg)
@@ -126,8 +94,12 @@ static bool rio_tx_chain_writes(struct rio_conn *conn, struct rio_msg *msg,
 				const struct rio_ranges *ranges)
 {
 	const struct rio_remote *sink = &ranges->range[ranges->nr_sources];
-	struct ibv_mr *mr = rio_tx_body_mr(conn, msg);
+	struct ibv_mr *mr;
 
+	msg->last_frame = conn->frames_sent + 1;
+	if (conn->local)
+		return rio_local_write(conn, sink, msg->body, msg->body_len);
+	mr = rio_tx_body_mr(conn, msg);
 	if (!mr) {
 		rio_conn_fail_to(conn, "register a buffer");
 		return false;
@@ -142,7 +114,6 @@ static bool rio_tx_chain_writes(struct rio_conn *conn, struct rio_msg *msg,
 		new->wr.wr.rdma.remote_addr = sink->addr;
 		new->wr.wr.rdma.rkey = sink->rkey;
 	}
-	msg->last_frame = conn->frames_sent + 1;
 	return true;
 }
 
@@ -159,7 +130,7 @@ static bool rio_tx_fill(struct rio_conn *conn, struct rio_tx *tx, u8 *frame)
 	    !rio_tx_chain_writes(conn, msg, &tx->loan->ranges))
 		return false;
 	while (rio_tx_next_piece(&conn->flow, tx, &piece))
-		rio_tx_copy(&piece, frame);
+		rio_tx_copy(&piece, rio_tx_envelope_len(conn), frame);
 	return true;
 }
 
@@ -204,22 +175,49 @@ static void rio_tx_fault_return(struct rio_conn *conn, struct rio_loan *loan)
 	}
 }
 
+/* The buffer for the next frame, or NULL. */
+static u8 *rio_tx_frame(struct rio_conn *conn)
+{
+	if (conn->local)
+		return rio_ring_reserve(&conn->local->rings,
+					conn->room.frame_size);
+	if (conn->frames_sent - conn->frames_done == RIO_TX_FRAMES)
+		return NULL;
+	return conn->frames +
+	       conn->frames_sent % RIO_TX_FRAMES * conn->room.frame_size;
+}
+
+static void rio_tx_commit_local(struct rio_conn *conn, const struct rio_tx *tx,
+				u32 size)
+{
+	conn->frames_sent++;
+	rio_ring_commit(&conn->local->rings, RIO_RECORD_FRAME, size);
+	if (tx->job && tx->job->remote_len >= RIO_LOCAL_SHOWN_AT_ONCE)
+		rio_local_publish(conn->local);
+}
+
 static void rio_tx_chain_frames(struct rio_conn *conn)
 {
 	struct rio_tx tx;
+	u8 *frame;
 
 	rio_sharing_settle_lender(conn);
-	while (conn->frames_sent - conn->frames_done < RIO_TX_FRAMES &&
-	       rio_flow_next_tx(&conn->flow, conn->nr_free_keys, &tx)) {
-		u8 *frame = conn->frames + conn->frames_sent % RIO_TX_FRAMES *
-						   conn->room.frame_size;
+	while (rio_flow_next_tx(&conn->flow, conn->nr_free_keys, &tx) &&
+	       (frame = rio_tx_frame(conn))) {
+		u32 size;
 
 		if (tx.job && !rio_tx_fill(conn, &tx, frame))
 			return;
 		if (tx.loan)
 			rio_tx_fault_return(conn, tx.loan);
-		rio_tx_chain_send(conn, &tx, frame,
-				  rio_flow_emit(&conn->flow, &tx, frame));
+		if (rio_type_probes(tx.type))
+			rio_paths_fill_probe(&conn->chan->paths, conn->path,
+					     frame);
+		size = rio_flow_emit(&conn->flow, &tx, frame);
+		if (conn->local)
+			rio_tx_commit_local(conn, &tx, size);
+		else
+			rio_tx_chain_send(conn, &tx, frame, size);
 	}
 	rio_sharing_settle_borrower(conn);
 }
@@ -244,16 +242,20 @@ void rio_tx_post(struct rio_conn *conn)
 {
 	struct rio_job *job;
 
-	if (conn->state != RIO_CONN_ESTABLISHED)
+	if (conn->state != RIO_ESTABLISHED)
 		return;
 	conn->chain_len = 0;
 
-	rio_rx_repost(conn);
+	if (!conn->local)
+		rio_rx_repost(conn);
 	/* Completions come in order, so the slow READs go last. */
 	rio_keys_chain_invalidations(conn);
 	if (!conn->speaks_second || conn->heard_ms)
 		rio_tx_chain_frames(conn);
-	rio_fetch_chain_reads(conn);
+	if (conn->local)
+		rio_local_post(conn);
+	else
+		rio_fetch_chain_reads(conn);
 	if (conn->chain_len && !rio_conn_closing(conn))
 		rio_tx_post_chain(conn);
 
@@ -261,8 +263,12 @@ void rio_tx_post(struct rio_conn *conn)
 		if (rio_job_pushes(job))
 			list_add_tail(&job->link, &conn->pushing);
 		else
-			rio_job_msg(job)->done(rio_job_msg(job), conn->error);
+			rio_send_settle(conn, rio_job_msg(job),
+					conn->error ? RIO_FATE_LOST :
+						      RIO_FATE_SENT);
 	}
+	if (conn->local && !conn->error)
+		rio_tx_sends_done(conn, conn->frames_sent);
 	/* Only now, so that a message that leaves at once costs no timer. */
 	rio_watchdog_start(conn);
 }
@@ -273,12 +279,13 @@ static struct rio_msg *rio_tx_oldest_push(struct rio_conn *conn)
 					job.link);
 }
 
-static void rio_tx_end_push(struct rio_msg *msg, int error)
+static void rio_tx_end_push(struct rio_conn *conn, struct rio_msg *msg,
+			    enum rio_fate fate)
 {
 	list_del_init(&msg->job.link);
 	if (msg->own_mr)
 		ibv_dereg_mr(msg->own_mr);
-	msg->done(msg, error);
+	rio_send_settle(conn, msg, fate);
 }
 
 void rio_tx_sends_done(struct rio_conn *conn, u32 frames)
@@ -288,7 +295,7 @@ void rio_tx_sends_done(struct rio_conn *conn, u32 frames)
 	conn->frames_done = frames;
 	while ((msg = rio_tx_oldest_push(conn)) &&
 	       (s32)(frames - msg->last_frame) >= 0)
-		rio_tx_end_push(msg, 0);
+		rio_tx_end_push(conn, msg, RIO_FATE_SENT);
 }
 
 void rio_tx_fail_msgs(struct rio_conn *conn)
@@ -297,7 +304,7 @@ void rio_tx_fail_msgs(struct rio_conn *conn)
 	struct rio_job *job;
 
 	while ((msg = rio_tx_oldest_push(conn)))
-		rio_tx_end_push(msg, conn->error);
+		rio_tx_end_push(conn, msg, RIO_FATE_LOST);
 	while ((job = rio_flow_reclaim(&conn->flow)))
-		rio_job_msg(job)->done(rio_job_msg(job), conn->error);
+		rio_send_settle(conn, rio_job_msg(job), RIO_FATE_LOST);
 }

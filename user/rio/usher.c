@@ -20,8 +20,8 @@
 
 struct rio_newcomer {
 	struct rio_errand errand; /* its link serves for the line too */
-	struct rio_request
-		request; /* with no id, it only asks for an eviction */
+	bool connects; /* or else it only asks for an eviction */
+	struct rio_request request;
 	struct ibv_context *held;
 	u32 nr_searches;
 };
@@ -45,8 +45,8 @@ static void rio_newcomer_decline(struct rio_errand *errand,
 {
 	struct rio_newcomer *newcomer = rio_newcomer_of(errand);
 
-	if (newcomer->request.id)
-		rio_cm_decline(&newcomer->request, RIO_NO_ROOM);
+	if (newcomer->connects)
+		rio_request_decline(&newcomer->request, RIO_NO_ROOM);
 	rio_newcomer_free(newcomer);
 }
 
@@ -58,13 +58,16 @@ static void rio_newcomer_arrive(struct rio_errand *errand,
 	struct rio_usher *usher = &member->team->usher;
 
 	if (member->team->stopping)
-		rio_cm_decline(request, "shutting down");
-	else if (rio_is_unplugged(request->id->verbs))
-		rio_cm_decline(request, "the RDMA device was removed");
-	else if (rdma_migrate_id(request->id, member->loop->cm_channel))
-		rio_cm_decline(request, "it cannot be moved to its thread");
+		rio_request_decline(request, "shutting down");
+	else if (request->id && rio_is_unplugged(request->id->verbs))
+		rio_request_decline(request, "the RDMA device was removed");
+	else if (request->id &&
+		 (rio_cm_open(member->loop, NULL) ||
+		  rdma_migrate_id(request->id, member->loop->cm_channel)))
+		rio_request_decline(request,
+				    "it cannot be moved to its thread");
 	else
-		rio_cm_admit(&member->listener, request);
+		rio_listener_admit(&member->listener, request);
 	rio_newcomer_free(newcomer);
 
 	pthread_mutex_lock(&usher->lock);
@@ -126,7 +129,8 @@ static void rio_search_evict(struct rio_errand *errand,
 {
 	struct rio_usher *usher = &member->team->usher;
 
-	usher->is_settled = !usher->idlest || rio_cm_evict(&member->listener);
+	usher->is_settled = !usher->idlest ||
+			    rio_listener_evict(&member->listener);
 	errand->run = rio_search_end;
 	rio_errand_send(member, errand);
 }
@@ -135,12 +139,12 @@ static void rio_search_visit(struct rio_survey *survey, struct rio_loop *loop,
 			     void *context)
 {
 	struct rio_usher *usher = &loop->member->team->usher;
-	struct rio_conn *conn = rio_cm_idlest(&loop->member->listener);
+	struct rio_chan *chan = rio_listener_idlest(&loop->member->listener);
 
-	if (conn && (!usher->idlest ||
-		     rio_conn_standing(conn) < usher->idlest_standing)) {
+	if (chan && (!usher->idlest ||
+		     rio_chan_standing(chan) < usher->idlest_standing)) {
 		usher->idlest = loop->member;
-		usher->idlest_standing = rio_conn_standing(conn);
+		usher->idlest_standing = rio_chan_standing(chan);
 	}
 }
 
@@ -161,7 +165,7 @@ static void rio_line_advance(struct rio_member *member)
 	struct rio_newcomer *first;
 
 	while ((first = rio_first_in_line(usher))) {
-		struct rio_member *seat = first->request.id ?
+		struct rio_member *seat = first->connects ?
 						  rio_find_seat(team) :
 						  NULL;
 
@@ -201,19 +205,43 @@ static void rio_line_join(struct rio_member *member,
 		rio_newcomer_decline(&newcomer->errand, member);
 }
 
+/* A further path goes to its channel's loop, and only if there is room now. */
+static void rio_usher_lead(struct rio_member *member,
+			   struct rio_newcomer *newcomer)
+{
+	u32 number = newcomer->request.join.channel % RIO_CHANNEL_LOOPS;
+	struct rio_team *team = member->team;
+	struct rio_member *seat = NULL;
+
+	pthread_mutex_lock(&team->usher.lock);
+	if (number < team->size && rio_find_seat(team)) {
+		seat = &team->members[number];
+		seat->nr_coming++;
+	}
+	pthread_mutex_unlock(&team->usher.lock);
+	newcomer->errand.run = seat ? rio_newcomer_arrive :
+				      rio_newcomer_decline;
+	rio_errand_send(seat ?: member, &newcomer->errand);
+}
+
 void rio_usher_admit(struct rio_member *member,
 		     const struct rio_request *request)
 {
+	struct ibv_context *verbs = request->id ? request->id->verbs : NULL;
 	struct rio_newcomer *newcomer = calloc(1, sizeof(*newcomer));
 
-	if (!newcomer || !rio_unplug_hold(request->id->verbs)) {
+	if (!newcomer || (verbs && !rio_unplug_hold(verbs))) {
 		free(newcomer);
-		rio_cm_decline(request, "out of memory");
+		rio_request_decline(request, "out of memory");
 		return;
 	}
+	newcomer->connects = true;
 	newcomer->request = *request;
-	newcomer->held = request->id->verbs;
-	rio_line_join(member, newcomer);
+	newcomer->held = verbs;
+	if (request->join.channel)
+		rio_usher_lead(member, newcomer);
+	else
+		rio_line_join(member, newcomer);
 }
 
 void rio_usher_evict(struct rio_member *member)

@@ -94,24 +94,28 @@ void rio_watchdog_start(struct rio_conn *conn)
 				       conn->loop->config.ack_timeout_ms));
 }
 
+/* A dead path is found much sooner, so these are the peer's faults. */
 static void rio_watchdog_judge(struct rio_conn *conn, const char *unmet,
 			       u64 age_ms)
 {
 	const struct rio_config *config = &conn->loop->config;
 	struct rio_wait hog = rio_oldest_wait(conn, true);
 	u64 hog_ms = rio_now_ms() - hog.since_ms;
+	struct error cause;
 
 	if (age_ms >= config->ack_timeout_ms) {
-		rio_conn_fail(conn, -ETIMEDOUT,
-			      "%s after %g s; check that the peer is running",
-			      unmet, config->ack_timeout_ms / 1000.0);
+		error_set(&cause, -ETIMEDOUT,
+			  "%s after %g s; check that the peer is running",
+			  unmet, config->ack_timeout_ms / 1000.0);
+		rio_chan_abort(conn->chan, -ETIMEDOUT, cause.text);
 		return;
 	}
 	if (config->hog_timeout_ms && hog.unmet &&
 	    hog_ms >= config->hog_timeout_ms) {
-		rio_conn_fail(conn, -ETIMEDOUT,
-			      "%s after %llu ms, and others wait for memory",
-			      hog.unmet, hog_ms);
+		error_set(&cause, -ETIMEDOUT,
+			  "%s after %llu ms, and others wait for memory",
+			  hog.unmet, hog_ms);
+		rio_chan_abort(conn->chan, -ETIMEDOUT, cause.text);
 		return;
 	}
 	if (age_ms >= RIO_SLOW_MS)

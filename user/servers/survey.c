@@ -5,6 +5,7 @@
 #include <uuid/uuid.h>
 
 #include "proto/rpc/cluster.h"
+#include "user/client/ways.h"
 #include "user/link/link.h"
 
 struct survey {
@@ -33,6 +34,7 @@ int survey_create_loop(struct rio_loop **loop, struct error *err)
 	config.offer = link_terms();
 	config.spin_us = 0;
 	config.max_conns = 3 * LAYOUT_STORES_MAX;
+	config.local = ways_include_local();
 	return rio_loop_create(&config, loop, err);
 }
 

@@ -2,6 +2,7 @@
 #include "user/util/addr.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <stdint.h>
@@ -153,6 +154,44 @@ const char *addr_format(const struct addr *addr, struct addr_text *out)
 		 INET6_ADDRSTRLEN + IF_NAMESIZE, addr_host_str(addr),
 		 ipv6 ? "]" : "", addr_port(addr));
 	return out->text;
+}
+
+const u8 *addr_ip(const struct addr *addr, size_t *len)
+{
+	if (addr->sa.sa_family == AF_INET6) {
+		*len = sizeof(addr->in6.sin6_addr);
+		return addr->in6.sin6_addr.s6_addr;
+	}
+	*len = sizeof(addr->in.sin_addr);
+	return (const u8 *)&addr->in.sin_addr;
+}
+
+bool addr_same_ip(const struct addr *a, const struct addr *b)
+{
+	size_t len;
+	const u8 *ip = addr_ip(a, &len);
+
+	return a->sa.sa_family == b->sa.sa_family &&
+	       !memcmp(ip, addr_ip(b, &len), len);
+}
+
+/* Binding would not tell, since a host may allow any address. */
+bool addr_is_ours(const struct addr *addr)
+{
+	struct ifaddrs *all, *at;
+	struct addr own;
+
+	if (addr->sa.sa_family == AF_INET &&
+	    ntohl(addr->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET)
+		return true;
+	if (getifaddrs(&all))
+		return false;
+	for (at = all; at; at = at->ifa_next)
+		if (at->ifa_addr && !addr_from_sockaddr(&own, at->ifa_addr) &&
+		    addr_same_ip(&own, addr))
+			break;
+	freeifaddrs(all);
+	return at;
 }
 
 socklen_t addr_len(const struct addr *addr)

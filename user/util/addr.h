@@ -32,6 +32,26 @@ int addr_parse(struct addr *addr, const char *text, u16 default_port,
 /* Refuses what addr_parse() would for its form, and looks nothing up. */
 int addr_check(const char *text, struct error *err);
 
+/* The addresses of one server. Users join them with "+". */
+#define ADDR_LIST_MAX 4U
+
+struct addr_list {
+	u32 nr;
+	struct addr addr[ADDR_LIST_MAX];
+};
+
+struct addr_list_text {
+	char text[ADDR_LIST_MAX * sizeof(struct addr_text)];
+};
+
+/* One without a port has that of the first with one, or else @default_port. */
+int addr_list_parse(struct addr_list *list, const char *text, u16 default_port,
+		    struct error *err);
+int addr_list_check(const char *text, struct error *err);
+const char *addr_list_format(const struct addr_list *list,
+			     struct addr_list_text *out);
+#define addr_list_str(list) addr_list_format(list, &(struct addr_list_text){})
+
 /* Returns 0, or -EAFNOSUPPORT unless @sa is IPv4 or IPv6. */
 int addr_from_sockaddr(struct addr *addr, const struct sockaddr *sa);
 
@@ -43,6 +63,11 @@ const char *addr_format_host(const struct addr *addr, struct addr_text *out);
 #define addr_str(addr) addr_format(addr, &(struct addr_text){})
 #define addr_host_str(addr) addr_format_host(addr, &(struct addr_text){})
 
+/* The bytes of its IP address. */
+const u8 *addr_ip(const struct addr *addr, size_t *len);
+bool addr_same_ip(const struct addr *a, const struct addr *b);
+/* An interface of this host has it. */
+bool addr_is_ours(const struct addr *addr);
 socklen_t addr_len(const struct addr *addr);
 u16 addr_port(const struct addr *addr);
 void addr_set_port(struct addr *addr, u16 port);

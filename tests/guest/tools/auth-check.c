@@ -14,7 +14,7 @@
 #define SURPLUS 8U
 
 struct caller {
-	struct rio_conn *conn; /* NULL once it has closed */
+	struct rio_chan *chan; /* NULL once it has closed */
 	bool established;
 	bool sending;
 	int send_error;
@@ -42,17 +42,17 @@ static void run_briefly(void)
 	CHECK_EQ(rio_loop_run(loop), 0);
 }
 
-static void established(struct rio_conn *conn)
+static void established(struct rio_chan *chan)
 {
-	struct caller *caller = rio_conn_context(conn);
+	struct caller *caller = rio_chan_context(chan);
 
 	caller->established = true;
 }
 
-static enum rio_verdict arrived(struct rio_conn *conn,
+static enum rio_verdict arrived(struct rio_chan *chan,
 				struct rio_arrival *arrival)
 {
-	struct caller *caller = rio_conn_context(conn);
+	struct caller *caller = rio_chan_context(chan);
 
 	CHECK(arrival->len <= sizeof(caller->answer) && !arrival->placed);
 	memcpy(&caller->answer, arrival->head, arrival->head_len);
@@ -61,11 +61,11 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 	return RIO_TAKEN;
 }
 
-static void closed(struct rio_conn *conn, int error, const char *why)
+static void closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct caller *caller = rio_conn_context(conn);
+	struct caller *caller = rio_chan_context(chan);
 
-	caller->conn = NULL;
+	caller->chan = NULL;
 }
 
 static void sent(struct rio_msg *msg, int error)
@@ -86,25 +86,25 @@ static void begin(const struct rio_config *config)
 
 static void dial(struct caller *caller, const struct addr *addr)
 {
-	static const struct rio_conn_ops ops = { established, arrived, closed };
+	static const struct rio_chan_ops ops = { established, arrived, closed };
 	struct rpc_auth_setup setup = { .hmac = keyring_hmac,
 					.context = &ring };
 
 	*caller = (struct caller){};
-	CHECK_EQ(rio_connect(loop, addr, &ops, caller, &caller->conn, NULL), 0);
-	while (caller->conn && !caller->established)
+	CHECK_EQ(rio_connect(loop, addr, &ops, caller, &caller->chan, NULL), 0);
+	while (caller->chan && !caller->established)
 		run_briefly();
-	CHECK(caller->conn);
+	CHECK(caller->chan);
 
 	setup.key_ids[0] = ring.keys[0].id;
 	arc4random_buf(setup.nonce, sizeof(setup.nonce));
-	binding_read(caller->conn, &setup.ends.client, &setup.ends.server);
+	binding_read(caller->chan, &setup.ends.client, &setup.ends.server);
 	rpc_auth_client_start(&caller->auth, &setup, ORIGIN, 1);
 }
 
 static void await_close(struct caller *caller)
 {
-	while (caller->conn)
+	while (caller->chan)
 		run_briefly();
 }
 
@@ -113,12 +113,12 @@ static int call_with(struct caller *caller, const struct rio_msg *msg)
 {
 	u32 nr_answers = caller->nr_answers;
 
-	CHECK(caller->conn);
+	CHECK(caller->chan);
 	caller->msg = *msg;
 	caller->msg.done = sent;
 	caller->sending = true;
-	CHECK_EQ(rio_send(caller->conn, &caller->msg), 0);
-	while (caller->conn &&
+	CHECK_EQ(rio_send(caller->chan, &caller->msg), 0);
+	while (caller->chan &&
 	       (caller->sending || caller->nr_answers == nr_answers))
 		run_briefly();
 	if (caller->nr_answers == nr_answers)

@@ -12,7 +12,7 @@
 #define BAIT_SIZE (256U << 10)
 
 struct visit {
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct rpc_auth auth;
 	u32 nr_answers;
 	union rpc_auth_answer answers[2];
@@ -34,7 +34,7 @@ static bool is_prove(const struct rpc_hdr *request)
 	return le32_to_cpu(request->type) == RPC_PROVE;
 }
 
-static void *accept_visit(void *context, struct rio_conn *conn)
+static void *accept_visit(void *context, struct rio_chan *chan)
 {
 	struct rpc_auth_setup setup = { .hmac = keyring_hmac,
 					.context = &ring };
@@ -43,9 +43,9 @@ static void *accept_visit(void *context, struct rio_conn *conn)
 	CHECK(visit);
 	setup.key_ids[0] = ring.keys[0].id;
 	arc4random_buf(setup.nonce, sizeof(setup.nonce));
-	binding_read(conn, &setup.ends.server, &setup.ends.client);
+	binding_read(chan, &setup.ends.server, &setup.ends.client);
 	rpc_auth_server_start(&visit->auth, &setup);
-	visit->conn = conn;
+	visit->chan = chan;
 	return visit;
 }
 
@@ -55,10 +55,10 @@ static void sent(struct rio_msg *msg, int error)
 	CHECK(!msg->body_len || error);
 }
 
-static enum rio_verdict arrived(struct rio_conn *conn,
+static enum rio_verdict arrived(struct rio_chan *chan,
 				struct rio_arrival *arrival)
 {
-	struct visit *visit = rio_conn_context(conn);
+	struct visit *visit = rio_chan_context(chan);
 	union rpc_auth_answer *answer = &visit->answers[visit->nr_answers];
 	struct rio_msg *msg = &visit->msgs[visit->nr_answers];
 
@@ -72,13 +72,13 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 				 .done = sent };
 	visit->cheated = cheat(visit, arrival->head, answer, msg);
 	answer->rsp.hdr.len = cpu_to_le32(msg->head_len + msg->body_len);
-	rio_send(conn, msg);
+	rio_send(chan, msg);
 	return RIO_TAKEN;
 }
 
-static void closed(struct rio_conn *conn, int error, const char *why)
+static void closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct visit *visit = rio_conn_context(conn);
+	struct visit *visit = rio_chan_context(chan);
 
 	if (visit->cheated)
 		rio_loop_stop(loop);
@@ -118,7 +118,7 @@ static bool replays(struct visit *visit, const struct rpc_hdr *request,
 
 	if (!recorded.nr_answers && is_prove(request)) {
 		recorded = *visit;
-		rio_conn_abort(visit->conn, -ECANCELED, "recorded");
+		rio_chan_abort(visit->chan, -ECANCELED, "recorded");
 	} else if (recorded.nr_answers && !is_prove(request)) {
 		answer->challenge.choice = recorded.auth.transcript.choice;
 		visit->auth.transcript.choice = answer->challenge.choice;
@@ -144,7 +144,7 @@ int main(int argc, char **argv)
 {
 	static const struct rio_listener_ops ops = {
 		.accept = accept_visit,
-		.conn = { .arrived = arrived, .closed = closed },
+		.chan = { .arrived = arrived, .closed = closed },
 	};
 	static const struct {
 		const char *name;

@@ -35,7 +35,7 @@ struct outgoing {
 };
 
 struct peer {
-	struct rio_conn *conn; /* NULL once it has closed */
+	struct rio_chan *chan; /* NULL once it has closed */
 	bool discards;
 	u32 nr_answers;
 	u32 nr_failures;
@@ -97,10 +97,10 @@ static void fetched(struct rio_fetch *fetch, int error)
 	count_answer(peer);
 }
 
-static enum rio_verdict arrived(struct rio_conn *conn,
+static enum rio_verdict arrived(struct rio_chan *chan,
 				struct rio_arrival *arrival)
 {
-	struct peer *peer = rio_conn_context(conn);
+	struct peer *peer = rio_chan_context(chan);
 	const struct rpc_hdr *hdr = arrival->head;
 
 	if (le64_to_cpu(hdr->xid) == RPC_XID_ALIVE) {
@@ -125,17 +125,17 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 	return RIO_FETCH;
 }
 
-static void closed(struct rio_conn *conn, int error, const char *why)
+static void closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct peer *peer = rio_conn_context(conn);
+	struct peer *peer = rio_chan_context(chan);
 
 	fprintf(stderr, "%s\n", why);
-	peer->conn = NULL;
+	peer->chan = NULL;
 }
 
 static void dial(struct peer *peer, const struct addr *addr)
 {
-	static const struct rio_conn_ops ops = { .arrived = arrived,
+	static const struct rio_chan_ops ops = { .arrived = arrived,
 						 .closed = closed };
 
 	if (!loop)
@@ -144,7 +144,7 @@ static void dial(struct peer *peer, const struct addr *addr)
 					 &loop, NULL),
 			 0);
 	peer->discards = false;
-	CHECK_EQ(rio_connect(loop, addr, &ops, peer, &peer->conn, NULL), 0);
+	CHECK_EQ(rio_connect(loop, addr, &ops, peer, &peer->chan, NULL), 0);
 }
 
 static void sent(struct rio_msg *msg, int error)
@@ -161,7 +161,7 @@ static void post(struct peer *peer, u32 head_len)
 	u32 body_len = le32_to_cpu(req.hdr.len) - head_len;
 	struct outgoing *out = calloc(1, sizeof(*out));
 
-	CHECK(out && peer->conn);
+	CHECK(out && peer->chan);
 	out->req = req;
 	out->msg = (struct rio_msg){ .head = &out->req,
 				     .head_len = head_len,
@@ -178,13 +178,13 @@ static void post(struct peer *peer, u32 head_len)
 		out->msg.request = true;
 		out->msg.sink = &out->buf;
 	}
-	CHECK_EQ(rio_send(peer->conn, &out->msg), 0);
+	CHECK_EQ(rio_send(peer->chan, &out->msg), 0);
 }
 
 static void await(struct peer *peer, u32 nr_answers)
 {
 	while (peer->nr_answers < nr_answers) {
-		CHECK(peer->conn);
+		CHECK(peer->chan);
 		run_briefly();
 	}
 }
@@ -401,12 +401,12 @@ static void malformed(const struct addr *addr)
 	len = make_write(0, MIB);
 	req.crcs[200] ^= 1;
 	CHECK_EQ(call(&first, len), RPC_E_CHECKSUM);
-	while (!rio_conn_idle(first.conn))
+	while (!rio_chan_idle(first.chan))
 		run_briefly();
 
 	/* A response cannot be answered. */
 	post(&first, make_bare(RPC_PING | RPC_RESPONSE, sizeof(first.rsp)));
-	while (first.conn)
+	while (first.chan)
 		run_briefly();
 	CHECK_EQ(ping(&second), RPC_OK);
 }
@@ -417,7 +417,7 @@ static void hog(const struct addr *addr)
 	greet(&second, addr);
 	second.discards = true;
 	second.nr_answers = 0;
-	rio_conn_throttle(second.conn);
+	rio_chan_throttle(second.chan);
 	for (u32 i = 0; i < FLOOD; i++)
 		post(&second, make_read(0, MIB));
 	for (u32 i = 0; i < FLOOD; i++)
@@ -431,15 +431,15 @@ static void flood(const struct addr *addr)
 	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
 	hog(addr);
 	check_data(0, MIB, 1);
-	CHECK(!list_empty(&second.conn->flow.small));
-	rio_conn_unthrottle(second.conn);
+	CHECK(!list_empty(&second.chan->only->flow.small));
+	rio_chan_unthrottle(second.chan);
 	await(&second, FLOOD);
 	CHECK_EQ(second.nr_failures, 0);
 
 	/* Together these leave with more than all of the server's buffers. */
 	for (u32 i = 0; i < 5; i++) {
-		rio_conn_abort(second.conn, -ECANCELED, "leaving");
-		while (second.conn)
+		rio_chan_abort(second.chan, -ECANCELED, "leaving");
+		while (second.chan)
 			run_briefly();
 		hog(addr);
 	}
@@ -450,7 +450,7 @@ static void flood(const struct addr *addr)
 static void stall(struct peer *peer, const struct addr *addr, u32 offset)
 {
 	greet(peer, addr);
-	rio_conn_throttle(peer->conn);
+	rio_chan_throttle(peer->chan);
 	for (u32 i = 0; i < 24; i++)
 		post(peer, make_read(offset, MIB));
 	for (u32 i = 0; i < 8; i++)
@@ -477,7 +477,7 @@ static void stalled_mob(const struct addr *addr)
 	for (u32 i = 0; i < MOB; i++)
 		greet(&crowd[i], addr);
 	for (u32 i = 0; i < MOB; i++) {
-		rio_conn_throttle(crowd[i].conn);
+		rio_chan_throttle(crowd[i].chan);
 		for (u32 j = 0; j < 8; j++)
 			post(&crowd[i], make_read(0, MIB));
 		CHECK_EQ(ping(&first), RPC_OK);
@@ -492,7 +492,7 @@ static void quiet_clients(const struct addr *addr)
 	dial(&second, addr);
 	greet(&first, addr);
 	while (first.nr_probes < 3 * RIO_DEPTH_DEFAULT) {
-		CHECK(first.conn);
+		CHECK(first.chan);
 		run_briefly();
 	}
 	CHECK_EQ(ping(&first), RPC_OK);
@@ -515,7 +515,7 @@ static void stalled_short_readers(const struct addr *addr)
 
 	set_deadline(PATIENCE_S);
 	stall(&second, addr, 0);
-	while (second.conn->flow.acks.count[RIO_ACK_ARRIVED] < 4)
+	while (second.chan->only->flow.acks.count[RIO_ACK_ARRIVED] < 4)
 		run_briefly();
 }
 
@@ -523,7 +523,7 @@ static bool try_to_greet(struct peer *peer, const struct addr *addr)
 {
 	dial(peer, addr);
 	post(peer, make_hello(1, 0));
-	while (peer->conn && !peer->nr_answers)
+	while (peer->chan && !peer->nr_answers)
 		run_briefly();
 	return peer->nr_answers;
 }
@@ -542,7 +542,7 @@ static void evictions(const struct addr *addr)
 		CHECK(try_to_greet(&crowd[i], addr) ||
 		      try_to_greet(&crowd[i], addr));
 		set_deadline(PATIENCE_S);
-		while (idle->conn && first.conn)
+		while (idle->chan && first.chan)
 			run_briefly();
 	}
 	CHECK_EQ(ping(&first), RPC_OK);
@@ -557,9 +557,9 @@ static u64 ack_in_reverse(const struct addr *addr)
 	greet(&first, addr);
 	greet(&second, addr);
 	CHECK_EQ(write_data(0, 65536, 1), RPC_OK);
-	acks = &second.conn->flow.acks;
+	acks = &second.chan->only->flow.acks;
 	second.discards = true;
-	rio_conn_throttle(second.conn);
+	rio_chan_throttle(second.chan);
 	post(&second, make_read(0, 65536));
 	post(&second, make_read(0, 65536));
 	while (acks->count[RIO_ACK_ARRIVED] < 2)
@@ -570,14 +570,14 @@ static u64 ack_in_reverse(const struct addr *addr)
 	xid = *older;
 	*older = *newer;
 	*newer = xid;
-	rio_conn_unthrottle(second.conn);
-	while (second.conn && !rio_conn_idle(second.conn))
+	rio_chan_unthrottle(second.chan);
+	while (second.chan && !rio_chan_idle(second.chan))
 		run_briefly();
 
 	/* The server has seen the acks when it answers this, or hangs up. */
-	if (second.conn)
+	if (second.chan)
 		post(&second, make_bare(RPC_PING, sizeof(req.hdr)));
-	while (second.conn && second.nr_answers < 4)
+	while (second.chan && second.nr_answers < 4)
 		run_briefly();
 	check_data(0, 65536, 1);
 	CHECK_EQ(call(&first, make_bare(RPC_USAGE, sizeof(req.hdr))), RPC_OK);
@@ -587,14 +587,14 @@ static u64 ack_in_reverse(const struct addr *addr)
 static void lenient_acks(const struct addr *addr)
 {
 	CHECK_EQ(ack_in_reverse(addr), 1);
-	CHECK(second.conn);
+	CHECK(second.chan);
 	CHECK_EQ(le64_to_cpu(first.usage.frames_refused), 0);
 }
 
 static void strict_acks(const struct addr *addr)
 {
 	CHECK_EQ(ack_in_reverse(addr), 1);
-	CHECK(!second.conn);
+	CHECK(!second.chan);
 	CHECK_EQ(le64_to_cpu(first.usage.frames_refused), 1);
 }
 

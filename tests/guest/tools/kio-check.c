@@ -30,9 +30,7 @@ static struct kio_attach attach = {
 
 static const struct kio_store good_store = {
 	.uuid = { 1 },
-	.family = AF_INET,
-	.port = 7470,
-	.addr = { 127, 0, 0, 1 },
+	.address = { .family = AF_INET, .port = 7470, .ip = { 127, 0, 0, 1 } },
 };
 
 static const struct kio_chain good_chain = { .version = 1, .nr_members = 1 };
@@ -87,7 +85,12 @@ static void check_table(void)
 {
 	struct kio_chain chains[2] = { good_chain, good_chain };
 	struct kio_store store = good_store;
-	struct kio_table table = { 1, 2, (size_t)&store, (size_t)chains };
+	struct kio_table table = {
+		.nr_stores = 1,
+		.nr_chains = 2,
+		.stores = (size_t)&store,
+		.chains = (size_t)chains,
+	};
 
 	CHECK_EQ(call(KIO_IOC_OPEN, &file), -EINVAL);
 	REFUSED(KIO_IOC_SET_TABLE, table, nr_stores, 0, EINVAL);
@@ -96,7 +99,7 @@ static void check_table(void)
 	REFUSED(KIO_IOC_SET_TABLE, table, stores, 8, EFAULT);
 	REFUSED(KIO_IOC_SET_TABLE, table, chains, 8, EFAULT);
 
-	store.family = AF_UNIX;
+	store.address.family = AF_UNIX;
 	CHECK_EQ(call(KIO_IOC_SET_TABLE, &table), -EAFNOSUPPORT);
 	store = good_store;
 	store.uuid[0] = 0;
@@ -189,8 +192,12 @@ static void check_many_stores(void)
 {
 	static struct kio_store stores[LAYOUT_STORES_MAX];
 	static struct kio_chain chains[LAYOUT_CHAINS_MAX];
-	struct kio_table table = { LAYOUT_STORES_MAX, LAYOUT_CHAINS_MAX,
-				   (size_t)stores, (size_t)chains };
+	struct kio_table table = {
+		.nr_stores = LAYOUT_STORES_MAX,
+		.nr_chains = LAYOUT_CHAINS_MAX,
+		.stores = (size_t)stores,
+		.chains = (size_t)chains,
+	};
 	u32 seen = 2; /* by check_table() */
 
 	for (u32 i = 0; i < LAYOUT_CHAINS_MAX; i++) {

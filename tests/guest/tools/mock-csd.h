@@ -55,7 +55,7 @@ struct mock {
 
 struct mock_rpc {
 	struct mock *mock;
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	union mock_request in;
 	union {
 		struct rpc_response rsp;
@@ -89,7 +89,7 @@ static void mock_sent(struct rio_msg *msg, int error)
 
 static void mock_send(struct mock_rpc *rpc)
 {
-	if (rio_send(rpc->conn, &rpc->msg))
+	if (rio_send(rpc->chan, &rpc->msg))
 		mock_sent(&rpc->msg, 0);
 }
 
@@ -271,10 +271,10 @@ static enum rio_verdict mock_screen(struct mock *mock,
 	return verdict;
 }
 
-static enum rio_verdict mock_arrived(struct rio_conn *conn,
+static enum rio_verdict mock_arrived(struct rio_chan *chan,
 				     struct rio_arrival *arrival)
 {
-	struct mock *mock = rio_conn_context(conn);
+	struct mock *mock = rio_chan_context(chan);
 	enum rio_verdict verdict = mock_screen(mock, arrival);
 	struct mock_rpc *rpc;
 	u32 headers = arrival->len;
@@ -284,7 +284,7 @@ static enum rio_verdict mock_arrived(struct rio_conn *conn,
 	rpc = calloc(1, sizeof(*rpc));
 	CHECK(rpc);
 	rpc->mock = mock;
-	rpc->conn = conn;
+	rpc->chan = chan;
 	memcpy(&rpc->in, arrival->head, arrival->head_len);
 	if (le32_to_cpu(rpc->in.hdr.type) == RPC_WRITE)
 		headers -= le32_to_cpu(rpc->in.write.range.len);
@@ -299,12 +299,12 @@ static enum rio_verdict mock_arrived(struct rio_conn *conn,
 	return RIO_FETCH;
 }
 
-static void *mock_accept(void *context, struct rio_conn *conn)
+static void *mock_accept(void *context, struct rio_chan *chan)
 {
 	return context;
 }
 
-static void mock_closed(struct rio_conn *conn, int error, const char *why)
+static void mock_closed(struct rio_chan *chan, int error, const char *why)
 {
 }
 
@@ -324,8 +324,8 @@ static void mock_start(struct mock *mock, const struct addr *addr,
 {
 	static const struct rio_listener_ops ops = {
 		.accept = mock_accept,
-		.conn.arrived = mock_arrived,
-		.conn.closed = mock_closed,
+		.chan.arrived = mock_arrived,
+		.chan.closed = mock_closed,
 	};
 	struct rio_config config = RIO_CONFIG_V1;
 

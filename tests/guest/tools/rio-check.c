@@ -21,7 +21,7 @@ struct message {
 
 static struct pair {
 	struct rio_loop *loop;
-	struct rio_conn *sender, *receiver;
+	struct rio_chan *sender, *receiver;
 	int sender_error, receiver_error;
 	int nr_arrivals, nr_holds;
 	struct message messages[MESSAGES_MAX];
@@ -55,7 +55,7 @@ static void fetched(struct rio_fetch *fetch, int error)
 	rio_loop_stop(pair.loop);
 }
 
-static enum rio_verdict arrived(struct rio_conn *conn,
+static enum rio_verdict arrived(struct rio_chan *chan,
 				struct rio_arrival *arrival)
 {
 	const struct rpc_hdr *hdr = arrival->head;
@@ -72,23 +72,23 @@ static enum rio_verdict arrived(struct rio_conn *conn,
 	return m->verdict;
 }
 
-static void established(struct rio_conn *conn)
+static void established(struct rio_chan *chan)
 {
-	if (conn != pair.sender)
-		pair.receiver = conn;
+	if (chan != pair.sender)
+		pair.receiver = chan;
 	rio_loop_stop(pair.loop);
 }
 
-static void closed(struct rio_conn *conn, int error, const char *why)
+static void closed(struct rio_chan *chan, int error, const char *why)
 {
-	if (conn == pair.sender)
+	if (chan == pair.sender)
 		pair.sender_error = error;
 	else
 		pair.receiver_error = error;
 	rio_loop_stop(pair.loop);
 }
 
-static void *accept_any(void *context, struct rio_conn *conn)
+static void *accept_any(void *context, struct rio_chan *chan)
 {
 	return context;
 }
@@ -97,7 +97,7 @@ static void pair_open(const struct addr *addr, struct rio_config config)
 {
 	static const struct rio_listener_ops ops = {
 		.accept = accept_any,
-		.conn = { established, arrived, closed },
+		.chan = { established, arrived, closed },
 	};
 	struct rio_listener *listener;
 
@@ -105,7 +105,7 @@ static void pair_open(const struct addr *addr, struct rio_config config)
 	config.strict_acks = true;
 	CHECK_EQ(rio_loop_create(&config, &pair.loop, NULL), 0);
 	CHECK_EQ(rio_listen(pair.loop, addr, &ops, &pair, &listener, NULL), 0);
-	CHECK_EQ(rio_connect(pair.loop, addr, &ops.conn, NULL, &pair.sender,
+	CHECK_EQ(rio_connect(pair.loop, addr, &ops.chan, NULL, &pair.sender,
 			     NULL),
 		 0);
 	RUN_UNTIL(pair.receiver);
@@ -159,7 +159,7 @@ static void small_passes_waiting_fetch(const struct addr *addr)
 	send_message(3, SMALL, RIO_TAKEN);
 	RUN_UNTIL(messages[3].arrival);
 	CHECK_EQ(messages[1].nr_fetched, 0);
-	CHECK_EQ(rio_conn_stats(pair.receiver)->count[RIO_STAT_READ_ACKS_SENT],
+	CHECK_EQ(pair.receiver->only->flow.stats.count[RIO_STAT_READ_ACKS_SENT],
 		 1);
 
 	rio_buf_put(pair.loop, &messages[0].fetch.buf);
@@ -180,7 +180,7 @@ static void held_replay_oldest_first(const struct addr *addr)
 	CHECK_EQ(pair.nr_arrivals, 0);
 
 	messages[0].verdict = RIO_TAKEN;
-	rio_conn_unthrottle(pair.receiver);
+	rio_chan_unthrottle(pair.receiver);
 	RUN_UNTIL(pair.nr_arrivals == 20);
 	for (int i = 0; i < 20; i++)
 		CHECK_EQ(messages[i].arrival, i + 1);
@@ -197,7 +197,7 @@ static void cancel_only_while_queued(const struct addr *addr)
 	CHECK_EQ(rio_cancel(pair.sender, &messages[8].msg), 0);
 
 	messages[0].verdict = RIO_DISCARD;
-	rio_conn_unthrottle(pair.receiver);
+	rio_chan_unthrottle(pair.receiver);
 	RUN_UNTIL(messages[9].nr_sent);
 	CHECK_EQ(messages[7].nr_sent, 1);
 	CHECK_EQ(messages[8].nr_sent + messages[8].arrival, 0);
@@ -267,12 +267,12 @@ static void failed_read_delivers_nothing(const struct addr *addr)
 	pair_open(addr, RIO_CONFIG_V1);
 	send_message(0, LARGE, RIO_HOLD);
 	RUN_UNTIL(pair.nr_holds);
-	held = list_entry(pair.receiver->flow.input.next, struct rio_input,
-			  link);
+	held = list_entry(pair.receiver->only->flow.input.next,
+			  struct rio_input, link);
 	held->frame.remote.rkey ^= 1;
 
 	messages[0].verdict = RIO_FETCH;
-	rio_conn_unthrottle(pair.receiver);
+	rio_chan_unthrottle(pair.receiver);
 	RUN_UNTIL(messages[0].nr_fetched);
 	CHECK(messages[0].fetch_error);
 	RUN_UNTIL(pair.sender_error && pair.receiver_error);
@@ -296,7 +296,7 @@ static void bad_sends_are_refused(const struct addr *addr)
 
 	rpc_hdr_encode(&hdr, RPC_ECHO, sizeof(hdr), 1, 0);
 	msg.body_len = 0;
-	rio_conn_abort(pair.sender, -ECANCELED, "enough");
+	rio_chan_abort(pair.sender, -ECANCELED, "enough");
 	CHECK_EQ(rio_send(pair.sender, &msg), -ENOTCONN);
 	pair_close();
 	CHECK_EQ(pair.sender_error, -ECANCELED);

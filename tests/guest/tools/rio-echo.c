@@ -47,7 +47,7 @@ static struct {
 } opt = { .count = 1, .depth = 1, .inline_len = RIO_MSG_HDR_SIZE };
 
 struct session {
-	struct rio_conn *conn;
+	struct rio_chan *chan;
 	struct rio_timer hold_timer;
 	u64 arrivals;
 	u32 replies;
@@ -102,7 +102,7 @@ static void message_put(struct message *m)
 	if (!opt.listen)
 		nr_finished++;
 	else if (m->session->replies-- == REPLIES_MAX)
-		rio_conn_unthrottle(m->session->conn);
+		rio_chan_unthrottle(m->session->chan);
 	free(m);
 }
 
@@ -119,7 +119,7 @@ static void message_send(struct message *m)
 	m->msg.body_len = message_len(m) - m->msg.head_len;
 	m->msg.done = message_sent;
 	memcpy(m->frame, &m->hdr, sizeof(m->hdr));
-	ret = rio_send(m->session->conn, &m->msg);
+	ret = rio_send(m->session->chan, &m->msg);
 	if (ret == -ENOTCONN)
 		message_put(m);
 	else if (ret)
@@ -138,8 +138,8 @@ static enum rio_verdict message_fetch(struct message *m,
 
 static void hold_ended(struct rio_timer *timer)
 {
-	rio_conn_unthrottle(container_of(timer, struct session, hold_timer)
-				    ->conn);
+	rio_chan_unthrottle(container_of(timer, struct session, hold_timer)
+				    ->chan);
 }
 
 static bool session_holds(struct session *session)
@@ -164,10 +164,10 @@ static void listener_fetched(struct rio_fetch *fetch, int error)
 		message_send(m);
 }
 
-static enum rio_verdict listener_arrived(struct rio_conn *conn,
+static enum rio_verdict listener_arrived(struct rio_chan *chan,
 					 struct rio_arrival *arrival)
 {
-	struct session *session = rio_conn_context(conn);
+	struct session *session = rio_chan_context(chan);
 	const struct rpc_hdr *hdr = arrival->head;
 	struct message *m;
 
@@ -197,17 +197,17 @@ static enum rio_verdict listener_arrived(struct rio_conn *conn,
 	return RIO_TAKEN;
 }
 
-static void *listener_accept(void *context, struct rio_conn *conn)
+static void *listener_accept(void *context, struct rio_chan *chan)
 {
 	struct session *session = zalloc(sizeof(*session));
 
-	session->conn = conn;
+	session->chan = chan;
 	return session;
 }
 
-static void session_closed(struct rio_conn *conn, int error, const char *why)
+static void session_closed(struct rio_chan *chan, int error, const char *why)
 {
-	struct session *session = rio_conn_context(conn);
+	struct session *session = rio_chan_context(chan);
 
 	if (opt.listen)
 		fprintf(stderr, "rio-echo: %s\n", why);
@@ -260,13 +260,13 @@ static void connector_fetched(struct rio_fetch *fetch, int error)
 				fetch->buf.data);
 }
 
-static enum rio_verdict connector_arrived(struct rio_conn *conn,
+static enum rio_verdict connector_arrived(struct rio_chan *chan,
 					  struct rio_arrival *arrival)
 {
 	struct rpc_hdr hdr = *(const struct rpc_hdr *)arrival->head;
 	struct message *m;
 
-	if (session_holds(rio_conn_context(conn)))
+	if (session_holds(rio_chan_context(chan)))
 		return RIO_HOLD;
 	hdr.type ^= cpu_to_le32(RPC_RESPONSE);
 	list_for_each_entry(m, &awaited, link)
@@ -344,23 +344,23 @@ static bool connector_poll(void *arg)
 		return false;
 	while (nr_started < total && nr_started - nr_finished < opt.depth)
 		connector_start(session);
-	if (nr_finished == total && rio_conn_idle(session->conn)) {
+	if (nr_finished == total && rio_chan_idle(session->chan)) {
 		finished = true;
 		rio_loop_stop(loop);
 	}
 	return nr_started != before;
 }
 
-static void connector_established(struct rio_conn *conn)
+static void connector_established(struct rio_chan *chan)
 {
-	struct session *session = rio_conn_context(conn);
+	struct session *session = rio_chan_context(chan);
 
 	session->established = true;
 }
 
 static void run_connector(void)
 {
-	static const struct rio_conn_ops ops = {
+	static const struct rio_chan_ops ops = {
 		.established = connector_established,
 		.arrived = connector_arrived,
 		.closed = session_closed,
@@ -368,7 +368,7 @@ static void run_connector(void)
 	struct session *session = zalloc(sizeof(*session));
 	struct error err;
 
-	if (rio_connect(loop, &opt.addr, &ops, session, &session->conn, &err))
+	if (rio_connect(loop, &opt.addr, &ops, session, &session->chan, &err))
 		die(err.text);
 	rio_loop_set_poller(loop, connector_poll, session);
 	if (rio_loop_run(loop))
@@ -384,8 +384,8 @@ static void run_listener(void)
 {
 	static const struct rio_listener_ops ops = {
 		.accept = listener_accept,
-		.conn.arrived = listener_arrived,
-		.conn.closed = session_closed,
+		.chan.arrived = listener_arrived,
+		.chan.closed = session_closed,
 	};
 	static struct rio_watch watch = { .ready = signalled };
 	struct rio_listener *listener;
