@@ -6,8 +6,9 @@ TEST_PATTERNS = $(foreach pattern,$(T),'$(pattern)')
 
 HELP_MORE += $()  make test-all   those, the long ones, and every variant$(newline)
 HELP_MORE += $()  make bench-scaling  the part of bench with several servers$(newline)
+HELP_MORE += $()  make bench-paths    the part of bench with two links$(newline)
 
-.PHONY: test test-all lint format demo bench bench-scaling
+.PHONY: test test-all lint format demo bench bench-scaling bench-paths
 
 test:
 	@tests/run --on '$(ON)' $(TEST_PATTERNS)
@@ -27,7 +28,10 @@ demo:
 # Its settings reach it in the environment.
 bench:
 	@tests/bench/run --rig
-	@$(if $(TARGETS)$(LOADS)$(PROFILE),:,tests/bench/scaling)
+	@$(if $(TARGETS)$(LOADS)$(PROFILE),:,tests/bench/scaling && tests/bench/paths)
 
 bench-scaling:
 	@tests/bench/scaling
+
+bench-paths:
+	@tests/bench/paths

@@ -21,7 +21,11 @@ struct echo_buffer {
 	void *vmalloced;
 };
 
+#define ECHO_ROUTES_MAX 4
+
 struct echo_run {
+	struct rio_route routes[ECHO_ROUTES_MAX];
+	unsigned int nr_routes;
 	const unsigned int *sizes;
 	unsigned int nr_sizes;
 	unsigned int count;
@@ -36,7 +40,7 @@ int echo_buffer_alloc(struct echo_buffer *buffer, enum echo_layout layout,
 		      u32 offset, u32 len);
 void echo_buffer_free(struct echo_buffer *buffer);
 
-int echo_client_run(const struct sockaddr *addr, const struct echo_run *run);
+int echo_client_run(const struct echo_run *run);
 
 int echo_server_start(const struct sockaddr *addr,
 		      const struct rio_terms *terms);

@@ -59,8 +59,12 @@ static void echo_request_done(struct rio_msg *msg, int err)
 
 static void echo_echo_done(struct rio_msg *msg, int err)
 {
-	echo_step_done(container_of(msg, struct echo_exchange, echo),
-		       ECHO_RECEIVING, err);
+	struct echo_exchange *ex = container_of(msg, struct echo_exchange, echo);
+
+	if (err == -EAGAIN)
+		set_bit(ECHO_AWAITED, &ex->flags);
+	else
+		echo_step_done(ex, ECHO_RECEIVING, err);
 }
 
 static enum rio_verdict echo_incoming(struct rio_chan *chan, void *priv,
@@ -216,10 +220,15 @@ static int echo_exchange_all(struct echo_client *client)
 	return err;
 }
 
-int echo_client_run(const struct sockaddr *addr, const struct echo_run *run)
+int echo_client_run(const struct echo_run *run)
 {
-	struct rio_chan_attr attr = { .ops = &echo_client_ops,
-				      .terms = run->terms };
+	const struct sockaddr *addr = &run->routes[0].remote.sa;
+	struct rio_chan_attr attr = {
+		.ops = &echo_client_ops,
+		.terms = run->terms,
+		.routes = run->routes,
+		.nr_routes = run->nr_routes,
+	};
 	struct rio_stats stats = {};
 	struct echo_client *client;
 	int err;
@@ -250,13 +259,14 @@ int echo_client_run(const struct sockaddr *addr, const struct echo_run *run)
 		err = client->err;
 		pr_err("%pISpc: %s (%d)\n", addr, client->why, err);
 	} else if (!err) {
-		pr_info("%pISpc: %u echoes match; read_reqs_sent=%llu read_reqs_received=%llu read_acks_sent=%llu sends_copied=%llu loans_sent=%llu\n",
+		pr_info("%pISpc: %u echoes match; read_reqs_sent=%llu read_reqs_received=%llu read_acks_sent=%llu sends_copied=%llu loans_sent=%llu paths_lost=%llu\n",
 			addr, run->nr_sizes * run->count,
 			stats.count[RIO_STAT_READ_REQS_SENT],
 			stats.count[RIO_STAT_READ_REQS_RECEIVED],
 			stats.count[RIO_STAT_READ_ACKS_SENT],
 			stats.count[RIO_STAT_SENDS_COPIED],
-			stats.count[RIO_STAT_LOANS_SENT]);
+			stats.count[RIO_STAT_LOANS_SENT],
+			stats.count[RIO_STAT_PATHS_LOST]);
 	}
 	for (u32 i = 0; i < run->depth; i++) {
 		echo_buffer_free(&client->exchanges[i].sent);

@@ -5,6 +5,7 @@
 #include <linux/if.h>
 #include <linux/inet.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <net/net_namespace.h>
 
 #include "samples/echo.h"
@@ -19,7 +20,7 @@ MODULE_PARM_DESC(listen, "Serve echoes on IP:PORT or [IPv6]:PORT");
 
 static char *connect;
 module_param(connect, charp, 0444);
-MODULE_PARM_DESC(connect, "Check echoes from IP:PORT or [IPv6]:PORT");
+MODULE_PARM_DESC(connect, "Check echoes from IP:PORT or [IPv6]:PORT; + joins several");
 
 static char *size[ECHO_SIZES_MAX] = { "4096" };
 static unsigned int nr_sizes = 1;
@@ -91,10 +92,31 @@ static int __init echo_parse_size(const char *text, unsigned int *bytes)
 	return 0;
 }
 
+static int __init echo_parse_routes(struct echo_run *run)
+{
+	char *copy __free(kfree) = kstrdup(connect, GFP_KERNEL);
+	struct sockaddr_storage addr = {};
+	char *rest = copy;
+
+	if (!copy)
+		return -ENOMEM;
+	while (rest) {
+		if (run->nr_routes == ECHO_ROUTES_MAX) {
+			pr_err("connect= takes at most %d addresses\n",
+			       ECHO_ROUTES_MAX);
+			return -EINVAL;
+		}
+		if (echo_parse_addr(strsep(&rest, "+"), &addr))
+			return -EINVAL;
+		memcpy(&run->routes[run->nr_routes++].remote, &addr,
+		       sizeof(union rio_addr));
+	}
+	return 0;
+}
+
 static int __init echo_connect(const struct rio_terms *terms)
 {
 	unsigned int sizes[ECHO_SIZES_MAX];
-	struct sockaddr_storage addr = {};
 	struct echo_run run = {
 		.sizes = sizes,
 		.nr_sizes = nr_sizes,
@@ -119,10 +141,10 @@ static int __init echo_connect(const struct rio_terms *terms)
 		return -EINVAL;
 	}
 
-	err = echo_parse_addr(connect, &addr);
+	err = echo_parse_routes(&run);
 	for (unsigned int i = 0; !err && i < nr_sizes; i++)
 		err = echo_parse_size(size[i], &sizes[i]);
-	return err ?: echo_client_run((struct sockaddr *)&addr, &run);
+	return err ?: echo_client_run(&run);
 }
 
 static int __init echo_init(void)

@@ -108,6 +108,12 @@ static void echo_received(struct rio_msg *msg, int err)
 {
 	struct echo_slot *slot = container_of(msg, struct echo_slot, msg);
 
+	if (err == -EAGAIN) {
+		if (msg->answers)
+			rio_chan_give_back(slot->conn->chan, msg->answers);
+		echo_slot_put(slot);
+		return;
+	}
 	if (!err) {
 		slot->hdr.type = cpu_to_le32(RPC_ECHO | RPC_RESPONSE);
 		msg->head = &slot->hdr;

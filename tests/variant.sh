@@ -8,6 +8,8 @@
 LOAD_NO_MODULE='^(client|csd|peer-self|transport)\.|\.user_|_slow$'
 TEST_THE_MODULES='^(api|async|echo|incident|kio|liveness|memory|peer-self|strict'
 TEST_THE_MODULES+='|teardown|verbs)\.|\.kernel_|^fio\..*_(direct|buffered)$'
+ARE_ABOUT_RDMA='^(api|auth|client|csd|device|echo|fabric|incident|librio|links|memory'
+ARE_ABOUT_RDMA+='|multipath|peer.*|shm|strict|teardown|transport|verbs|wire)\.'
 
 # use_variant WORDS: sets ON, the rig's options for it, SLOWDOWN, and LEFT_OUT,
 # which matches the tests that it runs only when asked to.
@@ -28,6 +30,10 @@ use_variant() {
 			LEFT_OUT+="|$LOAD_NO_MODULE"
 			;;
 		siw) RIG_OPTIONS+=(--device siw) ;;
+		local)
+			RIG_OPTIONS+=(--env LOCAL=auto)
+			LEFT_OUT+="|$ARE_ABOUT_RDMA"
+			;;
 		strict) RIG_OPTIONS+=(--append rio.strict=1) ;;
 		force_mr) RIG_OPTIONS+=(--append ib_core.force_mr=1) ;;
 		asan | tsan)
@@ -36,7 +42,7 @@ use_variant() {
 			;;
 		*)
 			echo "There is no variant \"$word\"; combine stock, debug," \
-				"siw, strict, force_mr, and asan or tsan" >&2
+				"siw, strict, force_mr, local, and asan or tsan" >&2
 			exit 2
 			;;
 		esac

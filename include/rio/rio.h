@@ -49,7 +49,9 @@ struct rio_buf {
  *	&rio_incoming.msg.
  * @answers: to send: a loan that was kept, which this reply returns; or NULL
  * @done: called exactly once, when neither the device nor the peer can touch
- *	the message any more, with 0 or a negative errno. It must not sleep.
+ *	the message any more, with 0 or a negative errno. It must not sleep. For
+ *	one that arrives, %-EAGAIN says that its path is lost, and that it will be
+ *	offered again.
  *
  * The message and all that it points to are the transport's until then.
  */

@@ -7,7 +7,8 @@ include "text";
 
 def row_height: 18;
 def bar_width: 420;
-def colours: { riofs: "#2166ac", variant: "#92c5de", peer: "#e08214", link: "#999999" };
+def colours: { riofs: "#2166ac", variant: "#92c5de", peer: "#e08214", link: "#999999",
+		disk: "#999999" };
 
 def text($x; $y; $attributes): "<text x=\"\($x)\" y=\"\($y)\"\($attributes)>\(@html)</text>";
 

@@ -10,6 +10,8 @@ BLOCKS_VERIFIED=128
 
 # Each target's store, which several may share; the stores that hold the data.
 declare -A STORES=() FILLED=()
+# By target: options that override those of its reads.
+declare -A OWN_OPTIONS=()
 
 # use_file TARGET PATH [STORE]: it has its size, or fio would replace the link.
 use_file() {
@@ -19,10 +21,13 @@ use_file() {
 
 # run_fio TARGET OPTION...: leaves a terse report in fio.out.
 run_fio() {
+	local own=()
+
+	[[ " $* " == *" --rw=write "* ]] || read -ra own <<<"${OWN_OPTIONS[$1]-}"
 	fio --output-format=terse --terse-version=3 --output=fio.out --name=bench \
 		--filename="file.$1" --size="$FILE_BYTES" --allow_file_create=0 \
 		--fadvise_hint=0 --verify_state_save=0 --group_reporting \
-		--lat_percentiles=1 --percentile_list=99 "${@:2}" ||
+		--lat_percentiles=1 --percentile_list=99 "${@:2}" "${own[@]}" ||
 		fail "fio on $1, with ${*:2}"
 }
 

@@ -20,6 +20,7 @@ declare -A RIOFS_OPTIONS=(
 	[fast]="fastpath=require,checksum=off"
 	[fast-crc]="fastpath=require,checksum=on"
 	[slow]="fastpath=off,checksum=off"
+	[local]="fastpath=require,checksum=off,local=auto"
 )
 
 print_meters() {
@@ -111,6 +112,18 @@ set_up_nvme() {
 	use_file nvme /dev/nvme0n1
 }
 
+set_up_ext4() {
+	truncate -s "$FILE_BYTES" "$SCRATCH/ext4"
+	use_file ext4 "$SCRATCH/ext4"
+}
+
+# As the servers read theirs.
+set_up_ext4_cached() {
+	truncate -s "$FILE_BYTES" "$SCRATCH/ext4-cached"
+	use_file ext4-cached "$SCRATCH/ext4-cached"
+	OWN_OPTIONS[ext4-cached]="--direct=0 --invalidate=0"
+}
+
 # Each mount moved its data by the path that its name says, and by no other.
 check_riofs_paths() {
 	local target unused key
@@ -130,7 +143,7 @@ run_client() {
 	for target in "${targets[@]}"; do
 		case ${KINDS[$target]} in
 		riofs) set_up_riofs "$target" ;;
-		peer) "set_up_${target//-/_}" ;;
+		peer | disk) "set_up_${target//-/_}" ;;
 		esac
 	done
 	benchmark

@@ -67,6 +67,21 @@ def comparison($subject; $load):
 		aim: (goals[$load][1] | judge)
 	};
 
+# The link through shared memory, against RDMA and the local disk.
+def shared_memory:
+	.medians as $medians
+	| .settings.loads[] as $load
+	| def rate($target): $medians[$target][$load].ios_per_second;
+	select(rate("local"))
+	| { "4k:1": 3, "1m:8": 3 }[$load] as $goal
+	| (rate("local") | over(rate("fast"))) as $ratio
+	| { load: $load, ext4: (rate("local") | over(rate("ext4"))),
+	    ext4_cached: (rate("local") | over(rate("ext4-cached"))),
+	    fast: $ratio,
+	    at_least: (if $goal and $ratio then
+		{ goal: $goal, against: "fast", ratio: $ratio, met: ($ratio >= $goal) }
+	    else null end) };
+
 # An entry's cost in the fullest directory, against that in the emptiest.
 def growth:
 	.medians as $medians
@@ -101,4 +116,5 @@ def growth:
 | [.targets[] | select(.kind == "riofs").name] as $ours
 | (if $ours | index(["fast"]) then "fast" else $ours[0] end) as $subject
 | .growth = [growth]
+| .shared_memory = [shared_memory]
 | .comparisons = [.settings.loads[] as $load | comparison($subject; $load)]

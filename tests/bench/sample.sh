@@ -36,6 +36,9 @@ read_counters() {
 	done
 }
 
+# In a second, at most: the other targets keep their connections alive.
+IDLE_PACKETS=100
+
 METERS=(PACKETS SERVER_TICKS WORK_REQUESTS MOVED)
 declare -A MARKS=()
 
@@ -105,8 +108,14 @@ conclude() {
 	fi
 	IOS=$((BYTES / BLOCK))
 	assert_ge "$BYTES" "$BLOCK" "the number of bytes of $2 on $1"
-	[[ $PACKETS == - ]] || assert_ge $((PACKETS * RDMA_MTU)) "$BYTES" \
-		"the most that can have crossed the wire for $2 on $1"
+	if [[ $PACKETS == - ]]; then
+		:
+	elif [[ $1 == local* || ${KINDS[$1]} == disk ]]; then
+		assert_le "$PACKETS" $((IDLE_PACKETS * RUNTIME)) "the packets of $2 on $1"
+	else
+		assert_ge $((PACKETS * RDMA_MTU)) "$BYTES" \
+			"the most that can have crossed the wire for $2 on $1"
+	fi
 	[[ $MOVED == - ]] || assert_ge "$MOVED" "$BYTES" \
 		"what riofs exchanged with its servers for $2 on $1"
 	case $ACCESS in

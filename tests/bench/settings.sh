@@ -18,6 +18,9 @@ DEFAULT_ROWS=(
 	nfs-sync
 	nvme
 	link
+	"local $READS write:4k:32 write:1m:8"
+	"ext4 $READS write:4k:32 write:1m:8"
+	"ext4-cached $READS"
 	"fast+wire=v1 $READS"
 	"fast+wire_batch=off 4k:32 write:4k:32"
 	"fast+wire_medium=off 16k:8"
@@ -29,7 +32,7 @@ DEFAULT_ROWS=(
 
 targets=() loads=()
 
-# By target: riofs, peer or link; its only loads; its directory, if it has one.
+# By target: riofs, peer, link or disk; its only loads; its directory, if it has one.
 declare -A KINDS=() ONLY_LOADS=() DIRS=()
 
 refuse() {
@@ -100,6 +103,9 @@ runs_load() {
 	link) [[ $ACCESS == read && $JOBS == 1 ]] ;;
 	nvme) [[ $ACCESS != names ]] ;;
 	nfs-sync) [[ $ACCESS == names ]] ;;
+	local*) ((GUESTS == 1)) ;;
+	ext4) [[ $ACCESS == read || $ACCESS == write ]] ;;
+	ext4-cached) [[ $ACCESS == read ]] ;;
 	esac
 }
 
@@ -162,15 +168,17 @@ make_output_directory() {
 add_rig_target() {
 	local options='(\+[a-z_]+=[A-Za-z0-9._-]+)*'
 
-	if [[ $1 =~ ^(fast|fast-crc|slow)$options$ ]]; then
+	if [[ $1 =~ ^(fast|fast-crc|slow|local)$options$ ]]; then
 		add_target "$1" riofs
 	elif [[ $1 =~ ^(nfs|nfs-sync|nvme)$ ]]; then
 		add_target "$1" peer
+	elif [[ $1 =~ ^ext4(-cached)?$ ]]; then
+		add_target "$1" disk
 	elif [[ $1 == link ]]; then
 		add_target link link
 	else
-		refuse "\"$1\" is no target; they are nfs, nfs-sync, nvme, link, and" \
-			"fast, fast-crc or slow with any +OPTION=VALUE"
+		refuse "\"$1\" is no target; they are nfs, nfs-sync, nvme, link, ext4," \
+			"ext4-cached, and fast, fast-crc, slow or local with any +OPTION=VALUE"
 	fi
 }
 
@@ -198,6 +206,7 @@ read_rig_settings() {
 		[[ -n $LOADS || $row != *' '* ]] || ONLY_LOADS[${row%% *}]=${row#* }
 	done
 	has_work || refuse "none of the targets runs these loads: link runs only" \
-		"direct reads with one job, nfs-sync only names, and nvme no names"
+		"direct reads with one job, nfs-sync only names, nvme no names," \
+		"ext4 only direct I/O, ext4-cached only reads, and local one guest"
 	make_output_directory
 }

@@ -45,6 +45,13 @@ def growth:
 	  (.growth[] | ["  " + .target, .load, "\(.from)", "\(.to)", (.ratio | times)])]
 	 | aligned);
 
+def shared_memory:
+	select(.shared_memory != [])
+	| "", "Shared memory: local, against",
+	([["", "ext4", "ext4-cached", "fast", "At least", ""],
+	  (.shared_memory[] | ["  " + .load, (.ext4, .ext4_cached, .fast | times),
+			       (.at_least | verdict)])] | aligned);
+
 def tables($loads; $unit; $units):
 	.settings.loads = $loads
 	| table("\($units) per second"; .ios_per_second | fixed(0)),
@@ -62,4 +69,5 @@ conditions,
 tables(.settings.loads - .settings.name_loads; "I/O"; "I/Os"),
 tables(.settings.name_loads; "entry"; "Entries"),
 growth,
+shared_memory,
 goals

@@ -30,3 +30,24 @@ test_read_between_probes() {
 	run_api_case read_between_probes
 	assert_fired hold_read
 }
+
+test_ordered_messages_wait_and_others_pass() {
+	load_module rio
+	fault_arm hold_read ms=$((1000 * SLOWDOWN))
+	run_api_case order
+	assert_fired hold_read
+}
+
+# It waits for both paths before each round, so no failure can end the last.
+test_messages_move_off_a_failed_path() {
+	local skip
+
+	load_module rio
+	for skip in 20 33 46; do
+		fault_arm fail_post skip=$skip
+		load_module rio_api_test addr="$RIG_ADDR" name=moves cycles=30 ||
+			fail "$(dmesg)"
+		rmmod rio_api_test
+		assert_fired fail_post
+	done
+}

@@ -11,6 +11,8 @@ SERVER_ADDR=${RIG_ADDRS-} SERVER_ADDR=${SERVER_ADDR%% *}
 CLIENT_ADDR=${RIG_ADDRS-} CLIENT_ADDR=${CLIENT_ADDR##* }
 FIRST_PORT=7470
 SERVERS=(0 1)
+# Where they listen.
+SERVER_HOSTS=("$SERVER_ADDR")
 
 # Each is a directory in $SCRATCH, with a .log and a .pid beside it.
 MOUNTS=(fast slow)
@@ -44,12 +46,19 @@ define_client_tests() {
 
 # A cluster across the link
 
+# addresses_of INDEX
+addresses_of() {
+	local IFS=+
+
+	echo "${SERVER_HOSTS[*]/%/:$((FIRST_PORT + $1))}"
+}
+
 write_fabric_config() {
 	local index
 
 	echo "meta = meta"
 	for index in "${SERVERS[@]}"; do
-		echo "server = $SERVER_ADDR:$((FIRST_PORT + index))"
+		echo "server = $(addresses_of "$index")"
 	done
 } >config
 
@@ -58,7 +67,7 @@ server_start() {
 	local port=$((FIRST_PORT + $1))
 
 	riofs csd config --dir "$CLUSTER/csd$1" --strict-acks \
-		--listen "$SERVER_ADDR:$port" &>>"$CLUSTER/csd$1.log" &
+		--listen "$(addresses_of "$1")" &>>"$CLUSTER/csd$1.log" &
 	echo $! >"$CLUSTER/csd$1.pid"
 	wait_for 30 is_listening $port
 }

@@ -173,6 +173,8 @@ unload_modules() {
 # With more, what a test counts would depend on the CPUs that it ran on.
 CONNECTIONS=1
 
+# Whether its mounts use shared memory. The variant "local" sets it too.
+: "${LOCAL:=off}"
 # More options for "riofs local up", such as --replicas 3 or --etcd.
 CLUSTER_FLAGS=()
 
@@ -180,7 +182,7 @@ CLUSTER_FLAGS=()
 start_cluster() {
 	riofs local up "$CLUSTER" --addr "${CLUSTER_ADDR:-$RIG_ADDR}" \
 		--servers "${1:-1}" --strict-acks "${CLUSTER_FLAGS[@]}" \
-		-o "local=off,connections=$CONNECTIONS${2:+,$2}"
+		-o "local=$LOCAL,connections=$CONNECTIONS${2:+,$2}"
 }
 
 # cluster_up [SERVERS [MOUNT_OPTIONS]]: on the fast path, unless the options say
@@ -207,7 +209,7 @@ cluster_is_healthy() {
 mount_again() {
 	mkdir -p "$1"
 	riofs mount "$CLUSTER/cluster" "$1" \
-		-o "local=off,connections=$CONNECTIONS${2:+,$2}"
+		-o "local=$LOCAL,connections=$CONNECTIONS${2:+,$2}"
 }
 
 daemon_pid() {
@@ -351,8 +353,12 @@ wire_mark() {
 }
 
 # assert_crossed BYTES: since wire_mark, the device has received enough to carry
-# them.
+# them.  Beside shared memory, it has received nothing.
 assert_crossed() {
+	if [[ $LOCAL == auto ]]; then
+		assert_eq "$(wire_bytes)" "$WIRE_MARK" "what $RIG_DEVICE has received"
+		return
+	fi
 	assert_ge $(($(wire_bytes) - WIRE_MARK)) "$1" \
 		"the most that $RIG_DEVICE can have received"
 }

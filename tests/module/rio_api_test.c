@@ -52,7 +52,7 @@ MODULE_PARM_DESC(name, "The case to run");
 
 static unsigned int cycles = 100;
 module_param(cycles, uint, 0);
-MODULE_PARM_DESC(cycles, "Connects that the case \"cycles\" aborts");
+MODULE_PARM_DESC(cycles, "Rounds of the cases \"cycles\" and \"moves\"");
 
 static unsigned int seed;
 module_param(seed, uint, 0);
@@ -122,7 +122,7 @@ static int on_accept(struct rio_chan *chan, void *priv,
 {
 	if (refusing)
 		return -ENOMEM;
-	attr->ops = &ops;
+	attr->ops = priv;
 	attr->priv = &server;
 	WRITE_ONCE(server.chan, chan);
 	return 0;
@@ -295,6 +295,9 @@ static void test_bad_messages(void)
 {
 	struct rio_msg *msg = prepare(0, 100);
 
+	eventually(rio_chan_max_pages(client.chan));
+	msg->ordered = true;
+	expect(rio_chan_send(client.chan, msg) == -EOPNOTSUPP);
 	msg->body.iter.bi_size = 99;
 	expect(rio_chan_send(client.chan, msg) == -EINVAL);
 	msg->body.iter.bi_size = RIO_MSG_MAX;
@@ -310,6 +313,83 @@ static void test_refusal(void)
 {
 	eventually(READ_ONCE(client.err) == -ECONNREFUSED);
 	expect(rio_listener_refusals(listener) == 1);
+}
+
+/* The cases on two paths. A message's xid is its place in @msgs. */
+
+static struct rio_msg arrivals[NR_MSGS];
+static u32 offers[NR_MSGS];
+
+static void on_arrived(struct rio_msg *msg, int err)
+{
+	expect(!err);
+}
+
+static enum rio_verdict on_numbered(struct rio_chan *chan, void *priv,
+				    struct rio_incoming *in)
+{
+	const struct rpc_hdr *hdr = in->head;
+	u32 index = le64_to_cpu(hdr->xid) % NR_MSGS;
+
+	offers[atomic_read(&nr_seen) % NR_MSGS] = index;
+	atomic_inc_return(&nr_seen);
+	if (!receiving)
+		return RIO_DISCARD;
+	arrivals[index] = (struct rio_msg){
+		.head_len = sizeof(*hdr),
+		.body = { .vec = vec, .iter.bi_size = in->len - sizeof(*hdr) },
+		.done = on_arrived,
+	};
+	in->msg = &arrivals[index];
+	return RIO_RECEIVE;
+}
+
+static const struct rio_chan_ops numbered_ops = {
+	.incoming = on_numbered,
+	.closed = on_closed,
+};
+
+static void send_numbered(u32 index, u32 body_len, bool ordered)
+{
+	prepare(index, body_len)->ordered = ordered;
+	expect(rio_chan_send(client.chan, &msgs[index].msg) == -EINPROGRESS);
+}
+
+/* The caller has arranged that the first message's READ is held for a while. */
+static void test_order(void)
+{
+	if (!eventually(vitals(&client).nr_paths == 2))
+		return;
+	receiving = true;
+	send_numbered(0, LARGE, true);
+	eventually(atomic_read(&nr_seen) == 1);
+	for (u32 i = 1; i < NR_MSGS - 1; i++)
+		send_numbered(i, 0, true);
+	eventually(counter(&server, RIO_STAT_EARLY_ARRIVALS) == NR_MSGS - 2);
+	send_numbered(NR_MSGS - 1, 0, false);
+	expect(!rio_chan_flush(client.chan, 20 * HZ));
+
+	expect(atomic_read(&nr_seen) == NR_MSGS);
+	expect(offers[1] == NR_MSGS - 1);
+	for (u32 i = 2; i < NR_MSGS; i++)
+		expect(offers[i] == i - 1);
+}
+
+/* The caller has arranged that a post fails now and then, which ends its path. */
+static void test_moves(void)
+{
+	for (u32 round = 1; round <= cycles && !failed; round++) {
+		if (!eventually(vitals(&client).nr_paths == 2))
+			return;
+		for (u32 i = 0; i < NR_MSGS; i++)
+			send_numbered(i, i % 4 ? 0 : LARGE, true);
+		for (u32 i = 0; i < NR_MSGS; i++) {
+			eventually(atomic_read(&msgs[i].completions) == round);
+			expect(!msgs[i].err && offers[i] == i);
+		}
+		expect(atomic_read(&nr_seen) == round * NR_MSGS);
+	}
+	expect(counter(&client, RIO_STAT_PATHS_LOST));
 }
 
 /* The case "cycles": connects that are ended at any moment, in every way. */
@@ -491,14 +571,29 @@ static void run_cycles(void)
 
 static void run_connected(void (*test)(void))
 {
-	const struct rio_listener_attr listen = { .accept = on_accept };
-	const struct rio_chan_attr attr = {
-		.ops = &ops,
+	bool numbered = test == test_order || test == test_moves;
+	const struct rio_listener_attr listen = {
+		.accept = on_accept,
+		.priv = (void *)(numbered ? &numbered_ops : &ops),
+	};
+	struct rio_route routes[2] = {};
+	struct rio_chan_attr attr = {
+		.ops = listen.priv,
 		.priv = &client,
 		.ack_timeout_ms = ACK_TIMEOUT_MS,
 		.terms = RIO_TERMS_V1(RIO_DEPTH_DEFAULT),
 	};
 
+	if (numbered) {
+		memcpy(&routes[0].remote, &where, sizeof(routes[0].remote));
+		routes[1] = routes[0];
+		attr.routes = routes;
+		attr.nr_routes = ARRAY_SIZE(routes);
+		attr.ordering = true;
+		attr.terms = RIO_TERMS_DEFAULT;
+		attr.terms.medium_max = 0;
+		attr.ack_timeout_ms = 0;
+	}
 	refusing = test == test_refusal;
 	listener = rio_listener_create(&init_net, (struct sockaddr *)&where,
 				       &listen);
@@ -529,6 +624,8 @@ static const struct test_case {
 	{ "abort", test_abort },
 	{ "bad_messages", test_bad_messages },
 	{ "refusal", test_refusal },
+	{ "order", test_order },
+	{ "moves", test_moves },
 	{ "cycles", run_cycles, true },
 };
 

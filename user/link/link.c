@@ -143,7 +143,10 @@ static void call_fetched(struct rio_fetch *fetch, int error)
 		memcpy(call->data, fetch->buf.data, fetch->buf.len);
 	rio_buf_put(link->loop, &fetch->buf);
 	call->fetching = false;
-	call_conclude(call, error);
+	if (error == -EAGAIN)
+		call_settle(call);
+	else
+		call_conclude(call, error);
 	reap(link);
 }
 

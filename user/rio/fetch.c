@@ -256,8 +256,10 @@ void rio_fetch_fail_copies(struct rio_chan *chan, struct rio_conn *conn,
 
 void rio_fetch_fail_all(struct rio_conn *conn)
 {
-	rio_fetch_fail_copies(conn->chan, conn, conn->error);
+	int error = rio_chan_closing(conn->chan) ? conn->error : -EAGAIN;
+
+	rio_fetch_fail_copies(conn->chan, conn, error);
 	for (u32 i = 0; conn->reads && i < rio_nr_reads(conn); i++)
 		if (conn->reads[i].fetch)
-			rio_read_finish(&conn->reads[i], conn->error);
+			rio_read_finish(&conn->reads[i], error);
 }

@@ -203,6 +203,7 @@ struct rio_arrival {
  * Asks for a message's bytes from offset @skip on, which is within its head.
  * @done runs once. On success they are in @buf, which the client must put; on
  * failure @buf holds nothing. A wait for the buffer delays no other message.
+ * -EAGAIN says that its path is lost, and that it will be offered again.
  */
 struct rio_fetch {
 	u32 skip;

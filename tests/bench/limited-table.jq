@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Prints scaling.json as a table.
+# Prints the JSON of limited.jq as a table.
 
 include "text";
 
 def verdict:
 	if . == null then "", "", "", "" else
-		"\(.factor) x \(.against)", (.ratio | times), (.at_least | times),
+		(if .factor > 1 then "\(.factor) x " else "" end) + .against,
+	 (.ratio | times), (.at_least | times),
 		if .met then "met" else "missed" end
 	end;
 
-"Soft-RoCE between four guests\(if .emulated then ", under emulation" else "" end);"
-+ " each server's link carries \(.settings.link_kib) KiB/s.",
+"Soft-RoCE between \(.settings.guests) guests\(if .emulated then ", under emulation" else "" end);"
++ " a server's link carries at most \(.settings.link_kib) KiB/s.",
 "Rounds: \(.settings.rounds), of \(.settings.runtime) s.",
 "",
 ([["", "MiB/s", "Spread", "Against", "Ratio", "At least", ""],
