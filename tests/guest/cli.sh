@@ -99,15 +99,16 @@ test_no_rdma_device() {
 	local message='no RDMA device.*rdma link add'
 
 	write_config
+	echo "local = off" >>config
 	riofs format config
 	assert_exits 1 '127.0.0.1.*no RDMA device' \
-		riofs local up dir --addr 127.0.0.1
+		riofs csd config --dir d --listen 127.0.0.1
 
 	device_remove
 	defer device_add
 	assert_exits 1 "$message" riofs csd config --dir d --listen "$RIG_ADDR"
 	assert_exits 1 "$message" riofs mount config mnt
-	assert_exits 1 "$message" riofs local up dir --addr "$RIG_ADDR"
+	assert_exits 1 "$message" riofs local up dir --addr "$RIG_ADDR" -o local=off
 }
 
 test_low_memlock_limit() {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* docs/wire*.md and proto/rio/wire.h agree. This runs in the checkout. */
+/* The docs and proto/rio/wire*.h agree. This runs in the checkout. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/rio/wire.h"
+#include "proto/rio/wire_local.h"
 #include "tests/unit/property.h"
 #include "user/util/file.h"
 
@@ -22,6 +22,16 @@ static int read_v1(void **page)
 static int read_v2(void **page)
 {
 	return read_page("docs/wire-v2.md", page);
+}
+
+static int read_paths(void **page)
+{
+	return read_page("docs/paths.md", page);
+}
+
+static int read_local(void **page)
+{
+	return read_page("docs/local.md", page);
 }
 
 static int free_page(void **page)
@@ -166,7 +176,8 @@ static void the_numbers_of_version_2_match(void **page)
 	FEATURE(features, LEND);
 	FEATURE(features, INVALIDATE);
 	FEATURE(features, GRANTS);
-	assert_int_equal(RIO_FEATURES_ALL + 1, 2 * RIO_FEATURE_GRANTS);
+	FEATURE(features, PATHS);
+	assert_int_equal(RIO_FEATURES_ALL + 1, RIO_FEATURE_PATHS);
 
 	TYPE(types, BATCH);
 	TYPE(types, MEDIUM);
@@ -176,7 +187,62 @@ static void the_numbers_of_version_2_match(void **page)
 	TYPE(types, RETURN);
 	TYPE(types, BUSY);
 	TYPE(types, GRANT);
-	assert_int_equal(RIO_NR_FRAME_TYPES, RIO_GRANT + 1);
+	assert_int_equal(RIO_PROBE, RIO_GRANT + 1);
+}
+
+static void the_tables_of_paths_match(void **page)
+{
+	const char *types = table_of(*page, "| Type |") - 1;
+	const char *row;
+
+	TYPE(types, PROBE);
+	TYPE(types, ECHO);
+	assert_int_equal(RIO_NR_FRAME_TYPES, RIO_ECHO + 1);
+
+	row = TABLE(*page, join);
+	row = ROW(row, join, channel_low);
+	row = ROW(row, join, channel_high);
+	row = ROW(row, join, path);
+	assert_int_equal(*ROW(row, join, generation), '\n');
+
+	row = TABLE(*page, vouch);
+	row = ROW(row, vouch, given);
+	row = ROW(row, vouch, path);
+	row = ROW(row, vouch, generation);
+	row = ROW(row, vouch, padding);
+	assert_int_equal(*ROW(row, vouch, ends), '\n');
+
+	row = TABLE(*page, report);
+	row = ROW(row, report, floor);
+	row = ROW(row, report, ack);
+	row = ROW(row, report, taken);
+	assert_int_equal(*ROW(row, report, gone), '\n');
+
+	row = TABLE(*page, envelope);
+	row = ROW(row, envelope, len);
+	row = ROW(row, envelope, id);
+	row = ROW(row, envelope, after);
+	row = ROW(row, envelope, flags);
+	row = ROW(row, envelope, padding);
+	assert_int_equal(*ROW(row, envelope, report), '\n');
+
+	row = TABLE(*page, probe);
+	row = ROW(row, probe, hdr);
+	row = ROW(row, probe, report);
+	assert_int_equal(*ROW(row, probe, vouch), '\n');
+}
+
+static void the_local_handshake_matches(void **page)
+{
+	const char *row;
+
+	row = TABLE(*page, local);
+	row = ROW(row, local, magic);
+	row = ROW(row, local, version);
+	row = ROW(row, local, step);
+	row = ROW(row, local, len);
+	row = ROW(row, local, ticket);
+	assert_int_equal(*ROW(row, local, data), '\n');
 }
 
 #define page_test(test, read) \
@@ -189,6 +255,8 @@ int main(void)
 		page_test(the_frame_tables_match, read_v1),
 		page_test(the_tables_of_version_2_match, read_v2),
 		page_test(the_numbers_of_version_2_match, read_v2),
+		page_test(the_tables_of_paths_match, read_paths),
+		page_test(the_local_handshake_matches, read_local),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

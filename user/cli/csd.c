@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/client/ways.h"
 #include "user/csd/csd.h"
 
 #include <limits.h>
@@ -10,6 +9,7 @@
 #include "user/auth/secret.h"
 #include "user/cli/commands.h"
 #include "user/cli/ready.h"
+#include "user/client/ways.h"
 #include "user/config/config.h"
 #include "user/config/value.h"
 #include "user/util/log.h"

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/client/ways.h"
 #include "user/meta/format.h"
 
 #include <stdio.h>
 
 #include "user/auth/secret.h"
 #include "user/cli/commands.h"
+#include "user/client/ways.h"
 #include "user/config/config.h"
 
 /* A secret that is there already is kept: other hosts may have their copies. */

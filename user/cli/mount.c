@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/client/ways.h"
 #include "user/mount/mount.h"
 
 #include "user/auth/secret.h"
 #include "user/cli/commands.h"
+#include "user/client/ways.h"
 #include "user/config/config.h"
 #include "user/util/log.h"
 
