@@ -178,7 +178,8 @@ static void rio_conn_reclaim(struct rio_conn *conn, struct list_head *done)
 		rio_send_settle(conn, rio_job_msg(job), RIO_FATE_LOST, done);
 	for (u32 i = 0; i < conn->nr_slots; i++)
 		if (conn->slots[i].msg)
-			rio_msg_end(conn->slots[i].msg, READ_ONCE(conn->chan->fault.err) ?: -EAGAIN,
+			rio_msg_end(conn->slots[i].msg,
+				    READ_ONCE(conn->chan->fault.err) ?: -EAGAIN,
 				    done);
 }
 

@@ -170,6 +170,12 @@ void rio_lend_end(struct rio_conn *conn, const struct rio_input *input,
 {
 	struct rio_msg *msg = rio_job_msg(input->acked);
 
+	/* Here we can tell. The sink is the last window. */
+	if (conn->local && input->frame.rest &&
+	    input->frame.rest >
+		    rio_local_window_filled(msg->windows[msg->nr_windows - 1]))
+		rio_conn_abort(conn, -EPROTO,
+			       "it claims to have written more than it has");
 	rio_lend_close(conn, msg);
 	if (msg->job.busy) {
 		rio_lend_back_off(conn);

@@ -150,14 +150,16 @@ void rio_chan_vitals(struct rio_chan *chan, struct rio_vitals *vitals)
 	u32 nr_probing = 0;
 
 	spin_lock_bh(&chan->lock);
-	*vitals = (struct rio_vitals){ .heard_at = chan->heard_at };
+	*vitals = (struct rio_vitals){
+		.heard_at = chan->heard_at,
+		.local = chan->trying_local,
+	};
 	rio_for_each_conn(conn, chan) {
 		const struct rio_marks *marks = rio_conn_marks(conn);
 
 		if (!rio_conn_carries(conn))
 			continue;
 		vitals->nr_paths++;
-		vitals->local = conn->local;
 		nr_probing += marks->done != marks->wanted;
 	}
 	vitals->probing = nr_probing && nr_probing == vitals->nr_paths;

@@ -59,7 +59,8 @@ static void echo_request_done(struct rio_msg *msg, int err)
 
 static void echo_echo_done(struct rio_msg *msg, int err)
 {
-	struct echo_exchange *ex = container_of(msg, struct echo_exchange, echo);
+	struct echo_exchange *ex = container_of(msg, struct echo_exchange,
+						echo);
 
 	if (err == -EAGAIN)
 		set_bit(ECHO_AWAITED, &ex->flags);

@@ -20,7 +20,8 @@ MODULE_PARM_DESC(listen, "Serve echoes on IP:PORT or [IPv6]:PORT");
 
 static char *connect;
 module_param(connect, charp, 0444);
-MODULE_PARM_DESC(connect, "Check echoes from IP:PORT or [IPv6]:PORT; + joins several");
+MODULE_PARM_DESC(connect,
+		 "Check echoes from IP:PORT or [IPv6]:PORT; + joins several");
 
 static char *size[ECHO_SIZES_MAX] = { "4096" };
 static unsigned int nr_sizes = 1;

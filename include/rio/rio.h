@@ -201,7 +201,7 @@ struct rio_chan_attr {
  * @heard_at: get_jiffies_64() at the last frame of any type, or 0. Only the
  *	peer's software sends frames.
  * @nr_paths: how many are in use
- * @local: it is connected through shared memory
+ * @local: it goes through shared memory, or did so until it ended
  * @probing: the device has not finished the last rio_chan_probe()
  */
 struct rio_vitals {

@@ -151,10 +151,12 @@ static void kio_peer_back_off(struct kio_peer *peer, const char *why)
 static void kio_peer_disconnect(struct kio_peer *peer)
 {
 	struct rio_chan *chan = peer->chan;
+	struct rio_vitals vitals;
 
 	/* Its socket on this host may be another's, or broken. */
-	peer->shuns_local = peer->local && (!kio_peer_was_ready(peer) ||
-					    peer->closed_err == -EPROTO);
+	rio_chan_vitals(chan, &vitals);
+	peer->shuns_local = vitals.local && (!kio_peer_was_ready(peer) ||
+					     peer->closed_err == -EPROTO);
 	WRITE_ONCE(peer->local, false);
 	if (peer->state == KIO_PEER_UNUSED) {
 		peer->greeted = false;

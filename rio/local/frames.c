@@ -81,14 +81,22 @@ static bool rio_local_take_all(struct rio_local *local)
 	return !rio_conn_aborted(conn);
 }
 
-/* We ask for the bell first, so that it comes again for whatever we miss. */
+/*
+ * We ask for the bell first, so that it comes again for whatever we miss.
+ *
+ * This may be the listener's task. With bottom halves off it is not preempted
+ * while teardown waits, and a callback's last fput() is not left to it.
+ */
 void rio_local_receive(struct rio_local *local)
 {
-	down_read(&local->users);
+	local_bh_disable();
 	rio_ring_ask_for_bell(&local->rings, true);
-	if (local->conn)
-		rio_local_take_all(local);
-	up_read(&local->users);
+	if (down_read_trylock(&local->users)) {
+		if (local->conn)
+			rio_local_take_all(local);
+		up_read(&local->users);
+	}
+	local_bh_enable();
 }
 
 static bool rio_local_poll(struct rio_local *local, bool (*is_over)(void *arg),

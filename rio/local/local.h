@@ -27,6 +27,7 @@ struct rio_local_window {
 	/* Bottom halves off. The pages are touched only under it. */
 	spinlock_t lock;
 	u32 key; /* 0 unless it is open */
+	u32 filled; /* bytes written from its start, without a gap */
 	bool writable;
 	struct rio_buf buf;
 };
@@ -89,6 +90,7 @@ struct rio_local_window *rio_local_window_map(struct rio_local *local,
 					      bool writable);
 struct rcore_range rio_local_window_open(struct rio_local *local,
 					 struct rio_local_window *window);
+u32 rio_local_window_filled(struct rio_local_window *window);
 /* Open or not. Its pages are out of reach on return. */
 void rio_local_window_put(struct rio_local *local,
 			  struct rio_local_window *window);

@@ -50,6 +50,7 @@ static void rio_window_set_key(struct rio_local_window *window, u32 key)
 {
 	spin_lock_bh(&window->lock);
 	window->key = key;
+	window->filled = 0;
 	spin_unlock_bh(&window->lock);
 }
 
@@ -88,6 +89,12 @@ struct rcore_range rio_local_window_open(struct rio_local *local,
 	};
 }
 
+u32 rio_local_window_filled(struct rio_local_window *window)
+{
+	guard(spinlock_bh)(&window->lock);
+	return window->filled;
+}
+
 void rio_local_window_put(struct rio_local *local,
 			  struct rio_local_window *window)
 {
@@ -114,29 +121,38 @@ static bool rio_copy_piece(struct rio_copy *copy, struct rio_buf *buf)
 	if (err)
 		return false;
 	bvec_iter_advance_single(buf->vec, &buf->iter, len);
+	copy->offset += len;
 	copy->data += len;
 	copy->len -= len;
 	return true;
 }
 
-/* @buf has no pieces at first. -EAGAIN asks for the next page to be faulted in. */
+/*
+ * Nothing of the window is kept across its lock: by the next batch the key may
+ * have come round, for other pages. -EAGAIN asks for a page to be faulted in.
+ */
 static int rio_copy_batch(struct rio_local_window *window,
-			  struct rio_copy *copy, struct rio_buf *buf)
+			  struct rio_copy *copy)
 {
+	struct rio_buf buf;
+	int err = 0;
+	bool fills;
+
 	guard(spinlock_bh)(&window->lock);
 	if (!copy->key || window->key != copy->key ||
 	    window->writable != copy->write)
 		return -EACCES;
-	if (!buf->vec) {
-		*buf = window->buf;
-		if ((u64)copy->offset + copy->len > buf->iter.bi_size)
-			return -EACCES;
-		bvec_iter_advance(buf->vec, &buf->iter, copy->offset);
-	}
-	for (u32 i = 0; copy->len && i < RIO_COPY_BATCH; i++)
-		if (!rio_copy_piece(copy, buf))
-			return -EAGAIN;
-	return 0;
+	buf = window->buf;
+	if ((u64)copy->offset + copy->len > buf.iter.bi_size)
+		return -EACCES;
+	bvec_iter_advance(buf.vec, &buf.iter, copy->offset);
+
+	fills = copy->write && copy->offset <= window->filled;
+	for (u32 i = 0; !err && copy->len && i < RIO_COPY_BATCH; i++)
+		err = rio_copy_piece(copy, &buf) ? 0 : -EAGAIN;
+	if (fills)
+		window->filled = max(window->filled, copy->offset);
+	return err;
 }
 
 static int rio_copy_fault_in(const struct rio_copy *copy)
@@ -154,14 +170,13 @@ int rio_local_copy(struct rio_local *local, u32 key, u32 offset,
 {
 	struct rio_copy copy = { key, offset, write, data, len };
 	u32 index = key % RIO_KEY_STEP;
-	struct rio_buf buf = {};
 	int err;
 
 	if (index >= local->nr_windows)
 		return -EACCES;
 	index = array_index_nospec(index, local->nr_windows);
 	for (;;) {
-		err = rio_copy_batch(&local->windows[index], &copy, &buf);
+		err = rio_copy_batch(&local->windows[index], &copy);
 		if (err == -EAGAIN)
 			err = rio_copy_fault_in(&copy);
 		if (err || !copy.len)

@@ -89,7 +89,7 @@ test_unproved_connections_are_limited() {
 	grep -q 'its time is up' csd.log
 	stop_server
 
-	LAUNCHER=(prlimit --nofile=67)
+	LAUNCHER=(prlimit --nofile=73)
 	start_server
 	denied full-server 'needs its room'
 	stop_server

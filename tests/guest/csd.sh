@@ -86,7 +86,7 @@ test_short_answers_keep_no_buffer() {
 
 # The hard limit leaves two descriptors for connections, and the soft one none.
 test_longest_idle_is_evicted() {
-	LAUNCHER=(prlimit --nofile=32:66)
+	LAUNCHER=(prlimit --nofile=32:70)
 	scenario evictions
 }
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Takes the place of a server's socket on this host, for shm.sh.
 
-kernel IP PORT: answers kio.ko until that lends pages, checks what /dev/rio then
+spoil IP PORT: answers kio.ko until that lends pages, checks what /dev/rio then
 allows, and spoils its ring.
+idle IP PORT: likewise, but replies that it has filled the pages, and has not.
+mute IP PORT: listens, and never answers.
 relay IP PORT OTHER_IP: passes each connection on to the socket of OTHER_IP.
 """
 
@@ -19,8 +21,8 @@ import time
 MAGIC = 0x5078614D
 ATTACH, BELL = 0x4010BB60, 0xBB61
 FROM_KERNEL, ACCEPT = 2, 3
-IMMEDIATE, LOAN = 0, 7
-HELLO = 0x100
+IMMEDIATE, LOAN, REPLY = 0, 7, 8
+HELLO, READ = 0x100, 0x104
 RECORDS = 256
 RING = RECORDS + (128 << 10)
 
@@ -54,19 +56,32 @@ def frames(shared):
         head += (8 + size + 63) & ~63
 
 
+def send_frame(device, shared, kind, payload):
+    tail = struct.unpack_from("I", shared, RING)[0]
+    size = 16 + len(payload)
+    record = struct.pack("<IIIHHII", 1, size, MAGIC, 1, kind, size, 0) + payload
+    shared[RING + RECORDS + tail : RING + RECORDS + tail + len(record)] = record
+    struct.pack_into("I", shared, RING, tail + (len(record) + 63 & ~63))
+    fcntl.ioctl(device, BELL)
+
+
 def answer_hello(device, shared, hello):
     ids, store = hello[8:24], hello[64:80]
     reply = struct.pack("<II16sII16sQ", 56, HELLO | 1, ids, 0, 1, store, 0)
-    frame = struct.pack("<IHHII", MAGIC, 1, IMMEDIATE, 72, 0) + reply
-    shared[RING + RECORDS : RING + RECORDS + 80] = struct.pack("II", 1, 72) + frame
-    struct.pack_into("I", shared, RING, 128)
-    fcntl.ioctl(device, BELL)
+    send_frame(device, shared, IMMEDIATE, reply)
+
+
+def answer_read(device, shared, loan):
+    size, ids = struct.unpack_from("<I", loan, 44)[0], loan[56:72]
+    reply = struct.pack("<II16sIIII", 40 + size, READ | 1, ids, 0, 1, size, 0)
+    returned = loan[16:28] + struct.pack("<III", 8 << 20, size, 0)
+    send_frame(device, shared, REPLY, returned + reply)
 
 
 def check_loan(device, frame):
     key, size = struct.unpack_from("<II", frame, 40)
     at = key << 32
-    assert os.pwrite(device, bytes(size), at) == size
+    assert os.pwrite(device, bytes(size - 1), at + 1) == size - 1
     refuses(errno.EACCES, os.pwrite, device, bytes(size + 1), at)
     refuses(errno.EACCES, os.pwrite, device, b"x", at + size)
     refuses(errno.EACCES, os.pwrite, device, b"x", at + (256 << 32))
@@ -93,8 +108,11 @@ def play_server(peer, offer):
         elif kind == LOAN:
             break
     at = check_loan(device, frame)
-    struct.pack_into("I", shared, RING, 1 << 30)
-    fcntl.ioctl(device, BELL)
+    if sys.argv[1] == "idle":
+        answer_read(device, shared, frame)
+    else:
+        struct.pack_into("I", shared, RING, 1 << 30)
+        fcntl.ioctl(device, BELL)
     assert peer.recv(1) == b""
     time.sleep(0.5)
     refuses(errno.EACCES, os.pwrite, device, b"x", at)
@@ -135,7 +153,8 @@ def main():
     door.bind(name_of(sys.argv[2]))
     door.listen()
     print("listening", flush=True)
-    {"kernel": await_kernel, "relay": relay}[sys.argv[1]](door)
+    modes = {"mute": lambda _: time.sleep(100), "relay": relay}
+    modes.get(sys.argv[1], await_kernel)(door)
 
 
 main()

@@ -120,17 +120,31 @@ mock_up() {
 	wait_for 30 grep -q listening mock.log
 }
 
-# The mock checks what /dev/rio allows it, and then spoils its ring.
-test_listener_is_not_trusted() {
+# bad_listener MODE WHY: the mock checks what /dev/rio allows it, and then misbehaves.
+bad_listener() {
 	cluster_up
 	cluster_down
 	echo "secret = none" >>"$CLUSTER/cluster"
 	rdma_only_server_up
-	mock_up kernel
-	mount_again second
+	mock_up "$1"
+	mount_again second checksum=off
 	reads_over_rdma second
 	wait $MOCK || fail "$(<mock.log)"
-	assert_match "$(dmesg)" 'its ring in shared memory is corrupt'
+	assert_match "$(dmesg)" "$2"
+}
+
+test_listener_spoils_its_ring() { bad_listener spoil 'its ring in shared memory is corrupt'; }
+test_listener_leaves_pages_unwritten() { bad_listener idle 'claims to have written more'; }
+
+test_silent_listener_is_passed_by() {
+	local path
+
+	rdma_only_server_up
+	mock_up mute
+	for path in require off; do
+		mount_again $path fastpath=$path,peer_timeout=1
+		reads_over_rdma $path
+	done
 }
 
 # It passes everything on to a socket of the real server, descriptors included.
@@ -180,6 +194,7 @@ both_killed_server_leaks_nothing() {
 	local before
 
 	start_copying "$MNT"
+	stat -f "$MNT" >/dev/null
 	before=$(open_files "$(daemon_pid)")
 	for _ in 1 2 3; do
 		kill_process "$(server_pid 0)"

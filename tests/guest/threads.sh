@@ -122,7 +122,7 @@ scenario() {
 
 # There is room for two, and the idlest is never on the listener's thread.
 test_idlest_of_all_threads_is_evicted() {
-	LAUNCHER=(prlimit --nofile=66)
+	LAUNCHER=(prlimit --nofile=70)
 	scenario evictions 3 --threads 3
 }
 

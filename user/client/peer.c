@@ -90,7 +90,8 @@ static void peer_closed(struct rio_chan *chan, int error, const char *why)
 	struct peer *peer = rio_chan_context(chan);
 	struct request *request;
 
-	peer->shuns_local = ways_shun_local(chan, error);
+	peer->shuns_local = ways_shun_local(chan, peer->state != PEER_GREETING,
+					    error);
 	if (peer->state == PEER_PARTING) {
 		peer_parted(peer);
 		return;

@@ -50,10 +50,8 @@ void ways_find(const struct addr *server, struct rio_target *target)
 	target->local = ways.local;
 }
 
-bool ways_shun_local(const struct rio_chan *chan, int error)
+bool ways_shun_local(const struct rio_chan *chan, bool greeted, int error)
 {
-	return rio_chan_is_local(chan) &&
-	       (error == -EACCES || error == -EREMOTEIO || error == -EPROTO ||
-		error == -ETIMEDOUT) &&
+	return rio_chan_is_local(chan) && (!greeted || error == -EPROTO) &&
 	       rio_host_has_device();
 }

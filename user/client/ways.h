@@ -19,6 +19,6 @@ void ways_find(const struct addr *server, struct rio_target *target);
  * For a channel that has closed: whether its server's socket on this host may be
  * another's, or broken, so that the next connect should use RDMA.
  */
-bool ways_shun_local(const struct rio_chan *chan, int error);
+bool ways_shun_local(const struct rio_chan *chan, bool greeted, int error);
 
 #endif

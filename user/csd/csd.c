@@ -22,6 +22,7 @@
 #define OTHER_FILES_MIN 64U
 #define PROCESS_FILES 32U
 #define THREAD_FILES 8U
+#define LOCAL_LINK_FILES 3U
 
 struct server {
 	struct store *store;
@@ -175,6 +176,7 @@ static u32 make_room_for_conns(u32 wanted, u32 nr_threads)
 {
 	u32 others = max_t(u32, OTHER_FILES_MIN,
 			   PROCESS_FILES + nr_threads * THREAD_FILES);
+	u32 each = ways_include_local() ? LOCAL_LINK_FILES : 1;
 	struct rlimit limit;
 	u32 conns;
 
@@ -183,12 +185,14 @@ static u32 make_room_for_conns(u32 wanted, u32 nr_threads)
 	if (!setrlimit(RLIMIT_NOFILE,
 		       &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
 		limit.rlim_cur = limit.rlim_max;
-	if (limit.rlim_cur >= wanted + others)
+	if (limit.rlim_cur >= wanted * each + others)
 		return wanted;
-	conns = limit.rlim_cur > others ? limit.rlim_cur - others : 1;
+	conns = limit.rlim_cur > others + each ?
+			(limit.rlim_cur - others) / each :
+			1;
 	log_warn(
 		"the limit on open files allows %u connections, not %u; raise it with \"ulimit -n %u\", or with LimitNOFILE= in a systemd unit",
-		conns, wanted, wanted + others);
+		conns, wanted, wanted * each + others);
 	return conns;
 }
 

@@ -49,15 +49,24 @@ static void gates_review(struct rio_timer *timer)
 	rio_timer_start(gates->loop, timer, SECRET_REFRESH_MS);
 }
 
+/* Each local link has an address of its own. */
+static bool gates_share_a_host(const struct csd_gate *a,
+			       const struct csd_gate *b)
+{
+	const struct rpc_auth_end *host = &a->auth.setup.ends.client;
+
+	return (rio_chan_is_local(a->chan) && rio_chan_is_local(b->chan)) ||
+	       !memcmp(b->auth.setup.ends.client.ip, host->ip,
+		       sizeof(host->ip));
+}
+
 static u32 gates_count_host(struct csd_gates *gates, const struct csd_gate *of)
 {
-	const struct rpc_auth_end *host = &of->auth.setup.ends.client;
 	struct csd_gate *gate;
 	u32 count = 0;
 
 	list_for_each_entry(gate, &gates->unproved, link)
-		count += !memcmp(gate->auth.setup.ends.client.ip, host->ip,
-				 sizeof(host->ip));
+		count += gates_share_a_host(gate, of);
 	return count;
 }
 

@@ -76,6 +76,9 @@ static void session_heartbeat(struct rio_timer *timer)
 	struct session *session = container_of(timer, struct session,
 					       heartbeat);
 
+	/* The write that it waited with may have been withdrawn, or have moved. */
+	if (session->waiter.has_turn)
+		shares_end_turn(&session->service->shares, &session->waiter);
 	if (!session->holding)
 		return;
 	if (shares_is_first(&session->service->shares, &session->waiter))

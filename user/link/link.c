@@ -244,7 +244,8 @@ static void link_closed(struct rio_chan *chan, int error, const char *why)
 {
 	struct link *link = rio_chan_context(chan);
 
-	link->shuns_local = ways_shun_local(chan, error);
+	link->shuns_local = ways_shun_local(chan, link->state != LINK_GREETING,
+					    error);
 	if (link->state == LINK_CLOSING) {
 		link->due_ms = 0;
 	} else {

@@ -204,7 +204,7 @@ void rio_chan_stats(const struct rio_chan *chan, struct rio_stats *stats)
 
 bool rio_chan_is_local(const struct rio_chan *chan)
 {
-	return chan->local;
+	return chan->local || chan->trying_local;
 }
 
 u32 rio_chan_nr_paths(const struct rio_chan *chan)

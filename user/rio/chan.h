@@ -51,6 +51,7 @@ struct rio_chan {
 	struct addr own_end;
 	struct addr peer_end;
 	struct rio_timer tick;
+	u64 tick_due_ms;
 	struct rio_paths paths;
 };
 

@@ -121,7 +121,7 @@ void rio_cq_arm(struct rio_conn *conn)
 	conn->armed = true;
 	conn->empty_polls = 0;
 	if (conn->local) {
-		rio_ring_ask_for_bell(&conn->local->rings, true);
+		rio_local_arm(conn);
 		return;
 	}
 	errno = ibv_req_notify_cq(conn->cq, 0);

@@ -22,6 +22,14 @@ static void rio_local_hung_up(struct rio_conn *conn)
 	rio_conn_fail(conn, -ECONNRESET, "the peer hung up");
 }
 
+/* What it has sent still counts, but it can go on writing to its ring. */
+static void rio_local_finish(struct rio_conn *conn)
+{
+	conn->local->records_left = RIO_RING_SIZE / RIO_RING_ALIGN;
+	rio_cq_drain(conn);
+	rio_local_hung_up(conn);
+}
+
 /* A bell that does not fit in the socket has others ahead of it. */
 static void rio_local_ring(struct rio_local *local)
 {
@@ -29,6 +37,22 @@ static void rio_local_ring(struct rio_local *local)
 		ioctl(local->device.fd, RIO_IOC_BELL);
 	else
 		send(local->sock.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void *rio_local_reserve(struct rio_local *local, u32 len)
+{
+	void *record = rio_ring_reserve(&local->rings, len);
+
+	local->short_of_room = !record;
+	return record;
+}
+
+/* The kernel's bell for room is the same word, so asking anew can erase one. */
+void rio_local_arm(struct rio_conn *conn)
+{
+	rio_ring_ask_for_bell(&conn->local->rings, true);
+	if (conn->local->short_of_room)
+		rio_conn_mark_dirty(conn);
 }
 
 void rio_local_publish(struct rio_local *local)
@@ -55,8 +79,7 @@ void rio_local_sock_ready(struct rio_watch *watch)
 		rio_local_wake(conn);
 		return;
 	}
-	rio_cq_drain(conn);
-	rio_local_hung_up(conn);
+	rio_local_finish(conn);
 }
 
 /* It stays readable for as long as we do not ask for the bell. */
@@ -154,8 +177,7 @@ void rio_local_pipe_ready(struct rio_watch *watch)
 	} else if (!ioctl(watch->fd, FIONREAD, &unread) && unread) {
 		rio_conn_fail(conn, -EPROTO, "it sent bytes unasked");
 	} else {
-		rio_cq_drain(conn);
-		rio_local_hung_up(conn);
+		rio_local_finish(conn);
 	}
 }
 
@@ -186,8 +208,9 @@ static bool rio_local_take(struct rio_conn *conn)
 	struct rio_recv *recv;
 	void *frame;
 
-	if (!conn->recvs_to_post)
+	if (!conn->recvs_to_post || !conn->local->records_left)
 		return false;
+	conn->local->records_left--;
 	recv = container_of(conn->recvs_to_post, struct rio_recv, wr);
 	frame = (void *)(uintptr_t)recv->sge.addr;
 	if (!rio_ring_take(&conn->local->rings, frame, recv->sge.length,
@@ -252,7 +275,7 @@ bool rio_local_write(struct rio_conn *conn, const struct rio_remote *sink,
 static bool rio_local_ask(struct rio_local *local, const struct rio_read *read)
 {
 	const u32 *key = &read->ranges[0].rkey;
-	void *record = rio_ring_reserve(&local->rings, sizeof(*key));
+	void *record = rio_local_reserve(local, sizeof(*key));
 
 	if (!record)
 		return false;

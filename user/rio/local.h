@@ -32,6 +32,8 @@ struct rio_local {
 	int handed[3]; /* until the accept has taken them to the connector */
 	struct rio_shared *shared;
 	struct rio_rings rings;
+	bool short_of_room; /* in our ring, at the last try */
+	u64 records_left; /* to take; it counts once the peer has hung up */
 	struct list_head
 		feeding; /* keys that the peer has asked for, in order */
 	u32 fed; /* bytes of the first */
@@ -64,6 +66,8 @@ void rio_local_pipe_ready(struct rio_watch *watch);
 bool rio_local_poll(struct rio_conn *conn);
 bool rio_local_write(struct rio_conn *conn, const struct rio_remote *sink,
 		     const void *data, u32 len);
+void *rio_local_reserve(struct rio_local *local, u32 len);
+void rio_local_arm(struct rio_conn *conn);
 void rio_local_publish(struct rio_local *local);
 /* Starts the READs, feeds the pipe, and shows the peer our frames. */
 void rio_local_post(struct rio_conn *conn);

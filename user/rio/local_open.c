@@ -46,6 +46,7 @@ static bool rio_local_create(struct rio_conn *conn, int sock,
 		.device = { -1, rio_local_device_ready },
 		.pipe_in = { -1, rio_local_pipe_ready },
 		.pipe_out = -1,
+		.records_left = UINT64_MAX,
 		.handed = { -1, -1, -1 },
 	};
 	INIT_LIST_HEAD(&local->feeding);

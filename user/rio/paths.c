@@ -3,12 +3,29 @@
 #include "user/rio/conn.h"
 #include "user/util/log.h"
 
-/* What is kept for a peer that takes nothing holds memory, as what it is lent. */
-static u32 rio_paths_patience_ms(const struct rio_loop *loop)
-{
-	const struct rio_config *config = &loop->config;
+#define RIO_LATE_MS 1000
 
-	if (config->hog_timeout_ms && !list_empty(&loop->sources.waiters))
+static bool rio_paths_keep_memory(struct rio_chan *chan)
+{
+	struct rio_parcel *parcel;
+
+	list_for_each_entry(parcel, &chan->paths.outbox.by_id, by_id) {
+		const struct rio_buf *buf = rio_parcel_msg(parcel)->buf;
+
+		if (parcel->kept_ms && buf && buf->data)
+			return true;
+	}
+	return false;
+}
+
+/* What is kept for a peer that takes nothing can hog, as what it is lent. */
+static u32 rio_paths_patience_ms(struct rio_chan *chan)
+{
+	const struct rio_config *config = &chan->loop->config;
+
+	if (config->hog_timeout_ms &&
+	    !list_empty(&chan->loop->sources.waiters) &&
+	    rio_paths_keep_memory(chan))
 		return config->hog_timeout_ms;
 	return config->ack_timeout_ms;
 }
@@ -31,13 +48,16 @@ static void rio_paths_tick_due(struct rio_timer *timer)
 {
 	struct rio_chan *chan = container_of(timer, struct rio_chan, tick);
 	u64 now_ms = rio_now_ms();
+	/* After a pause of our own, the reports that have piled up are read first. */
+	bool late = now_ms > chan->tick_due_ms + RIO_LATE_MS;
 
 	if (chan->only || rio_chan_closing(chan))
 		return;
 	rio_timer_start(chan->loop, timer,
 			rio_paths_tick(&chan->paths, now_ms));
-	if (rio_outbox_wait_ms(&chan->paths, now_ms) >=
-	    rio_paths_patience_ms(chan->loop))
+	chan->tick_due_ms = timer->due_ms;
+	if (!late && rio_outbox_wait_ms(&chan->paths, now_ms) >=
+			     rio_paths_patience_ms(chan))
 		rio_chan_abort(
 			chan, -ETIMEDOUT,
 			"a message is not taken; check that the peer is running");

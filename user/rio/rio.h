@@ -302,7 +302,7 @@ void rio_chan_ends(const struct rio_chan *chan, struct addr *own,
 /* Those of version 1, until it is established. */
 const struct rio_terms *rio_chan_terms(const struct rio_chan *chan);
 void rio_chan_stats(const struct rio_chan *chan, struct rio_stats *stats);
-/* It goes, or went, through shared memory. */
+/* It goes through shared memory, or did or tried so until it closed. */
 bool rio_chan_is_local(const struct rio_chan *chan);
 /* How many are in use. */
 u32 rio_chan_nr_paths(const struct rio_chan *chan);

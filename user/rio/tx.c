@@ -179,8 +179,7 @@ static void rio_tx_fault_return(struct rio_conn *conn, struct rio_loan *loan)
 static u8 *rio_tx_frame(struct rio_conn *conn)
 {
 	if (conn->local)
-		return rio_ring_reserve(&conn->local->rings,
-					conn->room.frame_size);
+		return rio_local_reserve(conn->local, conn->room.frame_size);
 	if (conn->frames_sent - conn->frames_done == RIO_TX_FRAMES)
 		return NULL;
 	return conn->frames +
