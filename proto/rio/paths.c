@@ -155,7 +155,7 @@ bool rio_paths_accept(struct rio_paths *paths, const struct rio_join *join,
 
 void rio_paths_confirm(struct rio_paths *paths, u32 path)
 {
-	if (paths->nr_routes && paths->path[path].state == RIO_PATH_JOINING)
+	if (!paths->nr_routes && paths->path[path].vouch_due)
 		rio_path_come_up(paths, &paths->path[path]);
 }
 
@@ -176,7 +176,7 @@ bool rio_paths_leave(struct rio_paths *paths, u32 number)
 	struct rio_path *path = &paths->path[number];
 	bool was_up = path->state == RIO_PATH_UP;
 
-	if (was_up || (path->state == RIO_PATH_JOINING && paths->nr_routes))
+	if (was_up || path->vouch_due)
 		paths->gone[number] = path->generation;
 	path->state = RIO_PATH_LEAVING;
 	path->vouch_due = false;
@@ -367,20 +367,28 @@ void rio_paths_fill_probe(struct rio_paths *paths, u32 number, void *frame)
 			     &probe->vouch);
 }
 
+/*
+ * Either end of a new connection may be a stranger's. So the listener gives the
+ * connector's vouch back, and the connector is the first to use the path.
+ */
 static void rio_paths_take_vouch(struct rio_paths *paths,
 				 const struct rio_wire_vouch *vouch)
 {
 	struct rio_path *path;
 
-	if (!vouch->given || vouch->path >= RIO_PATHS_MAX || paths->nr_routes)
+	if (!vouch->given || vouch->path >= RIO_PATHS_MAX)
 		return;
 	path = &paths->path[vouch->path];
 	if (path->state != RIO_PATH_JOINING ||
 	    path->generation != vouch->generation ||
 	    memcmp(&path->ends, &vouch->ends, sizeof(path->ends)))
 		return;
+	if (!paths->nr_routes) {
+		path->vouch_due = true;
+		return;
+	}
 	rio_path_come_up(paths, path);
-	path->flow->probe_due = true;
+	rio_paths_probe_all(paths);
 }
 
 void rio_paths_take_probe(struct rio_paths *paths, u32 path, const void *frame)

@@ -34,7 +34,7 @@
 enum rio_path_state {
 	RIO_PATH_DOWN, /* it has no connection */
 	RIO_PATH_CONNECTING,
-	RIO_PATH_JOINING, /* connected, and not yet vouched for */
+	RIO_PATH_JOINING, /* connected, and not yet vouched for by both */
 	RIO_PATH_UP,
 	RIO_PATH_LEAVING, /* its connection is being taken down */
 };
@@ -45,7 +45,7 @@ struct rio_path {
 	struct rio_flow *flow;
 	struct rio_wire_ends ends;
 	bool heard; /* the host's to set: a frame has come since the last tick */
-	bool vouch_due;
+	bool vouch_due; /* a listener's, once it has had the connector's */
 	bool fenced; /* its input waits for another path to be down */
 	u32 failures;
 	u64 due_ms; /* to connect, or to have joined */

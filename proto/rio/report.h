@@ -16,7 +16,7 @@ void rio_report_fill(const struct rio_paths *paths,
 /* Returns whether a path that the peer has lost is not down here yet. */
 bool rio_report_take(struct rio_paths *paths,
 		     const struct rio_wire_report *report);
-/* The listener has used a path, so it has had the vouch. */
+/* The connector has used a path that it vouched for, so it has had the answer. */
 void rio_paths_confirm(struct rio_paths *paths, u32 path);
 /* Sends a report on every path, since any one may be dead. */
 void rio_paths_probe_all(struct rio_paths *paths);

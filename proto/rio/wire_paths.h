@@ -65,7 +65,7 @@ struct rio_wire_ends {
 	struct rio_wire_end listener;
 };
 
-/* The connector's word that a new connection is its own. */
+/* A side's word that a new connection is its own. The connector's is first. */
 struct rio_wire_vouch {
 	u8 given;
 	u8 path;
