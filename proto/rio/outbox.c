@@ -3,6 +3,7 @@
  * A channel's outgoing messages. Each gets its id when it first goes to a path,
  * and stays here until the peer has taken it, over whichever path.
  */
+#include "proto/rio/jobs.h"
 #include "proto/rio/report.h"
 
 /* However unhurried, so many are not kept on a path without asking. */
@@ -55,24 +56,35 @@ void rio_outbox_add(struct rio_paths *paths, struct rio_parcel *parcel)
 	rio_paths_hurry(paths);
 }
 
-/* The receiver copies an early arrival, so one that lends waits here instead. */
-static bool rio_outbox_may_order(const struct rio_outbox *outbox,
-				 const struct rio_parcel *parcel)
+static bool rio_parcel_may_lend(const struct rio_paths *paths,
+				const struct rio_parcel *parcel)
 {
-	return !outbox->nr_ordered ||
-	       (outbox->nr_ordered < RIO_EARLY_SLOTS && !parcel->reply_len &&
-		!parcel->home && parcel->len <= RIO_EARLY_MAX);
+	for (u32 i = 0; i < RIO_PATHS_MAX; i++)
+		if (paths->path[i].state == RIO_PATH_UP &&
+		    rio_flow_spares_copy(paths->path[i].flow, parcel->len))
+			return true;
+	return parcel->reply_len || parcel->len > RIO_EARLY_MAX;
 }
 
-static struct rio_parcel *rio_outbox_peek(const struct rio_outbox *outbox)
+/* The receiver copies an early arrival, so one that lends waits here instead. */
+static bool rio_outbox_may_order(const struct rio_paths *paths,
+				 const struct rio_parcel *parcel)
 {
+	return !paths->outbox.nr_ordered ||
+	       (paths->outbox.nr_ordered < RIO_EARLY_SLOTS && !parcel->home &&
+		!rio_parcel_may_lend(paths, parcel));
+}
+
+static struct rio_parcel *rio_outbox_peek(const struct rio_paths *paths)
+{
+	const struct rio_outbox *outbox = &paths->outbox;
 	struct rio_parcel *parcel = rio_first_parcel(&outbox->moved);
 
 	if (parcel ||
 	    outbox->next_id - rio_outbox_floor(outbox) >= RIO_ID_WINDOW)
 		return parcel;
 	parcel = rio_first_parcel(&outbox->ordered);
-	if (parcel && rio_outbox_may_order(outbox, parcel))
+	if (parcel && rio_outbox_may_order(paths, parcel))
 		return parcel;
 	return rio_first_parcel(&outbox->unordered);
 }
@@ -120,7 +132,7 @@ static u32 rio_parcel_weight(const struct rio_parcel *parcel)
 struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 {
 	struct rio_outbox *outbox = &paths->outbox;
-	struct rio_parcel *parcel = rio_outbox_peek(outbox);
+	struct rio_parcel *parcel = rio_outbox_peek(paths);
 	u32 number = parcel ? rio_outbox_route(paths, parcel) : RIO_NO_PATH;
 	bool orphaned;
 
