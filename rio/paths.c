@@ -56,6 +56,10 @@ void rio_paths_dispatch(struct rio_chan *chan)
 		msg->sink_unfit |= parcel->moved;
 		rio_tx_queue(chan->conns[parcel->path], msg);
 	}
+	while ((parcel = rio_outbox_take_stalled(paths))) {
+		rio_push_end_loan(rio_parcel_msg(parcel)->loan, false);
+		rio_parcel_msg(parcel)->loan = NULL;
+	}
 	if (paths->hurried) {
 		paths->hurried = false;
 		rio_paths_plan_tick(chan, RIO_TICK_MS);

@@ -50,6 +50,7 @@ void rio_outbox_add(struct rio_paths *paths, struct rio_parcel *parcel)
 	parcel->moved = false;
 	parcel->taken = false;
 	parcel->kept_ms = 0;
+	outbox->nr_homed += !!parcel->home;
 	INIT_LIST_HEAD(&parcel->by_id);
 	list_add_tail(&parcel->link,
 		      parcel->ordered ? &outbox->ordered : &outbox->unordered);
@@ -129,6 +130,13 @@ static u32 rio_parcel_weight(const struct rio_parcel *parcel)
 	return parcel->len + parcel->reply_len;
 }
 
+static void rio_parcel_leave_home(struct rio_outbox *outbox,
+				  struct rio_parcel *parcel)
+{
+	outbox->nr_homed -= !!parcel->home;
+	parcel->home = NULL;
+}
+
 struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 {
 	struct rio_outbox *outbox = &paths->outbox;
@@ -147,7 +155,7 @@ struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 	outbox->last_path = number;
 
 	orphaned = parcel->home && parcel->home != paths->path[number].flow;
-	parcel->home = NULL;
+	rio_parcel_leave_home(outbox, parcel);
 	parcel->envelope = (struct rio_wire_envelope){
 		.len = cpu_to_le32(RIO_ENVELOPE_SIZE + parcel->len),
 		.id = cpu_to_le32(parcel->id),
@@ -157,6 +165,43 @@ struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 					     0),
 	};
 	rio_report_fill(paths, &parcel->envelope.report);
+	return parcel;
+}
+
+static bool rio_paths_lend(const struct rio_paths *paths)
+{
+	for (u32 i = 0; i < RIO_PATHS_MAX; i++) {
+		const struct rio_flow *flow = paths->path[i].flow;
+
+		if (paths->path[i].state == RIO_PATH_UP &&
+		    (flow->lender.nr_loans || !list_empty(&flow->loans)))
+			return true;
+	}
+	return false;
+}
+
+static struct rio_parcel *rio_newest_homed(const struct list_head *queue)
+{
+	for (struct list_head *at = queue->prev; at != queue; at = at->prev)
+		if (list_entry(at, struct rio_parcel, link)->home)
+			return list_entry(at, struct rio_parcel, link);
+	return NULL;
+}
+
+/*
+ * A reply waits for an older message, which may wait for a slot that one of our
+ * loans has. If the peer's replies wait likewise, no loan would ever go back.
+ */
+struct rio_parcel *rio_outbox_take_stalled(struct rio_paths *paths)
+{
+	struct rio_outbox *outbox = &paths->outbox;
+	struct rio_parcel *parcel;
+
+	if (!outbox->nr_homed || !rio_paths_lend(paths))
+		return NULL;
+	parcel = rio_newest_homed(&outbox->unordered) ?:
+			 rio_newest_homed(&outbox->ordered);
+	rio_parcel_leave_home(outbox, parcel);
 	return parcel;
 }
 
@@ -291,6 +336,7 @@ bool rio_outbox_may_drop(const struct rio_parcel *parcel, bool even_if_sent)
 
 void rio_outbox_drop(struct rio_paths *paths, struct rio_parcel *parcel)
 {
+	rio_parcel_leave_home(&paths->outbox, parcel);
 	rio_parcel_strike(&paths->outbox, parcel);
 	rio_parcel_move(paths, parcel, RIO_PARCEL_IDLE);
 }

@@ -11,6 +11,7 @@
  *   closes the connections of rio_paths_take_condemned();
  *   offers its client what rio_inbox_next_early() has;
  *   queues each rio_outbox_next() on its path's flow, behind its envelope;
+ *   gives back the loan of each rio_outbox_take_stalled();
  *   sends on every path's flow;
  *   completes each rio_outbox_take_finished().
  *
@@ -90,6 +91,7 @@ struct rio_outbox {
 	u32 next_id;
 	u32 last_ordered;
 	u32 nr_ordered; /* in @by_id */
+	u32 nr_homed; /* waiting, with a loan to return */
 	u32 last_path;
 	/* Waiting, oldest first. */
 	struct list_head moved;
@@ -187,6 +189,8 @@ void rio_outbox_add(struct rio_paths *paths, struct rio_parcel *parcel);
  * that flow is the loan's.
  */
 struct rio_parcel *rio_outbox_next(struct rio_paths *paths);
+/* After that: a reply that must wait without its loan, or NULL. */
+struct rio_parcel *rio_outbox_take_stalled(struct rio_paths *paths);
 
 enum rio_fate {
 	RIO_FATE_SENT, /* it was copied, or written into its loan */

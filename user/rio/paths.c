@@ -92,6 +92,10 @@ static void rio_paths_move_messages(struct rio_chan *chan)
 		rio_parcel_msg(parcel)->done(rio_parcel_msg(parcel), 0);
 	while ((parcel = rio_outbox_next(paths)))
 		rio_tx_queue(chan->conns[parcel->path], rio_parcel_msg(parcel));
+	while ((parcel = rio_outbox_take_stalled(paths))) {
+		rio_send_end_loan(rio_parcel_msg(parcel)->loan, false);
+		rio_parcel_msg(parcel)->loan = NULL;
+	}
 	rio_for_each_conn(conn, chan) {
 		if (conn->flow.probe_due && !conn->flow.probe_out)
 			rio_conn_mark_dirty(conn);
