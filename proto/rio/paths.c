@@ -325,7 +325,9 @@ bool rio_report_take(struct rio_paths *paths,
 	for (u32 i = 0; i < RIO_PATHS_MAX; i++) {
 		const struct rio_path *path = &paths->path[i];
 
+		/* The peer cannot have lost what has yet to connect. */
 		if (path->state == RIO_PATH_DOWN ||
+		    path->state == RIO_PATH_CONNECTING ||
 		    path->generation != report->gone[i])
 			continue;
 		if (path->state != RIO_PATH_LEAVING)
