@@ -10,6 +10,8 @@
 #define RIO_SILENCE_MS 200U
 /* It is lost when the peer has been heard elsewhere for this long. */
 #define RIO_DOUBT_MS 1000U
+/* The most that one hearing adds: a longer gap was a pause. */
+#define RIO_DOUBT_STEP_MS (RIO_SILENCE_MS + 2 * RIO_TICK_MS)
 
 void rio_paths_init(struct rio_paths *paths, u32 nr_routes)
 {
@@ -225,6 +227,7 @@ static u64 rio_paths_listen(struct rio_paths *paths, u64 now_ms)
 			path->heard_ms = now_ms;
 			path->asked_ms = 0;
 			path->doubted_ms = 0;
+			path->doubt_ms = 0;
 		}
 		last_ms = max_t(u64, last_ms, path->heard_ms);
 	}
@@ -233,14 +236,17 @@ static u64 rio_paths_listen(struct rio_paths *paths, u64 now_ms)
 
 /*
  * Silence on all paths is the peer's, and its client's to judge. A peer that goes
- * on after a pause answers on one path first, so it must be heard twice.
+ * on after a pause answers on one path first, so the pause must not count.
  */
 static bool rio_path_is_lost(struct rio_path *path, u64 peer_ms)
 {
 	if (!path->asked_ms || peer_ms <= path->asked_ms)
 		return false;
-	path->doubted_ms = path->doubted_ms ?: peer_ms;
-	return peer_ms - path->doubted_ms >= RIO_DOUBT_MS;
+	if (path->doubted_ms && peer_ms > path->doubted_ms)
+		path->doubt_ms += min_t(u64, peer_ms - path->doubted_ms,
+					RIO_DOUBT_STEP_MS);
+	path->doubted_ms = peer_ms;
+	return path->doubt_ms >= RIO_DOUBT_MS;
 }
 
 static bool rio_paths_are_busy(const struct rio_paths *paths)

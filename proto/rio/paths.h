@@ -52,7 +52,8 @@ struct rio_path {
 	u64 due_ms; /* to connect, or to have joined */
 	u64 heard_ms;
 	u64 asked_ms; /* since when it has not answered a probe; or 0 */
-	u64 doubted_ms; /* since when another has, meanwhile; or 0 */
+	u64 doubted_ms; /* when another was last heard, meanwhile; or 0 */
+	u32 doubt_ms; /* for how long others have been */
 	u64 bytes; /* in flight */
 	u32 unprobed_msgs; /* kept since the last probe */
 	u32 unprobed_bytes;
