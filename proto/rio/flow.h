@@ -233,10 +233,9 @@ void rio_flow_queue(struct rio_flow *flow, struct rio_job *job, u32 head_len,
 		    u32 len);
 
 /*
- * Choose the next frame, changing nothing: an ack or a return, else a grant,
- * else the oldest job that can go, else an ECHO, a PROBE or a NOOP.
- * @free_keys is how many
- * registrations are available; a LOAN waits for RIO_LOAN_RANGES_MAX.
+ * Choose the next frame, changing nothing: an ack or a return, else an ECHO or a
+ * PROBE, else a grant, else the oldest job that can go, else a NOOP. @free_keys
+ * is how many registrations are available; a LOAN waits for RIO_LOAN_RANGES_MAX.
  */
 bool rio_flow_next_tx(const struct rio_flow *flow, u32 free_keys,
 		      struct rio_tx *tx);

@@ -144,13 +144,12 @@ bool rio_flow_next_tx(const struct rio_flow *flow, u32 free_keys,
 		tx->type = tx->loan->wait_us ? RIO_BUSY : RIO_RETURN;
 		return true;
 	}
-	if (rio_flow_next_paid(flow, free_keys, tx))
+	if (flow->echo_due || (flow->probe_due && !flow->probe_out)) {
+		tx->type = flow->echo_due ? RIO_ECHO : RIO_PROBE;
 		return true;
-	if (flow->echo_due)
-		tx->type = RIO_ECHO;
-	else if (flow->probe_due && !flow->probe_out)
-		tx->type = RIO_PROBE;
-	return tx->type != RIO_NOOP || rio_credits_need_noop(&flow->credits);
+	}
+	return rio_flow_next_paid(flow, free_keys, tx) ||
+	       rio_credits_need_noop(&flow->credits);
 }
 
 bool rio_tx_next_piece(const struct rio_flow *flow, const struct rio_tx *tx,
