@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# The simulators of tests/model/: rio-sim for wire version 1, rio-sim2, chain-sim
-# and place-sim.  Each is built optimised and, as NAME-san, with the sanitizers.
-# All link the objects of proto/ that everything else does.
+# The simulators of tests/model/: rio-sim for wire version 1, rio-sim2, paths-sim,
+# chain-sim and place-sim.  Each is built optimised and, as NAME-san, with the
+# sanitizers.  All link the objects of proto/ that everything else does.
 
 SIM_DRIVER := $(addprefix tests/model/, main.c report.c) tests/unit/property.c
 SIM_SOURCES := $(wildcard tests/model/*.c proto/rio/*.c) tests/unit/property.c
 SIM2_SOURCES := $(wildcard tests/model/v2/*.c proto/rio/*.c) \
 	tests/model/link.c $(SIM_DRIVER)
+PATHS_SIM_SOURCES := $(wildcard tests/model/paths/*.c proto/rio/*.c) \
+	$(SIM_DRIVER)
+PATHS_SIM_WRAP := -Wl,--wrap=rio_outbox_evacuate
 CHAIN_SIM_SOURCES := $(wildcard tests/model/chain/*.c) $(SIM_DRIVER) \
 	proto/chain/chain.c proto/chain/rules.c proto/rpc/dedup.c
 PLACE_SIM_SOURCES := $(wildcard tests/model/place/*.c) $(SIM_DRIVER)
@@ -18,13 +21,13 @@ SIM_PROGRAM = build/test/model/$(SIM_NAME)$(if $(SEEDS),,-san)
 SIM_OPTIONS = $(if $(SEEDS),--seeds '$(SEEDS)') $(if $(SEED),--seed '$(SEED)') \
 	      $(if $(CASE),--case '$(CASE)') $(if $(FLAW),--flaw '$(FLAW)')
 
-HELP_MORE += $()  make sim        a simulator (WIRE=1 or 2, or MODEL=chain or place; SEEDS=count; SEED=one)$(newline)
+HELP_MORE += $()  make sim        a simulator (WIRE=1 or 2, or MODEL=paths, chain or place; SEEDS=count; SEED=one)$(newline)
 
 .PHONY: sim
 
 sim:
 	$(if $(filter-out 1 2,$(WIRE)),$(error WIRE= takes 1 or 2))
-	$(if $(filter-out chain place,$(MODEL)),$(error MODEL= takes chain or place))
+	$(if $(filter-out paths chain place,$(MODEL)),$(error MODEL= takes paths or chain or place))
 	@mkdir -p build/test
 	@scripts/rig exec flock build/test/lock \
 		make -s BUILD=build/test TESTING=y $(SIM_PROGRAM)
@@ -41,6 +44,12 @@ $(BUILD)/model/rio-sim2: $(SIM2_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 $(BUILD)/model/rio-sim2-san: $(SIM2_SOURCES:%.c=$(BUILD)/san/%.o)
 	$(call link,$(SANITIZE))
+
+$(BUILD)/model/paths-sim: $(PATHS_SIM_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(call link,$(PATHS_SIM_WRAP))
+
+$(BUILD)/model/paths-sim-san: $(PATHS_SIM_SOURCES:%.c=$(BUILD)/san/%.o)
+	$(call link,$(SANITIZE) $(PATHS_SIM_WRAP))
 
 $(BUILD)/model/chain-sim: $(CHAIN_SIM_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call link)

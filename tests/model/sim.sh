@@ -2,12 +2,13 @@
 # shellcheck shell=bash
 #
 # The simulator: proto/rio/ at both ends of a model link.  sim.h introduces it,
-# and v2/world.h the one for wire version 2.
+# v2/world.h the one for wire version 2, and paths/world.h that of a channel.
 
 # shellcheck source=tests/model/lib.sh
 . "$TOP/tests/model/lib.sh"
 
-LONG+=(a_million_seeds v2_a_million_seeds)
+LONG+=(a_million_seeds v2_a_million_seeds paths_many_seeds)
+DEADLINES['paths_many_seeds']=1800
 DEADLINES['v2_a_million_seeds']=3600
 DEADLINES['a_million_seeds']=1800
 
@@ -47,6 +48,31 @@ assert_found() {
 assert_found_v2() {
 	assert_fails "FAILED at [ab][0-9]+: $2.*make sim WIRE=2 SEED=[0-9]+ FLAW=$1" \
 		run_sim rio-sim2-san --flaw "$1"
+}
+
+# assert_found_paths FLAW REGEX
+assert_found_paths() {
+	assert_fails "FAILED at [a-z]+: $2.*make sim MODEL=paths SEED=[0-9]+ FLAW=$1" \
+		run_sim paths-sim-san --seeds 2000 --flaw "$1"
+}
+
+test_paths() {
+	run_sim paths-sim-san
+}
+
+test_paths_many_seeds() {
+	run_sim paths-sim --seeds 200000
+}
+
+test_paths_finds_flaws() {
+	assert_found_paths no-dedup 'message [0-9]+ is offered twice'
+	assert_found_paths no-evacuation 'no progress'
+	assert_found_paths no-fence 'two copies'
+	assert_found_paths no-order misorder
+	assert_found_paths no-ends '(a stranger is trusted|loss)'
+	assert_found_paths no-probe-receives RNR
+	assert_found_paths no-doubt 'path [0-9] stays'
+	assert_found_paths no-release 'no progress'
 }
 
 test_v2_three_thousand_seeds() {
