@@ -3,7 +3,7 @@
 # The fuzzers: libFuzzer over the parsers as they are shipped, with no fault
 # points.  Each is linked from the sources that it needs, and no others.
 
-FUZZERS := handshake frames rpc ioctl disk config table
+FUZZERS := handshake frames paths ring rpc ioctl disk config table
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_DIR := $(BUILD)/fuzz
@@ -18,8 +18,11 @@ $(FUZZ_DIR)/bin/ioctl: FUZZ_WRAP += ioctl open
 
 FUZZ_COMMON := tests/fuzz/fuzz tests/fuzz/host user/util/file
 FUZZ_handshake := $(addprefix proto/rio/, handshake refusal terms)
-FUZZ_frames := tests/fuzz/frames_v2 $(addprefix proto/rio/, ack_ring borrow \
-	flow flow_rx flow_tx frame grants lend refusal slots terms)
+FUZZ_FLOW := $(addprefix proto/rio/, ack_ring borrow flow flow_rx flow_tx frame \
+	lend refusal slots terms)
+FUZZ_frames := tests/fuzz/frames_v2 proto/rio/grants $(FUZZ_FLOW)
+FUZZ_paths := $(addprefix proto/rio/, inbox outbox paths) $(FUZZ_FLOW)
+FUZZ_ring := $(addprefix proto/rio/, handshake ring) $(FUZZ_FLOW)
 FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
 FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/mount/, counters fast) \
@@ -27,7 +30,7 @@ FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/ded
 FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \
 	$(addprefix user/config/, config edit etcd keys text value) \
-	$(addprefix user/util/, addr error suggest)
+	$(addprefix user/util/, addr addr_list error suggest)
 FUZZ_table := user/chains/table $(addprefix proto/chain/, chain rules) \
 	proto/rpc/dedup $(addprefix user/util/, addr crc32c error)
 FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
@@ -41,7 +44,7 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	$(addprefix user/meta/, access acl allocate cluster dir election group holds inode \
 	  kv kv_lmdb kv_open lock_list locks mounts patience records reserve roll \
 	  scratch table xattr) \
-	$(addprefix user/util/, addr crc32c error log suggest)
+	$(addprefix user/util/, addr addr_list crc32c error log suggest)
 
 HELP_MORE += $()  make fuzz       each fuzzer for FUZZ_SECONDS=$(FUZZ_SECONDS) of CPU time (F=names)$(newline)
 
@@ -72,6 +75,7 @@ $(FUZZ_DIR)/flags: FORCE | libraries
 # Only the product's branches and comparisons guide the search.
 FUZZ_GUIDE := -fsanitize=fuzzer-no-link
 $(FUZZ_DIR)/obj/tests/%.o: FUZZ_GUIDE :=
+$(FUZZ_DIR)/obj/proto/rio/ring.o: FUZZ_GUIDE += -include tests/fuzz/meddle.h
 
 $(FUZZ_DIR)/obj/%.o: %.c $(FUZZ_DIR)/flags
 	$(show) CC-FUZZ $<

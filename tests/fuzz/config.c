@@ -52,6 +52,21 @@ static bool same_options(const struct mount_options *a,
 	       a->timeout_ms == b->timeout_ms;
 }
 
+static bool same_addresses(const struct addr_list *a, const struct addr_list *b)
+{
+	return !strcmp(addr_list_str(a), addr_list_str(b));
+}
+
+static u32 times_listed(const struct config *config, const struct addr *addr)
+{
+	u32 nr = 0;
+
+	for (u32 i = 0; i < config->nr_servers; i++)
+		for (u32 j = 0; j < config->addresses[i].nr; j++)
+			nr += addr_equal(addr, &config->addresses[i].addr[j]);
+	return nr;
+}
+
 static void check_config(const struct config *config)
 {
 	struct layout layout = {
@@ -66,11 +81,14 @@ static void check_config(const struct config *config)
 		config->replicas <= LAYOUT_REPLICAS_MAX);
 	require(config->nr_servers - 1 < LAYOUT_STORES_MAX);
 	for (u32 i = 0; i < config->nr_servers; i++) {
-		const struct addr *addr = &config->servers[i];
+		const struct addr_list *list = &config->addresses[i];
 
-		require(addr_port(addr) && !addr_is_any(addr));
-		for (u32 j = 0; j < i; j++)
-			require(!addr_equal(addr, &config->servers[j]));
+		require(list->nr - 1 < ADDR_LIST_MAX);
+		require(addr_equal(list->addr, &config->servers[i]));
+		for (u32 j = 0; j < list->nr; j++)
+			require(addr_port(&list->addr[j]) &&
+				!addr_is_any(&list->addr[j]) &&
+				times_listed(config, &list->addr[j]) == 1);
 	}
 	check_options(&config->mount);
 }
@@ -86,7 +104,8 @@ static void require_file_means(const struct config *config)
 	require(same_options(&found.mount, &config->mount));
 	require(found.nr_servers == config->nr_servers);
 	for (u32 i = 0; i < found.nr_servers; i++)
-		require(addr_equal(&found.servers[i], &config->servers[i]));
+		require(same_addresses(&found.addresses[i],
+				       &config->addresses[i]));
 	config_free(&found);
 }
 
@@ -114,11 +133,12 @@ static void require_file_fails(int code, const struct error *err)
 		strstr(err->text, "NUL"));
 }
 
-static void move_servers(struct config *config, u16 first_port)
+static void move_servers(struct config *config, u16 port)
 {
 	for (u32 i = 0; i < config->nr_servers; i++)
-		addr_set_port(&config->servers[i], first_port + i);
-	require(!config_move_servers(scratch_file(NAME), config->servers,
+		for (u32 j = 0; j < config->addresses[i].nr; j++)
+			addr_set_port(&config->addresses[i].addr[j], port++);
+	require(!config_move_servers(scratch_file(NAME), config->addresses,
 				     config->nr_servers, NULL));
 }
 
@@ -132,7 +152,7 @@ static void check_editing(struct config *config)
 	require(!file_read(scratch_file(NAME), CONFIG_FILE_SIZE_MAX, &text,
 			   &len));
 
-	require(config_move_servers(scratch_file(NAME), config->servers,
+	require(config_move_servers(scratch_file(NAME), config->addresses,
 				    config->nr_servers - 1, NULL) == -ESTALE);
 	require(scratch_holds(NAME, text, len));
 
@@ -143,7 +163,7 @@ static void check_editing(struct config *config)
 
 	require(!config_create(scratch_file(NAME),
 			       &(struct config_outline){
-				       .servers = config->servers,
+				       .servers = config->addresses,
 				       .nr_servers = config->nr_servers },
 			       NULL));
 	require(!config_check(scratch_file(NAME), NULL));
@@ -179,6 +199,8 @@ static void fuzz_file(struct input *in)
 static void seed_file(void)
 {
 	seed_text("meta=m\nserver=10.0.0.1");
+	seed_text(
+		"meta=m\nserver=10.0.0.1 + [::2]:9\nserver='::3+::4+::5+::6'");
 	seed_text("meta=m\nserver=::2\nserver=::3\nro=1\nrw=0\nmeta=n");
 	seed_text("# comment\nversion = 1\nmeta = \"/a#b\" # why\n"
 		  "server = '[fe80::1%lo]:7471'\r\nserver = localhost\n");
@@ -306,6 +328,28 @@ static void seed_address(void)
 	seed_long_text("host.", 'a', 253);
 }
 
+static void fuzz_list(struct input *in)
+{
+	char *text = take_text(in);
+	struct addr_list list, again;
+	struct error err = {};
+
+	if (!explained(addr_list_parse(&list, text, 1, &err), &err)) {
+		require(!addr_list_check(text, NULL));
+		require(list.nr - 1 < ADDR_LIST_MAX);
+		require(!addr_list_parse(&again, addr_list_str(&list), 2,
+					 NULL));
+		require(same_addresses(&list, &again));
+	}
+	free(text);
+}
+
+static void seed_list(void)
+{
+	seed_text("10.0.0.1 + [fe80::1%lo]:7470+::2\t+localhost");
+	seed_long_text("::1+host.", 'a', 267);
+}
+
 /* A line is a word. The command takes every option but one. */
 static void fuzz_command(struct input *in)
 {
@@ -365,5 +409,6 @@ const struct fuzz_part fuzz_parts[] = {
 	{ "address", fuzz_address, seed_address },
 	{ "command", fuzz_command, seed_command },
 	{ "report", fuzz_report, seed_report },
+	{ "list", fuzz_list, seed_list },
 	{},
 };

@@ -26,6 +26,14 @@ test_frames() {
 	fuzz frames 100000
 }
 
+test_paths() {
+	fuzz paths 40000
+}
+
+test_ring() {
+	fuzz ring 40000
+}
+
 test_rpc() {
 	fuzz rpc 300000
 }

@@ -128,6 +128,57 @@ static void seed_accept(void)
 		 rio_accept_encode(&wire, &RIO_TERMS_MOST, &RIO_TERMS_DEFAULT));
 }
 
+/* Both roles: what is accepted is the join that was sent, in the room set up. */
+static void fuzz_join(struct input *in)
+{
+	struct rio_terms own = take_terms(in), agreed;
+	bool connector = take_u8(in) & 1;
+	struct rio_wire_path_accept again;
+	struct rio_join join;
+	size_t at = connector ? sizeof(struct rio_wire_terms) :
+				sizeof(struct rio_wire_offer);
+
+	if (!rio_terms_valid(&own))
+		return;
+	rio_terms_add_paths(&own);
+	if (connector ? rio_path_accept_parse(in->data, in->len, &own, &agreed,
+					      &join) :
+			rio_path_offer_parse(in->data, in->len, true, &own,
+					     &agreed, &join))
+		return;
+	if (!rio_terms_have_paths(&agreed)) {
+		require(!join.channel && !join.path && !join.generation);
+		return;
+	}
+	require(join.path < RIO_PATHS_MAX &&
+		join.channel <= RIO_CHANNEL_ID_MAX);
+	require(agreed.frame_size >= RIO_FRAME_SIZE + RIO_ENVELOPE_SIZE);
+	require(rio_terms_receives(&agreed) <= rio_terms_room_receives(&own));
+	require(rio_path_accept_encode(&again, &own, &agreed, &join) ==
+		sizeof(again));
+	require(!memcmp(&again.join, in->data + at, sizeof(again.join)));
+}
+
+static void seed_join(void)
+{
+	const struct rio_join join = { RIO_CHANNEL_ID_MAX, 7, 255 };
+	struct rio_terms peer = rio_terms_of_listener(RIO_TERMS_MOST);
+	struct rio_wire_path_accept accept;
+	struct rio_wire_path_offer offer;
+
+	for (u8 connector = 0; connector < 2; connector++) {
+		seed_begin();
+		seed_put(&RIO_TERMS_DEFAULT, sizeof(struct rio_terms));
+		seed_u8(connector);
+		if (connector)
+			seed_put(&accept, rio_path_accept_encode(&accept, &peer,
+								 &peer, &join));
+		else
+			seed_put(&offer,
+				 rio_path_offer_encode(&offer, &peer, &join));
+	}
+}
+
 static void fuzz_reject(struct input *in)
 {
 	u32 error = rio_reject_parse(in->data, in->len);
@@ -158,5 +209,6 @@ const struct fuzz_part fuzz_parts[] = {
 	{ "reject", fuzz_reject, seed_reject },
 	{ "offer", fuzz_offer, seed_offer },
 	{ "accept", fuzz_accept, seed_accept },
+	{ "join", fuzz_join, seed_join },
 	{},
 };

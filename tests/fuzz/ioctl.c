@@ -11,6 +11,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "user/mount/counters.h"
 #include "user/mount/fast.h"
+#include "user/client/ways.h"
 #include "user/mount/fast_keys.h"
 
 #define SEED_CHAINS 2
@@ -87,7 +88,8 @@ static void check_attach(const struct kio_attach *attach)
 {
 	check_wire(attach);
 	require(attach->version == KIO_API_VERSION);
-	require(attach->flags <= (KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE));
+	require(attach->flags <=
+		(KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE | KIO_ATTACH_LOCAL));
 	check_timeout(attach->rpc_timeout_ms);
 	check_timeout(attach->timeout_ms);
 	check_timeout(attach->peer_timeout_ms ?: KIO_TIMEOUT_MIN_MS);
@@ -314,6 +316,11 @@ int fast_keys_start(int kio, struct fast_keys **keys, struct error *err)
 
 void fast_keys_stop(struct fast_keys *keys)
 {
+}
+
+void ways_find(const struct addr *server, struct rio_target *target)
+{
+	target->nr_routes = 1;
 }
 
 size_t node_count(struct node_table *table)
