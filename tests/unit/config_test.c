@@ -425,15 +425,55 @@ static void wire_limits_are_read_as_people_type_them(void **state)
 	refused(BASE "wire-depth = 8", "nearest valid one is \"wire_depth\"");
 }
 
+static void a_server_has_up_to_four_addresses(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "10.0.0.1+10.0.1.1", "10.0.0.1:7470+10.0.1.1:7470" },
+		{ "10.0.0.1 +\t10.0.1.1:9", "10.0.0.1:9+10.0.1.1:9" },
+		{ "'[::2]:1+::3+[::2]:2+::4'",
+		  "[::2]:1+[::3]:1+[::2]:2+[::4]:1" },
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(cases); i++) {
+		char text[100];
+
+		snprintf(text, sizeof(text), BASE "server = %s", cases[i][0]);
+		accepted(text);
+		assert_int_equal(config.nr_servers, 2);
+		assert_int_equal(config.addresses[0].nr, 1);
+		assert_string_equal(addr_list_str(&config.addresses[1]),
+				    cases[i][1]);
+		assert_true(addr_equal(&config.servers[1],
+				       config.addresses[1].addr));
+		assert_int_equal(config_check(path, &err), 0);
+	}
+}
+
+static void a_bad_list_of_addresses_is_explained(void **state)
+{
+	refused(BASE "server = ::2+", "on each side");
+	refused(BASE "server = + ::2", "on each side");
+	refused(BASE "server = ::2+ +::3", "on each side");
+	assert_int_equal(config_check(path, &err), -EINVAL);
+	refused(BASE "server = ::2+::3+::4+::5+::6", "at most 4 addresses");
+	refused(BASE "server = ::2+::3,::4", "a line to each server");
+	refused(BASE "server = ::2+::3 ::4", "::3 ::4");
+	refused(BASE "server = ::2+0.0.0.0", "at which clients reach");
+	refused(BASE "server = [::2]:9+::2", "[::2]:9 is listed twice");
+	refused(BASE "server = ::2+127.0.0.1",
+		"127.0.0.1:7470 is listed twice");
+	refused(BASE "server = ::2+::3\nserver = ::3", "listed twice");
+}
+
 static void moving_servers_keeps_the_rest_of_the_file(void **state)
 {
-	struct addr to[2];
+	struct addr_list to[2];
 	struct stat file;
 	size_t len;
 	char *text;
 
-	assert_int_equal(addr_parse(&to[0], "::1", 1, &err), 0);
-	assert_int_equal(addr_parse(&to[1], "127.0.0.9", 2, &err), 0);
+	assert_int_equal(addr_list_parse(&to[0], "::1", 1, &err), 0);
+	assert_int_equal(addr_list_parse(&to[1], "127.0.0.9+::9", 2, &err), 0);
 	assert_int_equal(config_create(path,
 				       &(struct config_outline){
 					       .servers = to,
@@ -443,7 +483,8 @@ static void moving_servers_keeps_the_rest_of_the_file(void **state)
 	config_free(&config);
 	assert_int_equal(config_load(&config, path, &err), 0);
 	assert_int_equal(config.nr_servers, 2);
-	assert_true(addr_equal(&config.servers[1], &to[1]));
+	assert_true(addr_equal(&config.servers[1], &to[1].addr[0]));
+	assert_true(addr_equal(&config.addresses[1].addr[1], &to[1].addr[1]));
 
 	accepted("# server = x\r\nmeta=m\r\n SERVER = '::2' # a\r\nserver=::3");
 	assert_int_equal(chmod(path, 0600), 0);
@@ -452,7 +493,7 @@ static void moving_servers_keeps_the_rest_of_the_file(void **state)
 	assert_int_equal(file_read(path, 1000, &text, &len), 0);
 	assert_string_equal(
 		text,
-		"# server = x\r\nmeta=m\r\n SERVER = [::1]:1 # a\r\nserver=127.0.0.9:2");
+		"# server = x\r\nmeta=m\r\n SERVER = [::1]:1 # a\r\nserver=127.0.0.9:2+[::9]:2");
 	free(text);
 	assert_int_equal(stat(path, &file), 0);
 	assert_int_equal(file.st_mode & 0777, 0600);
@@ -463,7 +504,7 @@ static void any_text_is_accepted_or_explained(void **state)
 	static const char *const words[] = {
 		"meta", "server", "timeout", "ro", "=",	 "=",	     " ",  "\n",
 		"\r",	"#",	  "\"",	     "'",  "1",	 "\xc2\xa0", ".",  "ms",
-		"[",	"]",	  ":",	     "::", "\t", "\xc2",     BASE,
+		"[",	"]",	  ":",	     "::", "\t", "\xc2",     BASE, "+",
 	};
 
 	for (int round = 0; round < 3000; round++) {
@@ -498,6 +539,8 @@ int main(void)
 		cmocka_unit_test(options_override_the_file_or_change_nothing),
 		cmocka_unit_test(each_wire_feature_has_a_switch_of_its_own),
 		cmocka_unit_test(wire_limits_are_read_as_people_type_them),
+		cmocka_unit_test(a_server_has_up_to_four_addresses),
+		cmocka_unit_test(a_bad_list_of_addresses_is_explained),
 		cmocka_unit_test(moving_servers_keeps_the_rest_of_the_file),
 		property_test(any_text_is_accepted_or_explained),
 	};

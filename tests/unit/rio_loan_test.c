@@ -247,6 +247,36 @@ static int invalidated_of(u32 nr_sinks, u32 last_key, bool may)
 		->invalidated;
 }
 
+static void a_body_beyond_lend_above_is_never_copied(void **state)
+{
+	static const struct {
+		u32 body_len, reply_body_len, type, remote_len, sink_len;
+	} cases[] = {
+		{ 1024, 1024, RIO_IMMEDIATE, 0, 0 },
+		{ 1025, 1024, RIO_LOAN, 1025, 0 },
+		{ 1024, 1025, RIO_LOAN, 0, 1025 },
+	};
+	struct rio_job job, replies[2];
+
+	first->client.lend_above = 1024;
+	first->server.lend_above = 1024;
+	for (u32 i = 0; i < ARRAY_SIZE(cases); i++) {
+		rio_flow_queue_request(&first->client, &job,
+				       &(struct rio_request_shape){
+					       24, 24 + cases[i].body_len, 24,
+					       cases[i].reply_body_len });
+		assert_int_equal(job.type, cases[i].type);
+		assert_int_equal(job.remote_len, cases[i].remote_len);
+		assert_int_equal(job.sink_len, cases[i].sink_len);
+		assert_int_equal(rio_flow_cancel(&first->client, &job), 0);
+	}
+	for (u32 i = 0; i < ARRAY_SIZE(replies); i++)
+		rio_flow_queue_reply(&first->server, &replies[i], 24,
+				     24 + 1024 + i, lend(first));
+	assert_false(rio_job_pushes(&replies[0]));
+	assert_int_equal(replies[1].remote_len, 1025);
+}
+
 static void only_one_distinct_key_is_invalidated_remotely(void **state)
 {
 	assert_int_equal(invalidated_of(1, KEY, true), 0);
@@ -601,6 +631,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		loan_test(its_size_decides_how_a_request_travels),
 		loan_test(its_size_decides_how_a_reply_travels),
+		loan_test(a_body_beyond_lend_above_is_never_copied),
 		loan_test(only_one_distinct_key_is_invalidated_remotely),
 		loan_test(invalidation_needs_both_sides_and_the_feature),
 		loan_test(a_claim_prefers_its_last_slot),

@@ -21,7 +21,7 @@ static union {
 } wire;
 static const u32 *invalidated;
 
-static u32 refusals_seen;
+static u64 refusals_seen;
 
 static int setup(void **state)
 {
@@ -84,7 +84,7 @@ static void expect_refused(enum rio_refusal reason)
 			    rio_refusal_text(reason));
 	assert_memory_equal(&flow, &expected, sizeof(flow));
 	assert_null(in.acked);
-	refusals_seen |= 1U << reason;
+	refusals_seen |= 1ULL << reason;
 }
 
 static void send_next(enum rio_frame_type type)
@@ -111,7 +111,7 @@ static void expect_connect(u32 word, u32 value, enum rio_refusal reason)
 	rio_connect_encode((void *)&wire, DEPTH);
 	wire.words[word] = cpu_to_le32(value);
 	assert_int_equal(rio_connect_parse(&wire, 56, true, &depth), reason);
-	refusals_seen |= 1U << reason;
+	refusals_seen |= 1ULL << reason;
 }
 
 static void t17_bad_handshake(void **state)
@@ -130,7 +130,7 @@ static void t17_bad_handshake(void **state)
 	expect_connect(4, ~0U, RIO_ACCEPTED);
 	assert_int_equal(rio_connect_parse(&wire, 56, false, &depth),
 			 RIO_BAD_NO_READS);
-	refusals_seen |= 1U << RIO_BAD_NO_READS;
+	refusals_seen |= 1ULL << RIO_BAD_NO_READS;
 	assert_int_equal(rio_connect_parse(&wire, 15, true, &depth),
 			 RIO_BAD_TRUNCATED);
 	assert_int_equal(rio_connect_parse(NULL, 56, true, &depth),
@@ -254,7 +254,7 @@ static void t17_an_ack_out_of_order_when_strict(void **state)
 	assert_int_equal(flow.stats.count[RIO_STAT_READ_ACKS_OUT_OF_ORDER], 1);
 	assert_int_equal(flow.stats.count[RIO_STAT_FRAMES_REFUSED], 1);
 	assert_int_equal(jobs[1].state, RIO_JOB_LENT);
-	refusals_seen |= 1U << RIO_BAD_ACK_ORDER;
+	refusals_seen |= 1ULL << RIO_BAD_ACK_ORDER;
 }
 
 /* Version 2 */
@@ -350,7 +350,7 @@ static void t17_terms_below_the_least(void **state)
 	assert_int_equal(rio_offer_parse(&wire, 56, true, &all_features,
 					 &agreed),
 			 RIO_BAD_TERMS);
-	refusals_seen |= 1U << RIO_BAD_TERMS;
+	refusals_seen |= 1ULL << RIO_BAD_TERMS;
 }
 
 static void t17_a_frame_ahead_of_the_terms(void **state)
@@ -362,7 +362,7 @@ static void t17_a_frame_ahead_of_the_terms(void **state)
 	assert_int_equal(rio_flow_agree(&flow, &all_features, 0, true),
 			 RIO_BAD_EARLY_FRAME);
 	assert_int_equal(flow.stats.count[RIO_STAT_FRAMES_REFUSED], 1);
-	refusals_seen |= 1U << RIO_BAD_EARLY_FRAME;
+	refusals_seen |= 1ULL << RIO_BAD_EARLY_FRAME;
 }
 
 static void t17_a_type_that_was_not_agreed(void **state)
@@ -582,9 +582,40 @@ static void t17_a_grant_without_a_credit(void **state)
 	expect_refused(RIO_BAD_NO_CREDIT);
 }
 
+static void t17_a_second_probe_or_an_unasked_echo(void **state)
+{
+	flow.terms.features |= RIO_FEATURE_PATHS;
+	compose_type(RIO_ECHO, 0, 0);
+	expect_refused(RIO_BAD_PROBE);
+	flow.probe_due = true;
+	send_next(RIO_PROBE);
+	compose_type(RIO_ECHO, 0, 0);
+	expect_accepted();
+	expect_refused(RIO_BAD_PROBE);
+
+	compose_type(RIO_PROBE, 0, 0);
+	expect_accepted();
+	expect_refused(RIO_BAD_PROBE);
+	send_next(RIO_ECHO);
+	compose_type(RIO_PROBE, 0, 0);
+	expect_accepted();
+}
+
+static void probes_pass_the_messages_that_wait(void **state)
+{
+	rio_flow_queue(&flow, jobs, 24, 24);
+	flow.echo_due = true;
+	flow.probe_due = true;
+	send_next(RIO_ECHO);
+	send_next(RIO_PROBE);
+	flow.probe_due = true;
+	send_next(RIO_IMMEDIATE);
+}
+
+/* Those from RIO_BAD_JOIN on are a channel's or a local link's, not a flow's. */
 static void t17_every_refusal_was_provoked_and_has_its_own_text(void **state)
 {
-	assert_int_equal(refusals_seen, (1U << RIO_NR_REFUSALS) - 1);
+	assert_int_equal(refusals_seen, (1ULL << RIO_BAD_JOIN) - 1);
 	for (int i = 0; i <= RIO_NR_REFUSALS; i++)
 		for (int j = 0; j < i; j++)
 			assert_string_not_equal(rio_refusal_text(i),
@@ -638,6 +669,8 @@ int main(void)
 		peer_test(t17_a_frame_ahead_of_the_terms),
 		v2_test(t17_a_type_that_was_not_agreed),
 		v2_test(t17_bad_batch),
+		v2_test(probes_pass_the_messages_that_wait),
+		v2_test(t17_a_second_probe_or_an_unasked_echo),
 		v2_test(t17_bad_medium_message),
 		v2_test(t17_bad_loan),
 		v2_test(t17_loans_and_requests_share_the_slots),
