@@ -199,6 +199,7 @@ static void fuzz_file(struct input *in)
 static void seed_file(void)
 {
 	seed_text("meta=m\nserver=10.0.0.1");
+	seed_text("meta=m\nserver=[::3]:9+::3");
 	seed_text(
 		"meta=m\nserver=10.0.0.1 + [::2]:9\nserver='::3+::4+::5+::6'");
 	seed_text("meta=m\nserver=::2\nserver=::3\nro=1\nrw=0\nmeta=n");

@@ -13,8 +13,9 @@ void meddle(void);
 #undef memcpy
 
 #define READ_ONCE(var) (meddle(), __atomic_load_n(&(var), __ATOMIC_RELAXED))
+/* One thread plays both sides, so neither needs to order anything. */
 #define smp_load_acquire(ptr) READ_ONCE(*(ptr))
-#define smp_mb() meddle()
+#define smp_mb meddle
 #define memcpy(to, from, len) (meddle(), memmove(to, from, len))
 
 #endif

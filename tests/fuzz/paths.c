@@ -323,8 +323,9 @@ static void fuzz_channel(struct input *in)
 
 #define seed_step(step, path, len, ...)                   \
 	do {                                              \
+		const u8 operands[16] = { __VA_ARGS__ };  \
 		seed_u8((step) * RIO_PATHS_MAX + (path)); \
-		seed_put((u8[len]){ __VA_ARGS__ }, len);  \
+		seed_put(operands, len);                  \
 	} while (0)
 
 /* Two paths come up, the early slots fill, and the first path is lost. */

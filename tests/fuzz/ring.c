@@ -26,6 +26,13 @@ static struct rio_flow flow;
 static struct input *script;
 static u32 accesses_to_poke;
 
+/* Values of poke()'s first byte, for the incoming ring. */
+enum {
+	POKE_TAIL = 0,
+	POKE_KIND = 8,
+	POKE_LEN = 8 + 16
+};
+
 static void poke(struct input *in)
 {
 	u8 where = take_u8(in);
@@ -162,8 +169,22 @@ static void fuzz_rings(struct input *in)
 	}
 }
 
+/* A sound record, of which one word changes ahead of the given access. */
+static void seed_race(u8 where, u8 access)
+{
+	seed_begin();
+	seed_u16(0);
+	seed_put((u8[]){ PEER_SENDS, 16, 0, 0, TAKE + 8 * access, where }, 6);
+	seed_u32(RIO_RING_SIZE);
+}
+
 static void seed_rings(void)
 {
+	for (u8 access = 1; access <= 4; access++) {
+		seed_race(POKE_TAIL, access);
+		seed_race(POKE_KIND, access);
+		seed_race(POKE_LEN, access);
+	}
 	for (u32 type = 0; type < RIO_NR_FRAME_TYPES; type++) {
 		u32 head_len = rio_type_has_msg(type) ? RIO_MSG_HDR_SIZE : 0;
 		u64 frame[16] = {};

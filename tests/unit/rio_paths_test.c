@@ -135,6 +135,38 @@ static void only_what_fits_a_slot_may_come_early(void **state)
 	assert_int_equal(admit(RIO_EARLY_SLOTS + 1, 1, 24, 0), RIO_BAD_EARLY);
 }
 
+static void join_as_path_0(void)
+{
+	struct rio_wire_probe probe = { .vouch.given = 1,
+					.vouch.generation = 1 };
+	static struct rio_flow second;
+
+	assert_true(rio_paths_accept(&paths, &(struct rio_join){ 0, 0, 1 },
+				     &second, &probe.vouch.ends, 1));
+	rio_paths_take_probe(&paths, join.path, &probe);
+	rio_paths_take_probe(&paths, 0, &probe);
+	assert_int_equal(paths.path[0].state, RIO_PATH_UP);
+}
+
+/* Path 0 is silent. Returns which path is lost. */
+static u32 tick_having_heard_another(u64 now_ms)
+{
+	paths.path[join.path].heard = true;
+	rio_paths_tick(&paths, now_ms);
+	return rio_paths_take_condemned(&paths);
+}
+
+static void a_pause_does_not_count_against_a_silent_path(void **state)
+{
+	static const u64 ticks_ms[] = { 100, 2100, 2200, 60000, 60300 };
+
+	join_as_path_0();
+	for (u32 i = 0; i < ARRAY_SIZE(ticks_ms); i++)
+		assert_int_equal(tick_having_heard_another(ticks_ms[i]),
+				 RIO_NO_PATH);
+	assert_int_equal(tick_having_heard_another(60600), 0);
+}
+
 static void a_local_step_is_whole_and_of_our_version(void **state)
 {
 	struct rio_wire_local wire;
@@ -197,6 +229,9 @@ int main(void)
 				       found_channel),
 		cmocka_unit_test_setup(only_what_fits_a_slot_may_come_early,
 				       found_channel),
+		cmocka_unit_test_setup(
+			a_pause_does_not_count_against_a_silent_path,
+			found_channel),
 		cmocka_unit_test(a_local_step_is_whole_and_of_our_version),
 		cmocka_unit_test(a_table_of_paths_is_sorted_and_bounded),
 	};

@@ -173,15 +173,16 @@ static void offer(struct conn *conn, struct rio_input *in)
 		report_event(side->name, "fences message", msg->number);
 		return;
 	}
-	if (admission == RIO_ADMIT_DROP &&
-	    !(world.flaw == FLAW_NO_DEDUP && msg->taken)) {
-		drop(conn, in, msg);
-	} else if (client_holds(side)) {
+	if (world.flaw == FLAW_NO_DEDUP && msg->taken)
+		admission = RIO_ADMIT_OFFER;
+	if (admission == RIO_ADMIT_OFFER && client_holds(side)) {
 		report_event(side->name, "holds message", msg->number);
 		return;
-	} else {
-		consume(conn, in, msg);
 	}
+	if (admission == RIO_ADMIT_OFFER)
+		consume(conn, in, msg);
+	else
+		drop(conn, in, msg);
 	world.progress_ms = world.now_ms;
 	if (in->acked)
 		tx_settle(job_msg(in->acked), RIO_FATE_TAKEN);

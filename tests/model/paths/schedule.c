@@ -18,8 +18,6 @@ static struct {
 	u32 request_percent;
 } plan;
 
-void __real_rio_outbox_evacuate(struct rio_paths *paths, u32 path);
-
 void __wrap_rio_outbox_evacuate(struct rio_paths *paths, u32 path)
 {
 	if (world.flaw != FLAW_NO_EVACUATION)

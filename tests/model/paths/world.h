@@ -160,9 +160,16 @@ extern struct msg msgs[WORLD_MSGS_MAX];
 #define CONNECTOR (&world.sides[0])
 #define LISTENER (&world.sides[1])
 
-#define for_each_conn(each, side)                     \
-	for (u32 __i = 0; __i < RIO_PATHS_MAX; __i++) \
-		for (struct conn *each = (side)->conns[__i]; each; each = NULL)
+#define for_each_conn(each, side)                          \
+	for (struct conn *each = conn_from(side, 0); each; \
+	     each = conn_from(side, each->path + 1))
+
+static inline struct conn *conn_from(const struct side *side, u32 path)
+{
+	while (path < RIO_PATHS_MAX && !side->conns[path])
+		path++;
+	return path < RIO_PATHS_MAX ? side->conns[path] : NULL;
+}
 
 static inline bool is_ahead(u64 ms)
 {
@@ -190,6 +197,9 @@ static inline struct msg *job_msg(struct rio_job *job)
 {
 	return container_of(job, struct msg, job);
 }
+
+/* The linker's name for the one that schedule.c stands in for. */
+void __real_rio_outbox_evacuate(struct rio_paths *paths, u32 path);
 
 /* conn.c */
 
