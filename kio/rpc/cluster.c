@@ -111,12 +111,13 @@ void kio_cluster_counters(struct kio_cluster *cluster,
 	struct rio_stats stats = {};
 	struct rio_terms terms = {};
 	struct kio_server *server;
+	u32 nr_paths = 0;
 	int cpu;
 
 	mutex_lock(&cluster->mutex);
 	list_for_each_entry(server, &cluster->servers, node)
 		for (u32 i = 0; i < server->nr_peers; i++)
-			kio_peer_add_stats(&server->peers[i], &stats, &terms);
+			nr_paths += kio_peer_add_stats(&server->peers[i], &stats, &terms);
 	mutex_unlock(&cluster->mutex);
 
 	for (int i = 0; i < KIO_NR_COUNTS; i++, counter++) {
@@ -135,4 +136,7 @@ void kio_cluster_counters(struct kio_cluster *cluster,
 			    rio_terms_show(&terms, i, &counter->value));
 	strscpy_pad(counter->name, "connections");
 	counter->value = cluster->nr_connections;
+	counter++;
+	strscpy_pad(counter->name, "paths_open");
+	counter->value = nr_paths;
 }

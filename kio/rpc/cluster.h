@@ -44,7 +44,7 @@ enum kio_count {
 };
 
 /* The last is the number of connections to a server. */
-#define KIO_NR_COUNTERS (KIO_NR_COUNTS + RIO_NR_STATS + RIO_NR_TERMS + 1)
+#define KIO_NR_COUNTERS (KIO_NR_COUNTS + RIO_NR_STATS + RIO_NR_TERMS + 2)
 
 struct kio_counts {
 	u64 count[KIO_NR_COUNTS];

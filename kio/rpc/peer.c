@@ -423,16 +423,21 @@ void kio_peer_set_addr(struct kio_peer *peer, const union rio_addr *addr)
 	spin_unlock_bh(&peer->lock);
 }
 
-void kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
+u32 kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
 			struct rio_terms *least)
 {
+	struct rio_vitals vitals = {};
+
 	spin_lock_bh(&peer->lock);
 	if (peer->session) {
 		if (peer->session->terms.version)
 			rio_terms_keep_least(least, &peer->session->terms);
 		rio_stats_add(sum, &peer->session->closed_stats);
 	}
-	if (peer->chan)
+	if (peer->chan) {
 		rio_chan_add_stats(peer->chan, sum);
+		rio_chan_vitals(peer->chan, &vitals);
+	}
 	spin_unlock_bh(&peer->lock);
+	return vitals.nr_paths;
 }

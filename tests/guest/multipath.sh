@@ -17,15 +17,12 @@ SERVER_ADDR2=${SERVER_ADDR2%% *}
 SERVER_HOSTS=("$SERVER_ADDR" "$SERVER_ADDR2")
 PAUSE_MAX_MS=$((3000 * SLOWDOWN))
 
-# has_paths N: on both mounts.  The fast one's daemon has a channel too.
+# has_paths N: on both mounts.
 has_paths() {
-	local mount channels=2
+	local mount
 
 	for mount in "${MOUNTS[@]}"; do
-		riofs stats --json "$mount" |
-			jq -e ".paths_joined - .paths_lost == $1 * $channels" >/dev/null ||
-			return 1
-		channels=1
+		(($(counter paths_open "$mount") == $1)) || return 1
 	done
 }
 

@@ -14,6 +14,7 @@ struct counters_call {
 	struct call call;
 	struct rio_stats transport;
 	struct rio_terms terms;
+	u32 nr_paths;
 	u64 count[CLIENT_NR_COUNTS];
 };
 
@@ -118,9 +119,12 @@ static int counters_begin(struct call *call)
 	struct client *client = call->client;
 	struct peer *peer;
 
-	list_for_each_entry(peer, &client->peers, link)
+	list_for_each_entry(peer, &client->peers, link) {
 		if (peer->terms.version)
 			rio_terms_keep_least(&counters->terms, &peer->terms);
+		if (peer->chan)
+			counters->nr_paths += rio_chan_nr_paths(peer->chan);
+	}
 	rio_loop_stats(client->loop, &counters->transport);
 	memcpy(counters->count, client->count, sizeof(counters->count));
 	return 0;
@@ -144,6 +148,8 @@ void client_counters(struct client *client, bool terms,
 
 		each(arg, name, value);
 	}
+	if (terms)
+		each(arg, "paths_open", counters.nr_paths);
 }
 
 static void *client_thread(void *arg)

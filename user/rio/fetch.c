@@ -28,6 +28,8 @@ static void rio_copy_finish(struct rio_buf *buf)
 		list_for_each_entry(part, &fetch->recv->input.parts, link)
 			to = mempcpy(to, part->frame.head,
 				     part->frame.head_len);
+		if (fetch->returns)
+			rio_flow_give_back(&fetch->conn->flow, fetch->returns);
 		rio_rx_release(fetch->conn, fetch->recv);
 		rio_conn_mark_dirty(fetch->conn);
 	}

@@ -217,6 +217,7 @@ struct rio_fetch {
 	struct rio_chan *chan;
 	struct rio_conn *conn; /* both are NULL for one that came early */
 	struct rio_recv *recv;
+	struct rio_loan *returns; /* whose return says that it is taken */
 	const void *head;
 	u32 head_len;
 };

@@ -131,20 +131,22 @@ static enum rio_verdict rio_rx_ask(struct rio_chan *chan,
 	return verdict;
 }
 
-/* Consumes the message. Returns false if a READ has taken its loan along. */
-static bool rio_rx_fetch(struct rio_conn *conn, struct rio_input *in,
+/* Consumes the message, and takes its loan along unless the client keeps that. */
+static void rio_rx_fetch(struct rio_conn *conn, struct rio_input *in,
 			 const struct rio_letter *letter,
 			 const struct rio_arrival *arrival)
 {
-	if (!rio_flow_consume(&conn->flow, in, false)) {
-		arrival->fetch->conn = conn;
-		arrival->fetch->recv = rio_input_recv(in);
-		rio_fetch_copy(conn->chan, letter, arrival->fetch);
-		return true;
+	struct rio_loan *returns = arrival->keep_loan ? NULL : in->loan;
+	struct rio_fetch *fetch = arrival->fetch;
+
+	if (rio_flow_consume(&conn->flow, in, false)) {
+		rio_fetch_pull(conn, in, letter, fetch, returns);
+		return;
 	}
-	rio_fetch_pull(conn, in, letter, arrival->fetch,
-		       arrival->keep_loan ? NULL : in->loan);
-	return false;
+	fetch->conn = conn;
+	fetch->recv = rio_input_recv(in);
+	fetch->returns = returns;
+	rio_fetch_copy(conn->chan, letter, fetch);
 }
 
 /* A message that is refused waits, for the end of its connection. */
@@ -182,7 +184,6 @@ static void rio_rx_offer(struct rio_conn *conn, struct rio_input *in)
 	enum rio_verdict verdict = RIO_DISCARD;
 	enum rio_admission admission;
 	struct rio_letter letter;
-	bool loan_is_read = true;
 
 	admission = rio_rx_open(conn, &in->frame, &letter);
 	if (admission == RIO_ADMIT_OFFER)
@@ -193,13 +194,13 @@ static void rio_rx_offer(struct rio_conn *conn, struct rio_input *in)
 
 	conn->nr_kept += in->loan && arrival.keep_loan;
 	if (verdict == RIO_FETCH)
-		loan_is_read = rio_rx_fetch(conn, in, &letter, &arrival);
+		rio_rx_fetch(conn, in, &letter, &arrival);
 	else
 		rio_flow_consume(&conn->flow, in,
 				 verdict == RIO_DISCARD ||
 					 letter.head_len + arrival.placed !=
 						 letter.len);
-	if (in->loan && loan_is_read && !arrival.keep_loan)
+	if (in->loan && verdict != RIO_FETCH && !arrival.keep_loan)
 		rio_flow_give_back(&conn->flow, in->loan);
 	if (in->acked)
 		rio_keys_settle(conn, rio_job_msg(in->acked));
