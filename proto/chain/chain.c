@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "proto/chain/chain.h"
 
+#include "proto/rpc/cluster.h"
+
 bool chain_valid(const struct chain *chain, u32 nr_stores)
 {
 	const struct chain_member *members = chain->members;
@@ -168,4 +170,15 @@ u64 chain_stamp(u64 origin, const struct dedup_id *id, u32 admitted)
 	u64 place = (u64)admitted << 32 | id->slot;
 
 	return chain_mix(chain_mix(chain_mix(origin) + place) + id->sequence);
+}
+
+u64 chain_file_stamp(u64 generation, const u64 *words)
+{
+	u64 hash = generation, any = 0;
+
+	for (u32 i = 0; i < RPC_WORDS; i++) {
+		hash = chain_mix(hash) + words[i];
+		any |= words[i];
+	}
+	return any ? chain_mix(hash) | RPC_STAMP_WORDS : generation;
 }

@@ -150,7 +150,7 @@ enum chain_outcome {
 	CHAIN_INSIST, /* send it again, to whoever is next by then */
 };
 
-/* What the next member's answer to a relayed write or cut means. */
+/* What the next member's answer to a relayed, ordered mutation means. */
 enum chain_outcome chain_relay_outcome(u32 status, bool insisted);
 
 /*
@@ -159,5 +159,8 @@ enum chain_outcome chain_relay_outcome(u32 status, bool insisted);
  * of a forgotten mutation from the first try, which an offline member may have.
  */
 u64 chain_stamp(u64 origin, const struct dedup_id *id, u32 admitted);
+
+/* The stamp of item 0, for a file with these RPC_WORDS @words. */
+u64 chain_file_stamp(u64 generation, const u64 *words);
 
 #endif

@@ -81,13 +81,16 @@ struct rpc_slice_response {
 
 /*
  * What a store has of a chain sorts by inode and then by item. Item 0 is the
- * file, whose stamp is its generation. Span s of chunk c is item 1 + 64 c + s.
+ * file: its generation and its words. Span s of chunk c is item 1 + 64 c + s.
  */
 struct rpc_stamp {
 	__le64 inode;
 	__le64 item;
 	__le64 stamp;
 };
+
+/* In a file's stamp, if a word is not 0. Otherwise that is its generation. */
+#define RPC_STAMP_WORDS (1ULL << 63)
 
 /* Lists from @chunk.inode and @item on. */
 struct rpc_stamps {
@@ -128,6 +131,7 @@ struct rpc_copy {
 	__le64 stamp;
 	__le32 nr_blocks;
 	__le32 len;
+	__le64 words[RPC_WORDS]; /* of item 0 */
 };
 
 /* With @origin 0, @value has a bit for each deleted inode from @key on. */
@@ -137,6 +141,7 @@ struct rpc_fact {
 	__le32 reserved;
 	__le64 key; /* a slot */
 	__le64 value; /* its last sequence, if that was on this chain; or 0 */
+	__le64 result; /* the answer to that, if it was an ATOMIC; or 0 */
 };
 
 /* Then, as data, @nr_facts of struct rpc_fact. With none, it is a flush. */
@@ -154,8 +159,8 @@ static_assert(sizeof(struct rpc_slice) == 32);
 static_assert(sizeof(struct rpc_slice_response) == 4136);
 static_assert(sizeof(struct rpc_stamps) == 64);
 static_assert(sizeof(struct rpc_stamps_response) == 6184);
-static_assert(sizeof(struct rpc_copy) == 96);
-static_assert(sizeof(struct rpc_fact) == 32);
+static_assert(sizeof(struct rpc_copy) == 128);
+static_assert(sizeof(struct rpc_fact) == 40);
 static_assert(sizeof(struct rpc_merge) == 64);
 
 #endif

@@ -65,6 +65,23 @@ static bool decode_punch(struct rpc_request *req, const struct rpc_punch *punch)
 	       (req->index == req->end_index && req->offset <= req->end_offset);
 }
 
+static bool decode_atomic(struct rpc_request *req,
+			  const struct rpc_atomic *atomic)
+{
+	req->atomic = (struct word_op){
+		.kind = le16_to_cpu(atomic->kind),
+		.word = le16_to_cpu(atomic->word),
+		.operand = le64_to_cpu(atomic->operand),
+		.bound = le64_to_cpu(atomic->bound),
+	};
+	req->old = req->route ? le64_to_cpu(atomic->old) : 0;
+	if (!decode_file(req, &atomic->chunk))
+		return false;
+	decode_admitted(req, atomic->admitted);
+	return word_op_valid(&req->atomic) &&
+	       decode_mutation(req, &atomic->mutation);
+}
+
 static bool decode_seek(struct rpc_request *req, const struct rpc_seek *seek)
 {
 	req->offset = le32_to_cpu(seek->offset);
@@ -123,6 +140,8 @@ static bool decode_copy(struct rpc_request *req, const struct rpc_copy *copy)
 
 	req->item = le64_to_cpu(copy->item);
 	req->stamp = le64_to_cpu(copy->stamp);
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		req->words[i] = le64_to_cpu(copy->words[i]);
 	req->count = le32_to_cpu(copy->nr_blocks);
 	req->data_len = req->count * sizeof(struct rpc_block) + len;
 	return decode_file(req, &copy->chunk) &&
@@ -174,6 +193,8 @@ static bool decode_body(struct rpc_request *req, const void *head)
 		return decode_cut(req, cut);
 	case RPC_PUNCH:
 		return decode_punch(req, head);
+	case RPC_ATOMIC:
+		return decode_atomic(req, head);
 	case RPC_SEEK:
 		return decode_seek(req, head);
 	case RPC_LIST:

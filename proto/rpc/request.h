@@ -7,6 +7,7 @@
 #include "proto/rpc/cluster.h"
 #include "proto/rpc/dedup.h"
 #include "proto/rpc/rpc.h"
+#include "proto/rpc/word.h"
 
 /* A server knows no layouts, so it allows what any of them could name. */
 #define RPC_CHUNK_SIZE_MAX (1U << LAYOUT_CHUNK_SHIFT_MAX)
@@ -34,9 +35,11 @@ struct rpc_request {
 	u32 len;
 	u32 flags;
 	struct dedup_id mutation;
-	u32 admitted; /* the version under which the head took a write or cut */
+	u32 admitted; /* the version under which the head took it, if ordered */
 	u64 end_index; /* PUNCH */
 	u32 end_offset;
+	struct word_op atomic; /* ATOMIC */
+	u64 old; /* the word before it: the head's to find out */
 	u16 chunk_shift; /* SEEK */
 	u16 nr_stripes;
 	u64 position; /* CHECK */
@@ -44,13 +47,15 @@ struct rpc_request {
 	u64 fenced; /* FENCE */
 	u64 item; /* STAMPS, COPY */
 	u64 stamp;
+	u64 words[RPC_WORDS];
 	u32 count; /* of a COPY's blocks, or of a MERGE's facts */
 };
 
 /* It commits on the last member of its chain first, and holds its range. */
 static inline bool rpc_is_ordered(u32 type)
 {
-	return type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH;
+	return type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH ||
+	       type == RPC_ATOMIC;
 }
 
 /* It enters its chain at the head, and goes to every active member. */

@@ -82,6 +82,8 @@ u32 rpc_request_size(u32 type)
 		return sizeof(struct rpc_cut);
 	case RPC_PUNCH:
 		return sizeof(struct rpc_punch);
+	case RPC_ATOMIC:
+		return sizeof(struct rpc_atomic);
 	case RPC_SEEK:
 		return sizeof(struct rpc_seek);
 	case RPC_LIST:
@@ -107,6 +109,8 @@ u32 rpc_response_size(u32 request_type)
 		return sizeof(struct rpc_usage_response);
 	case RPC_FILE_END:
 		return sizeof(struct rpc_file_end_response);
+	case RPC_ATOMIC:
+		return sizeof(struct rpc_atomic_response);
 	case RPC_SEEK:
 		return sizeof(struct rpc_seek_response);
 	case RPC_LIST:
@@ -161,7 +165,8 @@ int rpc_response_check(const struct rpc_hdr *request, const void *head,
 	if (head_len < size)
 		return -EPROTO;
 	/* To a client, epoch 0 means that nothing waits for a flush. */
-	if (type == RPC_WRITE && !rsp->status && !rsp->loss_epoch)
+	if ((type == RPC_WRITE || type == RPC_ATOMIC) && !rsp->status &&
+	    !rsp->loss_epoch)
 		return -EPROTO;
 	if (type == RPC_READ && !rsp->status)
 		return rpc_read_response_check((const void *)request, head,

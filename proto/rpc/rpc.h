@@ -33,7 +33,10 @@ static inline u32 rpc_crcs_size(u32 offset, u32 len, u32 flags)
 	return DIV_ROUND_UP(span, RPC_BLOCK_SIZE) * sizeof(__le32);
 }
 
-/* Without CRCs and data. A request of an unknown type has size 0. */
+/*
+ * Without CRCs and data. A request of an unknown type has size 0, and the
+ * response to a type with RPC_RELAYED is bare.
+ */
 u32 rpc_request_size(u32 type);
 u32 rpc_response_size(u32 request_type);
 

@@ -36,6 +36,13 @@
 /* No client reaches this epoch but by RPC_FENCE. */
 #define RPC_EPOCH_FENCED 0xffffffffU
 
+/*
+ * On each chain a file has this many words of 64 bits beside its bytes, all 0 at
+ * first. Appends keep their end in one, which a truncation sets to 0 again.
+ */
+#define RPC_WORDS 4U
+#define RPC_WORD_END 0U
+
 /* The most files, inodes and blocks in one answer about a store's contents. */
 #define RPC_LIST_MAX 64U
 #define RPC_TOMBSTONES 4096U
@@ -79,6 +86,7 @@ enum rpc_type {
 	RPC_CHECK = 0x11c,
 	RPC_FENCE = 0x11e,
 	RPC_REPAIR = 0x120,
+	RPC_ATOMIC = 0x122,
 	RPC_HEARTBEAT = 0x140, /* these are in cluster.h */
 	RPC_TABLE = 0x142,
 	RPC_CONFIRM = 0x144,
@@ -249,6 +257,33 @@ struct rpc_punch {
 	struct rpc_position end;
 };
 
+enum rpc_atomic_kind {
+	RPC_ATOMIC_ADD = 1, /* max(word, @bound) + @operand, which may wrap */
+	RPC_ATOMIC_SWAP = 2, /* @operand */
+	RPC_ATOMIC_CAS = 3, /* @operand, if the word is @bound */
+};
+
+/*
+ * Sets one of the file's words, and is judged and made stable as a write is. It
+ * does not use the index. The answer to a relayed one is bare.
+ */
+struct rpc_atomic {
+	struct rpc_hdr hdr;
+	struct rpc_chunk chunk;
+	struct rpc_mutation mutation;
+	__le16 kind;
+	__le16 word;
+	__le32 admitted; /* as in struct rpc_range */
+	__le64 operand;
+	__le64 bound;
+	__le64 old; /* if relayed: what the head found, which counts for all */
+};
+
+struct rpc_atomic_response {
+	struct rpc_response rsp;
+	__le64 old; /* the same for every repeat of the request */
+};
+
 /*
  * With @nr_stripes 0, finds the first block of the file on this chain, from the
  * one with @offset on. Otherwise it finds the first missing one in the chunks of
@@ -361,6 +396,8 @@ static_assert(sizeof(struct rpc_fence) == 64);
 static_assert(sizeof(struct rpc_file_end_response) == 56);
 static_assert(sizeof(struct rpc_cut) == 80);
 static_assert(sizeof(struct rpc_punch) == 96);
+static_assert(sizeof(struct rpc_atomic) == 104);
+static_assert(sizeof(struct rpc_atomic_response) == 40);
 static_assert(sizeof(struct rpc_seek) == 64);
 static_assert(sizeof(struct rpc_seek_response) == 56);
 static_assert(sizeof(struct rpc_list) == 40);

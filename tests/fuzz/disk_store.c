@@ -123,19 +123,24 @@ static u64 digest(const struct catalog *catalog)
 {
 	const struct index *index = &catalog->index;
 	struct index_tombstones *group;
-	struct table_node *client;
+	struct catalog_client *client;
 	struct index_file *file;
 	struct index_span *span;
 	u64 sum = index->inode_high_water;
 
 	sum += crc32c(catalog->chain_versions, sizeof(catalog->chain_versions));
 	for_each_node(client, &catalog->clients)
-		sum += digest_node(client, catalog_client(catalog, client->key),
-				   sizeof(struct dedup_client));
+		sum += digest_node(&client->node, &client->state,
+				   sizeof(client->state)) +
+		       digest_node(&client->node, client->results,
+				   sizeof(client->results));
 	for_each_node(group, &index->tombstones)
 		sum += digest_node(&group->node, &group->deleted, sizeof(u64));
 	for_each_node(file, &index->files)
-		sum += digest_node(&file->node, &file->generation, sizeof(u64));
+		sum += digest_node(&file->node, &file->generation,
+				   sizeof(u64)) +
+		       digest_node(&file->node, file->words,
+				   sizeof(file->words));
 	for_each_node(span, &index->spans)
 		sum += digest_node(&span->node, span->blocks,
 				   span->nr_blocks * sizeof(*span->blocks)) +
@@ -382,12 +387,15 @@ static void seed_record(enum record_type type, u32 payload_size, u64 value)
 
 		catalog_encode_block(&record.blocks[i], &block);
 	}
+	if (type == RECORD_WORDS || type == RECORD_RESULTS)
+		record.words[0] = cpu_to_le64(value);
 	seed_put(&record, record_size(&record));
 }
 
 void seed_store(void)
 {
 	const u32 blocks = READ_BLOCKS * sizeof(struct disk_block);
+	const u32 words = RPC_WORDS * sizeof(__le64);
 
 	seed_head((struct setup){ ALL_STABLE, READ_BLOCKS, 0 }, DISK_STOPPED);
 	seed_record(RECORD_BLOCKS, blocks, 0);
@@ -400,6 +408,10 @@ void seed_store(void)
 	seed_record(RECORD_BLOCKS, blocks, 0);
 	seed_record(RECORD_PUNCH, 0, 2);
 
+	seed_head((struct setup){ ALL_STABLE, 0, 0 }, DISK_RUNNING);
+	seed_record(RECORD_WORDS, words, 5);
+	seed_record(RECORD_RESULTS, sizeof(__le64), 6);
+
 	/* In the middle of a compaction. */
 	seed_head((struct setup){ 0, READ_BLOCKS, 1 }, DISK_RUNNING);
 	seed_record(RECORD_BLOCKS, blocks, 0);
@@ -411,7 +423,7 @@ void seed_store(void)
 	seed_record(RECORD_BLOCKS, blocks, 0);
 	seed_record(RECORD_FORGET, 0, 0);
 	seed_record(RECORD_SPAN, blocks, 7);
-	seed_record(RECORD_GENERATION, 0, 0);
+	seed_record(RECORD_GENERATION, words, 0);
 
 	seed_head((struct setup){ ALL_STABLE, READ_BLOCKS, 0 }, DISK_RUNNING);
 	seed_record(RECORD_SPAN, blocks, 7);

@@ -49,6 +49,8 @@ static const struct kind {
 	{ RPC_MERGE, sizeof(struct rpc_merge), sizeof(struct rpc_response) },
 	{ RPC_SLICE, sizeof(struct rpc_slice),
 	  sizeof(struct rpc_slice_response) },
+	{ RPC_ATOMIC, sizeof(struct rpc_atomic),
+	  sizeof(struct rpc_atomic_response) },
 };
 
 struct message {
@@ -143,7 +145,9 @@ static void check_request(const struct rpc_request *req,
 	require(!!req->mutation.sequence ==
 		(writes || req->type == RPC_TRUNCATE ||
 		 req->type == RPC_PUNCH || req->type == RPC_DELETE ||
-		 req->type == RPC_COPY));
+		 req->type == RPC_COPY || req->type == RPC_ATOMIC));
+	require(req->atomic.word < RPC_WORDS && (req->route || !req->old));
+	require(word_op_valid(&req->atomic) == (req->type == RPC_ATOMIC));
 	require(req->mutation.sequence <= RPC_SEQUENCE_MAX);
 	if (req->type == RPC_PUNCH) {
 		u64 end = disk_address(req->end_index, req->end_offset);
@@ -207,7 +211,9 @@ static void seed_request(void)
 			struct rpc_write write;
 			struct rpc_hello hello;
 			struct rpc_punch punch;
+			struct rpc_atomic atomic;
 			struct rpc_seek seek;
+			struct rpc_copy longest;
 		} wire;
 
 		memset(&wire, 0, sizeof(wire));
@@ -220,8 +226,11 @@ static void seed_request(void)
 		if (type == RPC_HELLO)
 			wire.hello.version = cpu_to_le32(RPC_VERSION);
 		if (type == RPC_TRUNCATE || type == RPC_PUNCH ||
-		    type == RPC_DELETE || type == RPC_COPY)
+		    type == RPC_DELETE || type == RPC_COPY ||
+		    type == RPC_ATOMIC)
 			wire.punch.cut.mutation = mutation;
+		if (type == RPC_ATOMIC)
+			wire.atomic.kind = cpu_to_le16(RPC_ATOMIC_CAS);
 		if (type == RPC_SEEK)
 			wire.seek.chunk_shift =
 				cpu_to_le16(LAYOUT_CHUNK_SHIFT_MAX);
@@ -249,7 +258,9 @@ static void check_response(const struct kind *kind, const struct rpc_read *read,
 	require(status ? rpc_status_errno(status) < 0 :
 			 !rpc_status_errno(status));
 	/* To a client, 0 means that there is nothing to flush. */
-	require(status || kind->type != RPC_WRITE || response->rsp.loss_epoch);
+	require(status ||
+		(kind->type != RPC_WRITE && kind->type != RPC_ATOMIC) ||
+		response->rsp.loss_epoch);
 
 	if (status) {
 		expected = sizeof(struct rpc_response);

@@ -16,6 +16,7 @@ union message {
 	struct rpc_write write;
 	struct rpc_cut cut;
 	struct rpc_punch punch;
+	struct rpc_atomic atomic;
 	struct rpc_seek seek;
 	struct rpc_list list;
 	struct rpc_verify verify;
@@ -37,7 +38,8 @@ static const struct {
 	{ RPC_LIST_DELETED, 40 }, { RPC_VERIFY, 56 },  { RPC_CHECK, 40 },
 	{ RPC_FENCE, 64 },	  { RPC_REPAIR, 72 },  { RPC_HEARTBEAT, 64 },
 	{ RPC_TABLE, 36 },	  { RPC_CONFIRM, 56 }, { RPC_STAMPS, 64 },
-	{ RPC_COPY, 104 },	  { RPC_MERGE, 96 },   { RPC_SLICE, 32 },
+	{ RPC_COPY, 136 },	  { RPC_MERGE, 104 },  { RPC_SLICE, 32 },
+	{ RPC_ATOMIC, 104 },
 };
 
 static union message msg;
@@ -66,6 +68,9 @@ static u32 make(u32 type)
 		msg.write.range.len = cpu_to_le32(100);
 		msg.write.range.flags = cpu_to_le32(RPC_IO_CHECKSUM);
 		msg.write.mutation = mutation;
+	} else if (type == RPC_ATOMIC) {
+		msg.atomic.mutation = mutation;
+		msg.atomic.kind = cpu_to_le16(RPC_ATOMIC_ADD);
 	} else if (type == RPC_SEEK) {
 		msg.seek.chunk_shift = cpu_to_le16(LAYOUT_CHUNK_SHIFT_MIN);
 	} else if (type == RPC_LIST_DELETED) {
@@ -191,6 +196,11 @@ static void every_field_has_its_limit(void **state)
 	assert_limit(RPC_PUNCH, punch.end.index, 64, 5, 4);
 	assert_limit(RPC_PUNCH, punch.end.index, 64, RPC_CHUNKS_MAX,
 		     RPC_CHUNKS_MAX + 1);
+	assert_limit(RPC_ATOMIC, atomic.kind, 16, RPC_ATOMIC_ADD, 0);
+	assert_limit(RPC_ATOMIC, atomic.kind, 16, RPC_ATOMIC_CAS,
+		     RPC_ATOMIC_CAS + 1);
+	assert_limit(RPC_ATOMIC, atomic.word, 16, RPC_WORDS - 1, RPC_WORDS);
+	assert_limit(RPC_ATOMIC, atomic.mutation.slot, 32, 0, RPC_SLOTS);
 	assert_limit(RPC_SEEK, seek.offset, 32, 65535, 65536);
 	assert_limit(RPC_SEEK, seek.chunk_shift, 16, 16, 15);
 	assert_limit(RPC_SEEK, seek.chunk_shift, 16, 26, 27);
@@ -207,7 +217,7 @@ static void no_request_names_a_huge_inode(void **state)
 	static const u32 types[] = { RPC_READ,	   RPC_WRITE,  RPC_FLUSH,
 				     RPC_TRUNCATE, RPC_DELETE, RPC_FILE_END,
 				     RPC_PUNCH,	   RPC_SEEK,   RPC_LIST,
-				     RPC_VERIFY };
+				     RPC_VERIFY,   RPC_ATOMIC };
 
 	for (u32 i = 0; i < ARRAY_SIZE(types); i++)
 		assert_limit(types[i], read.chunk.inode, 64, RPC_INODE_MAX,

@@ -53,10 +53,13 @@ static void check_only_size(const struct exchange *x, int size)
 static void each_response_has_exactly_its_size(void **state)
 {
 	static const u32 sizes[][2] = {
-		{ RPC_HELLO, 56 },  { RPC_PING, 32 },  { RPC_READ, 40 },
-		{ RPC_WRITE, 32 },  { RPC_FLUSH, 32 }, { RPC_TRUNCATE, 32 },
-		{ RPC_DELETE, 32 }, { RPC_USAGE, 72 }, { RPC_FILE_END, 56 },
-		{ RPC_PUNCH, 32 },  { RPC_SEEK, 56 },  { RPC_CHECK, 56 },
+		{ RPC_HELLO, 56 },    { RPC_PING, 32 },
+		{ RPC_READ, 40 },     { RPC_WRITE, 32 },
+		{ RPC_FLUSH, 32 },    { RPC_TRUNCATE, 32 },
+		{ RPC_DELETE, 32 },   { RPC_USAGE, 72 },
+		{ RPC_FILE_END, 56 }, { RPC_PUNCH, 32 },
+		{ RPC_SEEK, 56 },     { RPC_CHECK, 56 },
+		{ RPC_ATOMIC, 40 },   { RPC_ATOMIC | RPC_RELAYED, 32 },
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(sizes); i++) {

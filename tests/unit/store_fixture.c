@@ -102,8 +102,7 @@ struct test_op *fx_op(u32 type, u32 offset, u32 len, const void *data)
 	struct test_op *t;
 	size_t size;
 
-	if (type == RPC_WRITE || type == RPC_TRUNCATE || type == RPC_PUNCH ||
-	    type == RPC_DELETE || type == RPC_COPY)
+	if (rpc_is_ordered(type) || type == RPC_DELETE || type == RPC_COPY)
 		fx.next.mutation.sequence++;
 	req = fx.next;
 	req.type = type;
@@ -216,6 +215,20 @@ enum rpc_status fx_ask(u32 type, u32 offset, struct store_op *op)
 	*op = t->op;
 	free(t);
 	return op->status;
+}
+
+u64 fx_atomic(u16 kind, u16 word, u64 operand, u64 bound)
+{
+	static struct store_op op;
+
+	fx.next.atomic = (struct word_op){ kind, word, operand, bound };
+	assert_ok(fx_ask(RPC_ATOMIC, 0, &op));
+	return le64_to_cpu(op.result.atomic.old);
+}
+
+u64 fx_word(u16 word)
+{
+	return fx_atomic(RPC_ATOMIC_ADD, word, 0, 0);
 }
 
 bool fx_holds(u32 offset, u32 len, u8 byte)

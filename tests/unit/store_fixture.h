@@ -71,6 +71,10 @@ enum rpc_status fx_call(u32 type, u32 offset);
 /* As fx_call(), and copies the finished operation to @op. */
 enum rpc_status fx_ask(u32 type, u32 offset, struct store_op *op);
 
+/* Both must succeed, and return what the word held. The second keeps that. */
+u64 fx_atomic(u16 kind, u16 word, u64 operand, u64 bound);
+u64 fx_word(u16 word);
+
 bool fx_holds(u32 offset, u32 len, u8 byte);
 
 /* Files in the store's directory. The text lasts until the next call. */

@@ -182,6 +182,47 @@ static void every_member_deduplicates(void **state)
 	assert_true(fx_holds(0, 100, 'd'));
 }
 
+static struct test_op *add_op(u64 operand)
+{
+	fx.next.atomic = (struct word_op){ RPC_ATOMIC_ADD, 1, operand, 0 };
+	return fx_op(RPC_ATOMIC, 0, 0, NULL);
+}
+
+static void atomics_take_turns_and_hold_up_no_data(void **state)
+{
+	struct test_op *refused = make_pending(add_op(100)), *first, *repeat;
+
+	fx.next.mutation.slot++;
+	first = start(add_op(5), true);
+	assert_ptr_equal(last_relayed, &refused->op);
+	assert_int_equal(resume(refused, RPC_E_NO_SPACE), RPC_E_NO_SPACE);
+	settle();
+	assert_ptr_equal(last_relayed, &first->op);
+
+	fx.next.mutation.sequence--;
+	repeat = start(add_op(5), true);
+	fx.next.mutation.slot++;
+	assert_ok(fx_fill(0, 100, 'a'));
+	assert_true(fx_holds(0, 100, 'a'));
+	assert_false(repeat->done);
+	assert_ok(resume(first, RPC_OK));
+	assert_ok(finish(repeat));
+	assert_int_equal(fx_word(1), 5);
+}
+
+/* This member's word is out of date, and then it becomes the head. */
+static void a_member_keeps_what_the_head_found(void **state)
+{
+	fx.next.route = RPC_RELAYED;
+	fx.next.old = 70;
+	assert_ok(fx_run(add_op(5)));
+	fx.next.route = 0;
+	fx.next.old = 0;
+	fx.next.mutation.sequence--;
+	assert_int_equal(fx_atomic(RPC_ATOMIC_ADD, 1, 5, 0), 70);
+	assert_int_equal(fx_word(1), 75);
+}
+
 static void a_syncing_member_forgets_its_last_writes(void **state)
 {
 	fx.next.chain = TARGET;
@@ -225,6 +266,7 @@ static void copy_item(u64 item)
 	copy = fx_op(RPC_COPY, 0, 0, NULL);
 	copy->op.req.generation = offer->op.req.generation;
 	copy->op.req.stamp = offer->op.req.stamp;
+	memcpy(copy->op.req.words, offer->op.req.words, sizeof(fx.next.words));
 	copy->op.req.count = offer->op.req.count;
 	copy->op.req.data_len = offer->op.req.data_len;
 	memcpy(copy->data, offer->data, offer->op.req.data_len);
@@ -315,6 +357,25 @@ static void stamps_find_what_differs(void **state)
 		}
 	}
 	assert_true(nr_equal && nr_copied);
+}
+
+static void words_are_compared_and_copied(void **state)
+{
+	fx.next.generation = 1;
+	for (fx.next.chain = SOURCE; fx.next.chain <= TARGET; fx.next.chain++)
+		fx_atomic(RPC_ATOMIC_SWAP, fx.next.chain, 7, 0);
+	assert_int_not_equal(stamp_of(SOURCE, 0), stamp_of(TARGET, 0));
+	assert_true(stamp_of(SOURCE, 0) & RPC_STAMP_WORDS);
+	copy_item(0);
+	assert_int_equal(stamp_of(SOURCE, 0), stamp_of(TARGET, 0));
+	assert_int_equal(fx_word(SOURCE), 7);
+	assert_int_equal(fx_word(TARGET), 0);
+
+	/* The source has no such file. */
+	fx.next.inode++;
+	fx_atomic(RPC_ATOMIC_SWAP, 1, 7, 0);
+	copy_item(0);
+	assert_int_equal(stamp_of(TARGET, 0), 0);
 }
 
 static void damage_is_copied_as_a_loss(void **state)
@@ -460,6 +521,28 @@ static void a_new_member_learns_tombstones_and_clients(void **state)
 	assert_true(fx_holds(0, 100, 'b'));
 }
 
+/* The member had a first try of its own, which the chain has forgotten. */
+static void a_syncing_member_learns_results(void **state)
+{
+	struct test_op *clients;
+
+	fx.next.chain = SOURCE;
+	fx_atomic(RPC_ATOMIC_SWAP, 1, 70, 0);
+	fx_atomic(RPC_ATOMIC_ADD, 1, 5, 0);
+	clients = list_facts(SOURCE);
+	assert_ok(fixture_teardown(NULL));
+	assert_ok(fixture_setup(NULL));
+
+	fx.next.chain = SOURCE;
+	fx_atomic(RPC_ATOMIC_SWAP, 1, 60, 0);
+	fx_atomic(RPC_ATOMIC_ADD, 1, 5, 0);
+	set_chains(2, CHAIN_SYNCING, true);
+	clients->op.req.chain_version = 2;
+	assert_ok(fx_run(clients));
+	fx.next.mutation.sequence--;
+	assert_int_equal(fx_atomic(RPC_ATOMIC_ADD, 1, 5, 0), 70);
+}
+
 static void ignore_wake(struct share_waiter *waiter)
 {
 }
@@ -496,15 +579,19 @@ int main(void)
 		store_test(an_answer_counts_for_its_version),
 		store_test(pending_writes_hold_up_no_other_chain),
 		store_test(every_member_deduplicates),
+		store_test(atomics_take_turns_and_hold_up_no_data),
+		store_test(a_member_keeps_what_the_head_found),
 		store_test(a_syncing_member_forgets_its_last_writes),
 		store_test(a_fence_waits_and_lasts),
 		store_test(stamps_find_what_differs),
+		store_test(words_are_compared_and_copied),
 		store_test(damage_is_copied_as_a_loss),
 		store_test(unreadable_blocks_are_copied_as_losses),
 		store_test(a_bad_copy_is_refused),
 		store_test(a_mend_undoes_no_write),
 		store_test(a_chain_that_has_left_is_dropped),
 		store_test(a_new_member_learns_tombstones_and_clients),
+		store_test(a_syncing_member_learns_results),
 		cmocka_unit_test(shares_are_apart_and_fair),
 	};
 

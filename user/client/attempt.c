@@ -123,6 +123,9 @@ static u32 attempt_encode(struct attempt *attempt, const u8 *body)
 	case RPC_DELETE:
 		wire->cut.mutation = mutation;
 		return size;
+	case RPC_ATOMIC:
+		wire->atomic.mutation = mutation;
+		return size;
 	default:
 		return size;
 	}

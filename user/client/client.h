@@ -21,6 +21,7 @@
 #include "proto/layout/layout.h"
 #include "proto/rio/terms.h"
 #include "proto/rpc/cluster.h"
+#include "proto/rpc/word.h"
 #include "user/chains/table.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
@@ -125,7 +126,8 @@ struct client_file {
 	u64 inode;
 	u64 generation;
 	const struct layout *layout;
-	struct client_unflushed *unflushed; /* for write and flush; or NULL */
+	struct client_unflushed
+		*unflushed; /* for write, atomic and flush; or NULL */
 };
 
 /* Fills all of @buf, holes with zeros: the caller knows where the file ends. */
@@ -135,6 +137,14 @@ int client_read(struct client *client, const struct client_file *file,
 int client_write(struct client *client, const struct client_file *file,
 		 const void *buf, size_t len, u64 pos,
 		 struct client_cancel *cancel);
+
+/*
+ * Applies @atomic to a word of the file's first chain, exactly once if it returns
+ * 0, and gives what the word held before. A flush makes it stable.
+ */
+int client_atomic(struct client *client, const struct client_file *file,
+		  const struct word_op *atomic, u64 *old,
+		  struct client_cancel *cancel);
 
 /*
  * Makes the file stable on the stripes that @size bytes reach, and on any other

@@ -16,6 +16,7 @@ struct file_call {
 	u64 pos; /* the next byte of a range, or a size */
 	u64 left; /* of a range */
 	u8 *data;
+	const struct word_op *atomic;
 	u32 next_stripe;
 	u64 result;
 	bool hole; /* is what a seek looks for */
@@ -161,6 +162,25 @@ static int write_reply(struct request *request, const void *head,
 		le32_to_cpu(response->loss_epoch);
 	unflushed->writes[request->stripe]++;
 	return 0;
+}
+
+static bool atomic_next(struct call *call, struct request *request)
+{
+	struct file_call *op = file_call_of(call);
+
+	if (op->next_stripe)
+		return false;
+	word_op_encode(&request->wire.atomic, op->atomic);
+	return file_next_stripe(call, request);
+}
+
+static int atomic_reply(struct request *request, const void *head,
+			const void *data)
+{
+	const struct rpc_atomic_response *response = head;
+
+	file_call_of(request->call)->result = le64_to_cpu(response->old);
+	return write_reply(request, head, data);
 }
 
 static bool flush_next(struct call *call, struct request *request)
@@ -318,6 +338,13 @@ static const struct call_ops write_ops = {
 	.reply = write_reply,
 };
 
+static const struct call_ops atomic_ops = {
+	.window = 1,
+	.begin = file_begin,
+	.next = atomic_next,
+	.reply = atomic_reply,
+};
+
 static const struct call_ops flush_ops = {
 	.window = LAYOUT_STRIPES_MAX,
 	.begin = file_begin,
@@ -395,6 +422,21 @@ int client_write(struct client *client, const struct client_file *file,
 	};
 
 	return file_run(client, file, &write_ops, &op, cancel);
+}
+
+int client_atomic(struct client *client, const struct client_file *file,
+		  const struct word_op *atomic, u64 *old,
+		  struct client_cancel *cancel)
+{
+	struct file_call op = { .type = RPC_ATOMIC, .atomic = atomic };
+	int ret;
+
+	if (!word_op_valid(atomic))
+		return -EINVAL;
+	ret = file_run(client, file, &atomic_ops, &op, cancel);
+	if (!ret)
+		*old = op.result;
+	return ret;
 }
 
 int client_flush(struct client *client, const struct client_file *file,

@@ -122,6 +122,7 @@ union request_wire {
 	struct rpc_write write;
 	struct rpc_cut cut;
 	struct rpc_punch punch;
+	struct rpc_atomic atomic;
 	struct rpc_seek seek;
 	struct rpc_list list;
 	struct rpc_verify verify;

@@ -39,6 +39,8 @@ static const char *request_name(const struct request *request)
 		return "truncate";
 	case RPC_PUNCH:
 		return "punch";
+	case RPC_ATOMIC:
+		return "atomic";
 	case RPC_DELETE:
 		return "delete";
 	case RPC_FENCE:

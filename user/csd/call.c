@@ -143,8 +143,10 @@ static void describe_read(struct call *call)
 
 static void describe_result(struct call *call)
 {
+	const struct rpc_request *req = &call->op.req;
+
 	call->msg.body = &call->op.result.rsp + 1;
-	call->msg.body_len = rpc_response_size(call->op.req.type) -
+	call->msg.body_len = rpc_response_size(req->type | req->route) -
 			     sizeof(call->rsp);
 }
 

@@ -33,6 +33,13 @@ const struct dedup_client *catalog_client(const struct catalog *catalog, u64 id)
 	return client ? &client->state : &stranger;
 }
 
+u64 catalog_result(const struct catalog *catalog, u64 id, u32 slot)
+{
+	struct catalog_client *client = table_find(&catalog->clients, id, 0);
+
+	return client ? client->results[slot] : 0;
+}
+
 static struct catalog_client *touch_client(struct catalog *catalog, u64 id)
 {
 	struct catalog_client *client = table_find(&catalog->clients, id, 0);
@@ -69,10 +76,22 @@ static struct dedup_id mutation_of(const struct disk_record *head)
 	};
 }
 
+static u64 result_of(const struct disk_record *head)
+{
+	u32 type = le16_to_cpu(head->type);
+
+	if (type != RECORD_WORDS && type != RECORD_CLIENT)
+		return 0;
+	return le64_to_cpu(head->value);
+}
+
 static void note_mutation(struct catalog *catalog,
 			  struct catalog_client *client,
-			  const struct dedup_id *id)
+			  const struct dedup_id *id, u64 result)
 {
+	if (id->sequence &&
+	    dedup_check_sequence(&client->state, id) == DEDUP_NEW)
+		client->results[id->slot] = result;
 	if (id->sequence && id->slot >= client->nr_slots) {
 		catalog->nr_slots += id->slot + 1 - client->nr_slots;
 		client->nr_slots = id->slot + 1;
@@ -94,14 +113,28 @@ static int apply_client(struct catalog *catalog, const struct record *record,
 	client = touch_client(catalog, le64_to_cpu(record->head.client));
 	if (!client)
 		return -ENOMEM;
-	note_mutation(catalog, client, &id);
+	note_mutation(catalog, client, &id, result_of(&record->head));
 	for (id.slot = 0; id.slot < nr_sequences; id.slot++) {
 		u64 packed = le64_to_cpu(record->sequences[id.slot]);
 
 		id.sequence = packed & RPC_SEQUENCE_MAX;
 		id.chain = packed >> DISK_CHAIN_SHIFT;
-		note_mutation(catalog, client, &id);
+		note_mutation(catalog, client, &id, 0);
 	}
+	return 0;
+}
+
+static int apply_results(struct catalog *catalog, const struct record *record)
+{
+	u32 count = payload_size(record) / sizeof(__le64);
+	struct catalog_client *client;
+
+	client = table_find(&catalog->clients, le64_to_cpu(record->head.client),
+			    0);
+	if (!client || count > client->nr_slots)
+		return -EBADMSG;
+	for (u32 slot = 0; slot < count; slot++)
+		client->results[slot] = le64_to_cpu(record->results[slot]);
 	return 0;
 }
 
@@ -210,7 +243,7 @@ static int apply_blocks(struct index *index, const struct record *record)
 
 static void drop_if_blank(struct index *index, struct index_file *file)
 {
-	if (!file->generation && !file->spans)
+	if (!file->generation && !file->spans && !index_has_words(file))
 		index_drop(index, file);
 }
 
@@ -233,13 +266,20 @@ static int apply_span(struct index *index, const struct record *record)
 	return ret;
 }
 
-static int apply_generation(struct index *index, const struct disk_record *head)
+static int apply_words(struct index *index, const struct record *record)
 {
-	struct index_file *file = raise_file(index, head);
+	const struct disk_record *head = &record->head;
+	struct index_file *file;
 
+	if (payload_size(record) != sizeof(record->words))
+		return -EBADMSG;
+	file = raise_file(index, head);
 	if (!file)
 		return -ENOMEM;
-	file->generation = le64_to_cpu(head->generation);
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		file->words[i] = le64_to_cpu(record->words[i]);
+	if (le16_to_cpu(head->type) == RECORD_GENERATION)
+		file->generation = le64_to_cpu(head->generation);
 	drop_if_blank(index, file);
 	return 0;
 }
@@ -265,6 +305,7 @@ static int apply_truncate(struct index *index, const struct disk_record *head)
 	if (!file)
 		return -ENOMEM;
 	index_truncate(index, file, address, keep);
+	file->words[RPC_WORD_END] = 0;
 	add_stamp(index, head, address);
 	return 0;
 }
@@ -345,7 +386,8 @@ int catalog_apply(struct catalog *catalog, const struct record *record)
 		ret = apply_span(&catalog->index, record);
 		break;
 	case RECORD_GENERATION:
-		ret = apply_generation(&catalog->index, &record->head);
+	case RECORD_WORDS:
+		ret = apply_words(&catalog->index, record);
 		break;
 	case RECORD_DROP:
 		ret = apply_drop(&catalog->index, &record->head);
@@ -354,6 +396,8 @@ int catalog_apply(struct catalog *catalog, const struct record *record)
 		return apply_forget(catalog, &record->head);
 	case RECORD_CHAIN:
 		return apply_chain(catalog, &record->head);
+	case RECORD_RESULTS:
+		return apply_results(catalog, record);
 	case RECORD_CLIENT:
 		return apply_client(catalog, record,
 				    payload_size(record) / sizeof(__le64));
@@ -366,12 +410,13 @@ int catalog_apply(struct catalog *catalog, const struct record *record)
 u64 catalog_size(const struct catalog *catalog)
 {
 	const struct index *index = &catalog->index;
-	u64 nr_records = catalog->clients.nr_nodes + catalog->nr_chains +
+	u64 nr_records = 2 * catalog->clients.nr_nodes + catalog->nr_chains +
 			 index->tombstones.nr_nodes + index->files.nr_nodes +
 			 index->spans.nr_nodes;
 
 	return nr_records * sizeof(struct disk_record) +
-	       catalog->nr_slots * sizeof(__le64) +
+	       (2 * catalog->nr_slots + index->files.nr_nodes * RPC_WORDS) *
+		       sizeof(__le64) +
 	       index->nr_blocks * sizeof(struct disk_block);
 }
 
@@ -381,6 +426,23 @@ static int restate(struct journal *journal, struct record *record)
 				  JOURNAL_SPARE_ALL);
 
 	return ret ?: journal_append(journal, record);
+}
+
+static int restate_results(const struct catalog_client *client,
+			   struct journal *journal)
+{
+	u32 count = client->nr_slots;
+	struct record record;
+
+	while (count && !client->results[count - 1])
+		count--;
+	if (!count)
+		return 0;
+	record_init(&record, RECORD_RESULTS, count * sizeof(__le64));
+	record.head.client = cpu_to_le64(client->node.key);
+	for (u32 slot = 0; slot < count; slot++)
+		record.results[slot] = cpu_to_le64(client->results[slot]);
+	return restate(journal, &record);
 }
 
 static int restate_clients(struct catalog *catalog, struct journal *journal)
@@ -401,7 +463,8 @@ static int restate_clients(struct catalog *catalog, struct journal *journal)
 				cpu_to_le64((u64)client->state.chains[slot]
 						    << DISK_CHAIN_SHIFT |
 					    sequences[slot]);
-		ret = restate(journal, &record);
+		ret = restate(journal, &record) ?:
+			      restate_results(client, journal);
 		if (ret)
 			return ret;
 	}
@@ -439,7 +502,10 @@ static int restate_file(const struct index_file *file, struct journal *journal)
 {
 	struct record record;
 
-	record_init(&record, RECORD_BLOCKS, 0);
+	if (index_has_words(file))
+		record_init_words(&record, RECORD_WORDS, file->words);
+	else
+		record_init(&record, RECORD_BLOCKS, 0);
 	record.head.inode = cpu_to_le64(file->node.key);
 	record.head.generation = cpu_to_le64(file->generation);
 	return restate(journal, &record);

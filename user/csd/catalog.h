@@ -20,6 +20,7 @@ struct catalog_client {
 	struct table_node node;
 	struct list_head link;
 	struct dedup_client state;
+	u64 results[RPC_SLOTS]; /* of those sequences; 0 but for an ATOMIC */
 	u32 nr_slots; /* the later ones are unused */
 };
 
@@ -49,7 +50,10 @@ int catalog_apply(struct catalog *catalog, const struct record *record);
 const struct dedup_client *catalog_client(const struct catalog *catalog,
 					  u64 id);
 
-/* The bytes that a restatement takes. */
+/* The answer to the last mutation in @slot of that client. */
+u64 catalog_result(const struct catalog *catalog, u64 id, u32 slot);
+
+/* The bytes that a restatement takes, at most. */
 u64 catalog_size(const struct catalog *catalog);
 
 /*

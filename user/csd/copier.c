@@ -74,7 +74,9 @@ static void offered(struct store_op *op)
 		.sequence = cpu_to_le64(++copy->sequence),
 	};
 	wire->item = cpu_to_le64(req->item);
-	wire->stamp = cpu_to_le64(req->item ? req->stamp : req->generation);
+	wire->stamp = cpu_to_le64(req->stamp);
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		wire->words[i] = cpu_to_le64(req->words[i]);
 	wire->nr_blocks = cpu_to_le32(req->count);
 	wire->len = cpu_to_le32(req->data_len -
 				req->count * sizeof(struct rpc_block));

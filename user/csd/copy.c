@@ -134,6 +134,7 @@ void store_offer_start(struct store_op *op)
 
 	span = req->item ? index_find_span(index, op->part, op->address) : NULL;
 	req->generation = index_generation(index, op->part);
+	index_get_words(index, op->part, req->words);
 	req->stamp = span ? span->stamp : 0;
 	req->count = span ? span->nr_blocks : 0;
 	index_get(index, op->part, op->address, req->count, op->blocks);

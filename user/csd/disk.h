@@ -101,27 +101,34 @@ enum record_type {
 	 * Without a client they lie in one span, and @value is its stamp.
 	 */
 	RECORD_BLOCKS = 1,
-	/* Drops all that is behind the first @value bytes at @address. */
+	/*
+	 * Drops all that is behind the first @value bytes at @address, and
+	 * clears RPC_WORD_END.
+	 */
 	RECORD_TRUNCATE = 2,
 	/* Deletes @inode + n for every bit n in @value. */
 	RECORD_DELETE = 3,
 	/* The chain @address has reached version @value. */
 	RECORD_CHAIN = 4,
 	/*
-	 * Only the client's fields; or those, and the first slots' sequences,
-	 * each with its chain in the bits above.
+	 * Only the client's fields, with the result in @value; or those, and the
+	 * first slots' sequences, each with its chain in the bits above.
 	 */
 	RECORD_CLIENT = 5,
 	/* Drops the blocks from @address up to the address in @value. */
 	RECORD_PUNCH = 6,
 	/* Replaces the span at @address with these blocks, and stamp @value. */
 	RECORD_SPAN = 7,
-	/* Sets the part's generation, even to a lower one. */
+	/* Sets the part's words, and its generation, even to a lower one. */
 	RECORD_GENERATION = 8,
 	/* Drops the part, and leaves no tombstone. */
 	RECORD_DROP = 9,
 	/* The last mutations on the chain @address count as new again. */
 	RECORD_FORGET = 10,
+	/* Sets the part's words. @value is the result for the client, if any. */
+	RECORD_WORDS = 11,
+	/* The results of a known client's first slots. */
+	RECORD_RESULTS = 12,
 };
 
 struct disk_record {
@@ -147,6 +154,8 @@ struct record {
 	union {
 		struct disk_block blocks[RPC_PIECES_MAX];
 		__le64 sequences[RPC_SLOTS];
+		__le64 results[RPC_SLOTS];
+		__le64 words[RPC_WORDS];
 	};
 };
 
@@ -162,6 +171,14 @@ static inline void record_init(struct record *record, enum record_type type,
 		.size = cpu_to_le16(sizeof(record->head) + payload_size),
 		.type = cpu_to_le16(type),
 	};
+}
+
+static inline void record_init_words(struct record *record,
+				     enum record_type type, const u64 *words)
+{
+	record_init(record, type, sizeof(record->words));
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		record->words[i] = cpu_to_le64(words[i]);
 }
 
 static_assert(RPC_SEQUENCE_MAX >> DISK_CHAIN_SHIFT == 0);

@@ -34,7 +34,9 @@ static bool put_stamps(struct rpc_stamps_response *list,
 	u64 part = file->node.key, address = item_address(item);
 	const struct index_span *span;
 
-	if (!item && !put_stamp(list, part, 0, file->generation))
+	if (!item &&
+	    !put_stamp(list, part, 0,
+		       chain_file_stamp(file->generation, file->words)))
 		return false;
 	while ((span = index_next_span(file, address))) {
 		address = span->node.subkey + SPAN_BLOCKS;
@@ -70,7 +72,7 @@ void store_list_stamps(struct store *store, u32 chain, u64 inode, u64 item,
 }
 
 static void put_fact(struct fact_list *list, u64 origin, u32 epoch, u64 key,
-		     u64 value)
+		     u64 value, u64 result)
 {
 	if (list->nr < RPC_MERGE_MAX)
 		list->at[list->nr] = (struct rpc_fact){
@@ -78,6 +80,7 @@ static void put_fact(struct fact_list *list, u64 origin, u32 epoch, u64 key,
 			.epoch = cpu_to_le32(epoch),
 			.key = cpu_to_le64(key),
 			.value = cpu_to_le64(value),
+			.result = cpu_to_le64(result),
 		};
 	list->nr++;
 }
@@ -88,11 +91,11 @@ static void put_client(struct fact_list *list,
 {
 	const struct dedup_client *state = &client->state;
 
-	put_fact(list, client->node.key, state->epoch, 0, 0);
+	put_fact(list, client->node.key, state->epoch, 0, 0, 0);
 	for (u32 slot = 0; slot < client->nr_slots; slot++)
 		if (state->sequences[slot] && state->chains[slot] == chain)
 			put_fact(list, client->node.key, state->epoch, slot,
-				 state->sequences[slot]);
+				 state->sequences[slot], client->results[slot]);
 }
 
 static void put_bucket(struct fact_list *list, const struct table_node *node,
@@ -102,7 +105,7 @@ static void put_bucket(struct fact_list *list, const struct table_node *node,
 		const struct index_tombstones *group = (const void *)node;
 
 		if (chain == STORE_TOMBSTONES)
-			put_fact(list, 0, 0, node->key, group->deleted);
+			put_fact(list, 0, 0, node->key, group->deleted, 0);
 		else
 			put_client(list, (const void *)node, chain);
 	}
@@ -156,7 +159,7 @@ static enum rpc_status merge_tombstones(struct store_op *op, u64 first,
 }
 
 static enum rpc_status merge_client(struct store_op *op, u64 origin,
-				    const struct dedup_id *id)
+				    const struct dedup_id *id, u64 result)
 {
 	const struct dedup_client *known;
 	struct record record;
@@ -171,6 +174,7 @@ static enum rpc_status merge_client(struct store_op *op, u64 origin,
 	record.head.epoch = cpu_to_le32(id->epoch);
 	record.head.slot = cpu_to_le16(id->slot);
 	record.head.sequence = cpu_to_le64(id->sequence);
+	record.head.value = cpu_to_le64(result);
 	return store_io_status(op, store_commit(op->store, &record,
 						JOURNAL_SPARE_SOME));
 }
@@ -186,7 +190,8 @@ static enum rpc_status merge_fact(struct store_op *op,
 		return merge_tombstones(op, key, value);
 	if (key >= RPC_SLOTS || value > RPC_SEQUENCE_MAX)
 		return RPC_E_INVALID;
-	return merge_client(op, le64_to_cpu(fact->origin), &id);
+	return merge_client(op, le64_to_cpu(fact->origin), &id,
+			    le64_to_cpu(fact->result));
 }
 
 void store_merge(struct store_op *op)
@@ -206,7 +211,7 @@ void store_merge(struct store_op *op)
 void store_fence(struct store_op *op)
 {
 	struct dedup_id id = { .epoch = RPC_EPOCH_FENCED };
-	enum rpc_status status = merge_client(op, op->req.fenced, &id);
+	enum rpc_status status = merge_client(op, op->req.fenced, &id, 0);
 
 	if (status)
 		store_finish(op, status);

@@ -189,6 +189,14 @@ u64 index_generation(const struct index *index, u64 part)
 	return file ? file->generation : 0;
 }
 
+void index_get_words(const struct index *index, u64 part, u64 *words)
+{
+	const struct index_file *file = index_find(index, part);
+
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		words[i] = file ? file->words[i] : 0;
+}
+
 u64 index_stamp(const struct index *index, u64 part, u64 address)
 {
 	const struct index_span *span = index_find_span(index, part, address);

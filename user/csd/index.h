@@ -24,6 +24,7 @@ struct index_file {
 	struct tree_node order; /* by inode, then chain */
 	struct tree_node chain_order; /* by part */
 	u64 generation;
+	u64 words[RPC_WORDS];
 	struct tree_node *spans;
 	const struct index_span *last_span;
 	u64 nr_stored; /* blocks that are no holes */
@@ -64,6 +65,14 @@ static inline u64 item_address(u64 item)
 	return item ? (item - 1) * SPAN_BLOCKS : 0;
 }
 
+static inline bool index_has_words(const struct index_file *file)
+{
+	for (u32 i = 0; i < RPC_WORDS; i++)
+		if (file->words[i])
+			return true;
+	return false;
+}
+
 static inline bool block_has_place(const struct block *block)
 {
 	return block->state == BLOCK_CHECKED || block->state == BLOCK_UNCHECKED;
@@ -94,6 +103,9 @@ u32 index_run_length(const struct index *index, u64 part, u64 address);
 u64 index_tombstones(const struct index *index, u64 inode);
 bool index_is_deleted(const struct index *index, u64 inode);
 u64 index_generation(const struct index *index, u64 part);
+
+/* Copies out all RPC_WORDS of them. */
+void index_get_words(const struct index *index, u64 part, u64 *words);
 
 /* These return NULL if there is none. */
 struct index_file *index_find(const struct index *index, u64 part);

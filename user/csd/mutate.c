@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Mutations that share a block run one after the other, in order of arrival; a
- * cut shares every block of its part. Each is judged when it starts, and again
- * when it is prepared. Then it commits in the same step, or else it is pending,
- * keeps its blocks, and commits when its owner says so.
+ * part's words count as one more block, and a cut shares them all. Each is judged
+ * when it starts, and again when it is prepared. Then it commits in the same step,
+ * or else it is pending, keeps its blocks, and commits when its owner says so.
  *
  * A pending mutation waits for other servers. So it must hold up nothing but
  * mutations of its own chain, or two chains could wait for each other.
@@ -22,6 +22,11 @@
 static bool is_cut(const struct store_op *op)
 {
 	return op->req.type == RPC_TRUNCATE || op->req.type == RPC_PUNCH;
+}
+
+static bool is_atomic(const struct store_op *op)
+{
+	return op->req.type == RPC_ATOMIC;
 }
 
 static bool takes_space(const struct store_op *op)
@@ -48,6 +53,8 @@ static bool overlap(const struct store_op *a, const struct store_op *b)
 		return false;
 	if (holds_whole_part(a) || holds_whole_part(b))
 		return true;
+	if (is_atomic(a) || is_atomic(b))
+		return is_atomic(a) && is_atomic(b);
 	return a->address < b->address + b->nr_blocks &&
 	       b->address < a->address + a->nr_blocks;
 }
@@ -149,7 +156,8 @@ static enum rpc_status judge(const struct store_op *op, bool *changes)
 			       RPC_E_STALE_GENERATION;
 	if (req->route)
 		return RPC_OK;
-	if (req->type == RPC_WRITE && req->generation < generation)
+	if ((req->type == RPC_WRITE || is_atomic(op)) &&
+	    req->generation < generation)
 		return RPC_E_STALE_GENERATION;
 	*changes = !is_cut(op) || req->generation > generation;
 	return RPC_OK;
@@ -162,6 +170,18 @@ static void describe_blocks(const struct store_op *op, enum record_type type,
 	record->head.value = cpu_to_le64(op->req.stamp);
 	for (u32 i = 0; i < count; i++)
 		catalog_encode_block(&record->blocks[i], &op->blocks[i]);
+}
+
+/* From what the head found, so a member that is syncing gets the same value. */
+static void describe_atomic(const struct store_op *op, struct record *record)
+{
+	const struct rpc_request *req = &op->req;
+	u64 words[RPC_WORDS];
+
+	index_get_words(&op->store->catalog.index, op->part, words);
+	words[req->atomic.word] = word_op_apply(&req->atomic, req->old);
+	record_init_words(record, RECORD_WORDS, words);
+	record->head.value = cpu_to_le64(req->old);
 }
 
 static void describe_change(const struct store_op *op, struct record *record)
@@ -179,10 +199,15 @@ static void describe_change(const struct store_op *op, struct record *record)
 		record_init(record, RECORD_PUNCH, 0);
 		record->head.value = cpu_to_le64(punch_end(op));
 		break;
+	case RPC_ATOMIC:
+		describe_atomic(op, record);
+		break;
 	case RPC_COPY:
-		describe_blocks(op,
-				op->req.item ? RECORD_SPAN : RECORD_GENERATION,
-				op->req.count, record);
+		if (op->req.item)
+			describe_blocks(op, RECORD_SPAN, op->req.count, record);
+		else
+			record_init_words(record, RECORD_GENERATION,
+					  op->req.words);
 		break;
 	default:
 		describe_blocks(op, RECORD_BLOCKS, op->nr_blocks, record);
@@ -235,9 +260,12 @@ static bool frees_data(const struct store_op *op)
 	return op->req.type != RPC_PUNCH || first < punch_end(op);
 }
 
+/* On a full disk an append reserves nothing, but can still give a range back. */
 static enum journal_spare spare_for(const struct store_op *op, bool changes)
 {
-	if (changes && takes_space(op))
+	bool adds = is_atomic(op) && op->req.atomic.kind == RPC_ATOMIC_ADD;
+
+	if (changes && (takes_space(op) || adds))
 		return JOURNAL_SPARE_ALL;
 	return changes && frees_data(op) ? JOURNAL_SPARE_NONE :
 					   JOURNAL_SPARE_SOME;
@@ -319,11 +347,27 @@ static int make_pending(struct store_op *op)
 	return 0;
 }
 
+/* At the head. A repeated atomic finds what it found the first time. */
+static void fetch_word(struct store_op *op, bool is_new)
+{
+	const struct catalog *catalog = &op->store->catalog;
+	struct rpc_request *req = &op->req;
+	u64 words[RPC_WORDS];
+
+	index_get_words(&catalog->index, op->part, words);
+	req->old = is_new ? words[req->atomic.word] :
+			    catalog_result(catalog, req->origin,
+					   req->mutation.slot);
+	op->result.atomic.old = cpu_to_le64(req->old);
+}
+
 void store_mutate_prepared(struct store_op *op, enum rpc_status status)
 {
 	bool changes = false;
 
 	status = status ?: judge(op, &changes);
+	if (!status && is_atomic(op) && !op->req.route)
+		fetch_word(op, changes);
 	if (!status && changes && op->relay) {
 		status = store_io_status(op, make_pending(op));
 		if (!status)
@@ -447,7 +491,8 @@ static void start(struct store_op *op)
 	enum rpc_status status = judge(op, &changes);
 
 	op->state = STORE_OP_RUNNING;
-	if (status || !changes || is_cut(op) || op->req.type == RPC_DELETE)
+	if (status || !changes || is_cut(op) || is_atomic(op) ||
+	    op->req.type == RPC_DELETE)
 		store_mutate_prepared(op, status);
 	else if (op->req.type == RPC_WRITE)
 		store_write_start(op);

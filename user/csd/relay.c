@@ -119,9 +119,13 @@ void relay_ordered(struct relay *relay)
 {
 	const struct rpc_request *req = &relay->op->req;
 
-	if (req->type == RPC_WRITE)
+	if (req->type == RPC_WRITE) {
 		relay->wire.write.range.admitted = cpu_to_le32(req->admitted);
-	else
+	} else if (req->type == RPC_ATOMIC) {
+		relay->wire.atomic.admitted = cpu_to_le32(req->admitted);
+		relay->wire.atomic.old = cpu_to_le64(req->old);
+	} else {
 		relay->wire.punch.cut.admitted = cpu_to_le32(req->admitted);
+	}
 	step(relay);
 }

@@ -29,12 +29,13 @@ struct relay {
 		struct rpc_file file;
 		struct rpc_write write;
 		struct rpc_punch punch;
+		struct rpc_atomic atomic;
 		u8 bytes[sizeof(struct rpc_write) +
 			 RPC_PIECES_MAX * sizeof(__le32)];
 	} wire;
 };
 
-/* For a pending write or cut. It ends in store_resume(), now or later. */
+/* For a pending mutation. It ends in store_resume(), now or later. */
 void relay_ordered(struct relay *relay);
 
 /*

@@ -377,12 +377,12 @@ static int order(const struct rpc_stamp *a, const struct rpc_stamp *b)
 	return 0;
 }
 
-/* A file that the target lacks gets its generation with its first span. */
+/* A file that the target lacks gets its generation, but no word, with a span. */
 static bool follows_from_next(const struct listing *ours)
 {
 	const struct rpc_stamp *stamp = listing_peek(ours);
 
-	return !stamp->item &&
+	return !stamp->item && !(le64_to_cpu(stamp->stamp) & RPC_STAMP_WORDS) &&
 	       ours->at + 1 < le32_to_cpu(ours->page.nr_stamps) &&
 	       stamp[1].inode == stamp->inode;
 }

@@ -70,8 +70,8 @@ struct store_op {
 	__le32 *crcs; /* with RPC_IO_CHECKSUM: a write's, or room for a read's */
 	void (*done)(struct store_op *op);
 	/*
-	 * If set, a write or cut that is ready to commit comes here first, from
-	 * store_poll(). It is pending until store_resume().
+	 * If set, an ordered mutation that is ready to commit comes here first,
+	 * from store_poll(). It is pending until store_resume().
 	 */
 	void (*relay)(struct store_op *op);
 	bool insisted; /* on by the owner, while it is pending */
@@ -84,6 +84,7 @@ struct store_op {
 	union {
 		struct rpc_response rsp;
 		struct rpc_file_end_response file_end;
+		struct rpc_atomic_response atomic;
 		struct rpc_seek_response seek;
 		struct rpc_list_response list;
 		struct rpc_list_deleted_response tombstones;

@@ -9,7 +9,7 @@
  *   read.c     reads
  *   verify.c   checks a file's blocks against their CRCs
  *   check.c    checks and mends the superblock and the journal
- *   mutate.c   orders and commits writes, cuts and deletions
+ *   mutate.c   orders and commits writes, atomics, cuts and deletions
  *   write.c    puts a write's data into new space
  *   copy.c     offers spans to another replica, and takes them from one
  *   facts.c    lists and merges what else replicas must agree on
