@@ -10,7 +10,7 @@ DEADLINE=300
 LONG+=(a_million_seeds)
 DEADLINES['a_million_seeds']=1800
 
-WRONG_DATA='(stale read|lost write|applied twice|out of order|(replicas|stamps) differ)'
+WRONG_DATA='(stale (read|word)|lost write|applied twice|out of order|(replicas|stamps) differ)'
 
 # assert_found FLAW REGEX: some seed fails without this guard, and passes with it.
 assert_found() {
@@ -53,6 +53,10 @@ test_finds_no_lease_check() {
 
 test_finds_a_read_that_does_not_wait() {
 	assert_found reads-past-pending 'stale read'
+}
+
+test_finds_an_atomic_that_does_not_wait() {
+	assert_found fetches-on-arrival 'stale word'
 }
 
 test_finds_no_insisting() {
@@ -101,6 +105,10 @@ test_finds_a_sync_that_does_not_wait() {
 
 test_finds_no_merge() {
 	assert_found syncs-without-merge 'applied twice'
+}
+
+test_finds_a_merge_without_results() {
+	assert_found syncs-without-results 'wrong answer'
 }
 
 test_finds_no_flush_after_a_sync() {

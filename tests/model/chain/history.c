@@ -16,6 +16,7 @@ struct ticket {
 	u32 acknowledged_at;
 	u32 undone_at;
 	u16 write;
+	u16 found; /* in its first block, by the head */
 	u8 chain;
 	u8 blocks;
 	u8 forgotten_by; /* a bit for each store that died with it pending */
@@ -77,11 +78,12 @@ void history_fsynced(u32 node, u16 ticket)
 		"silent loss: a flush succeeds without ticket %u", ticket);
 }
 
-u16 history_admit(u32 store, u32 chain, const struct io *io)
+u16 history_admit(u32 store, u32 chain, const struct io *io, u16 found)
 {
 	require(nr_tickets < TICKETS_MAX, who(store), "too many tickets");
 	tickets[nr_tickets] = (struct ticket){
 		.write = io->write,
+		.found = found,
 		.chain = chain,
 		.blocks = io->blocks,
 	};
@@ -106,6 +108,21 @@ static void check_not_overtaken(u32 store, u16 number)
 			late->write, other->write);
 }
 
+/* A swap has found what the one before it left. */
+static void check_found(u32 store, u16 number)
+{
+	const struct ticket *swap = &tickets[number];
+	u32 block = 1U << __builtin_ctz(swap->blocks);
+
+	for (const struct ticket *other = tickets + swap->found + 1;
+	     other < swap; other++)
+		require(!other->is_committed || other->undone_at ||
+				other->chain != swap->chain ||
+				!(other->blocks & block),
+			who(store), "stale word: ticket %u has found %u",
+			number, swap->found);
+}
+
 static void check_first_commit(u32 store, u16 number)
 {
 	struct ticket *ticket = &tickets[number];
@@ -120,6 +137,7 @@ static void check_first_commit(u32 store, u16 number)
 		who(store), "fence passed: by write %u", ticket->write);
 	if (write->given_up_at)
 		check_not_overtaken(store, number);
+	check_found(store, number);
 	write->ticket = number;
 	ticket->is_committed = true;
 }
@@ -167,10 +185,12 @@ static void raise_floor(u32 chain, u32 block, u16 ticket)
 		*floor = max_t(u16, *floor, ticket);
 }
 
-void history_acknowledge(u32 store, u16 number)
+void history_acknowledge(u32 store, u16 write, u16 number)
 {
 	struct ticket *ticket = &tickets[number];
 
+	require(ticket->write == write, who(store),
+		"wrong answer: write %u gets ticket %u", write, number);
 	require(!ticket->undone_at || ticket->is_lost_in_crash, who(store),
 		"lost write: ticket %u is acknowledged, and gone", number);
 	ticket->acknowledged_at = ticket->acknowledged_at ?: ++world.serial;

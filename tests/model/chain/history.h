@@ -20,10 +20,10 @@ void history_refused(u32 node, u16 write);
 void history_fsynced(u32 node, u16 ticket);
 
 /* A server's side. */
-u16 history_admit(u32 store, u32 chain, const struct io *io);
+u16 history_admit(u32 store, u32 chain, const struct io *io, u16 found);
 void history_commit(u32 store, u16 ticket, const struct span *before,
 		    bool is_serving);
-void history_acknowledge(u32 store, u16 ticket);
+void history_acknowledge(u32 store, u16 write, u16 ticket);
 void history_flushed(u32 chain, u32 arrived_at);
 void history_fenced(u32 chain, u32 client);
 

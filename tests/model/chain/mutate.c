@@ -49,7 +49,8 @@ static void succeed(struct server *server, struct op *op)
 			     stamp_of(&request->io));
 	if (!request->io.relayed) {
 		if (request->kind == WRITE)
-			history_acknowledge(server->store, request->io.ticket);
+			history_acknowledge(server->store, request->io.write,
+					    request->io.ticket);
 		else if (request->kind == FLUSH)
 			history_flushed(request->chain, op->arrived_at);
 		else if (request->kind == FENCE)
@@ -149,6 +150,14 @@ void mutation_change_version(struct server *server, struct op *op)
 		op_end(server, op, RPC_E_BUSY);
 }
 
+static void fetch(const struct server *server, struct op *op)
+{
+	const struct span *spans = server->spans[op->request.chain];
+	u32 block = __builtin_ctz(op->request.io.blocks);
+
+	op->found = spans[block / SPAN_BLOCKS].tickets[block % SPAN_BLOCKS];
+}
+
 static void judge_at_head(struct server *server, struct op *op)
 {
 	struct io *io = &op->request.io;
@@ -159,9 +168,11 @@ static void judge_at_head(struct server *server, struct op *op)
 		verdict = DEDUP_NEW;
 	switch (verdict) {
 	case DEDUP_NEW:
+		if (!has_flaw(FLAW_FETCHES_ON_ARRIVAL))
+			fetch(server, op);
 		io->admitted = chain_of(server, op->request.chain)->version;
-		io->ticket = history_admit(server->store, op->request.chain,
-					   io);
+		io->ticket = history_admit(server->store, op->request.chain, io,
+					   op->found);
 		relay(server, op);
 		break;
 	case DEDUP_REPEATED:
@@ -286,6 +297,8 @@ void mutation_begin(struct server *server, struct op *op)
 	op->waits_for = ops_holding(server, request->chain, request->io.blocks,
 				    false);
 	op->held = request->io.blocks;
+	if (request->kind == WRITE && has_flaw(FLAW_FETCHES_ON_ARRIVAL))
+		fetch(server, op);
 	if (request->kind == FENCE)
 		begin_fence(server, op);
 	if (!op->waits_for)

@@ -27,6 +27,7 @@ struct op {
 	u32 token; /* of the call or timer that it waits for */
 	u32 arrived_at;
 	bool was_relayed;
+	u16 found; /* by a write at the head, in its first block */
 	/* A read. */
 	u32 nr_unconfirmed;
 	u16 floor;

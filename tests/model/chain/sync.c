@@ -28,6 +28,8 @@ static void send_merge(struct server *server, struct op *op)
 		if (memory->slots[slot].chain != op->request.chain ||
 		    has_flaw(FLAW_SYNCS_WITHOUT_MERGE))
 			memory->slots[slot] = (struct slot){};
+		else if (has_flaw(FLAW_SYNCS_WITHOUT_RESULTS))
+			memory->slots[slot].ticket = 0;
 	call(server, op, &request);
 }
 

@@ -4,7 +4,8 @@
  * for the real ones, and decide with proto/chain/ and proto/rpc/dedup.c.
  *
  * A block holds a ticket: the number that history.c gave a write when a head
- * admitted it. Only history.c looks into tickets.
+ * admitted it. Only history.c looks into tickets. Each write stands for an atomic
+ * swap of its first block too, and its ticket for the answer to that.
  */
 #ifndef TESTS_MODEL_CHAIN_WORLD_H
 #define TESTS_MODEL_CHAIN_WORLD_H
@@ -41,6 +42,7 @@ enum flaw {
 	FLAW_TAKES_ANY_VERSION,
 	FLAW_READS_WITHOUT_LEASE,
 	FLAW_READS_PAST_PENDING,
+	FLAW_FETCHES_ON_ARRIVAL,
 	FLAW_NEVER_INSISTS,
 	FLAW_REPEATS_WRITES,
 	FLAW_TAKES_LATE_COPIES,
@@ -53,6 +55,7 @@ enum flaw {
 	FLAW_SERVES_UNSYNCED,
 	FLAW_SYNCS_PAST_PENDING,
 	FLAW_SYNCS_WITHOUT_MERGE,
+	FLAW_SYNCS_WITHOUT_RESULTS,
 	FLAW_SYNCS_WITHOUT_FLUSH,
 	FLAW_COPIES_WITHOUT_HOLD,
 	FLAW_KEEPS_SLOTS,
