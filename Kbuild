@@ -24,11 +24,11 @@ rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
 
 obj-$(CONFIG_RIOFS_KIO) += kio.o
 kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
-	 $(addprefix kio/file/, cache.o direct.o file.o inode.o mmap.o \
-	   split.o super.o) \
+	 $(addprefix kio/file/, append.o cache.o direct.o file.o inode.o \
+	   mmap.o split.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o errand.o \
-	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o retry.o route.o \
-	   slots.o table.o) \
+	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o reserve.o retry.o \
+	   route.o slots.o table.o) \
 	 proto/kio/args.o proto/layout/layout.o proto/rpc/auth.o proto/rpc/rpc.o
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o

@@ -13,6 +13,7 @@
 TRACE_DEFINE_ENUM(RPC_READ);
 TRACE_DEFINE_ENUM(RPC_WRITE);
 TRACE_DEFINE_ENUM(RPC_FLUSH);
+TRACE_DEFINE_ENUM(RPC_ATOMIC);
 TRACE_DEFINE_ENUM(KIO_CALL_BACKLOG);
 TRACE_DEFINE_ENUM(KIO_CALL_UNSENT);
 TRACE_DEFINE_ENUM(KIO_CALL_SENT);
@@ -42,7 +43,8 @@ DECLARE_EVENT_CLASS(kio_io_class,
 		  __print_symbolic(__entry->type,
 				   { RPC_READ, "read" },
 				   { RPC_WRITE, "write" },
-				   { RPC_FLUSH, "flush" }),
+				   { RPC_FLUSH, "flush" },
+				   { RPC_ATOMIC, "atomic" }),
 		  __entry->inode, __entry->pos, __entry->len, __entry->err)
 );
 

@@ -29,6 +29,9 @@
 
 #define KIO_ATTACH_CHECKSUM 0x1
 #define KIO_ATTACH_HEDGE 0x2 /* send a late read to a second replica too */
+#define KIO_ATTACH_LOCAL_APPEND \
+	0x4 /* append at our own size, and reserve nothing */
+#define KIO_ATTACH_ALL 0x7
 
 /* Another @version gives EPROTONOSUPPORT; a second attach gives EBUSY. */
 struct kio_attach {

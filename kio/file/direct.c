@@ -19,6 +19,8 @@ struct kio_direct {
 	struct kiocb *iocb;
 	struct inode *inode;
 	loff_t start;
+	const struct kio_reservation *range; /* of an append, or NULL */
+	bool sync;
 	bool write;
 	bool pinned;
 	bool dirty_pages;
@@ -71,9 +73,9 @@ static ssize_t kio_direct_finish(struct kio_direct *dio, bool cached)
 {
 	ssize_t done = dio->end - dio->start;
 
-	if (cached && done)
-		kio_direct_drop_cache(dio);
-	if (dio->write) {
+	if (dio->write && !dio->range) {
+		if (cached && done)
+			kio_direct_drop_cache(dio);
 		kio_inode_extend_to_written(dio->inode);
 		inode_dio_end(dio->inode);
 	}
@@ -104,7 +106,7 @@ static void kio_direct_put(struct kio_direct *dio)
 	if (!refcount_dec_and_test(&dio->refs))
 		return;
 
-	if (is_sync_kiocb(dio->iocb))
+	if (dio->sync)
 		complete(&dio->waiter.done);
 	else if (dio->write && (READ_ONCE(dio->inode->i_mapping->nrpages) ||
 				iocb_is_dsync(dio->iocb)))
@@ -234,6 +236,7 @@ static int kio_direct_submit_one(struct kio_direct *dio, struct iov_iter *iter,
 	}
 
 	*pos += io->len;
+	io->range = dio->range;
 	io->priv = dio;
 	refcount_inc(&dio->refs);
 	kio_io_submit(io, &dio->waiter);
@@ -241,7 +244,8 @@ static int kio_direct_submit_one(struct kio_direct *dio, struct iov_iter *iter,
 }
 
 static struct kio_direct *kio_direct_alloc(struct kiocb *iocb,
-					   struct iov_iter *iter)
+					   struct iov_iter *iter,
+					   const struct kio_reservation *range)
 {
 	struct kio_direct *dio = kmalloc(sizeof(*dio), GFP_KERNEL);
 
@@ -252,6 +256,8 @@ static struct kio_direct *kio_direct_alloc(struct kiocb *iocb,
 	dio->start = iocb->ki_pos;
 	dio->end = dio->start + iov_iter_count(iter);
 	dio->err = 0;
+	dio->range = range;
+	dio->sync = range || is_sync_kiocb(iocb);
 	dio->write = iov_iter_rw(iter) == WRITE;
 	dio->pinned = iov_iter_extract_will_pin(iter);
 	dio->dirty_pages = dio->pinned && !dio->write;
@@ -262,16 +268,18 @@ static struct kio_direct *kio_direct_alloc(struct kiocb *iocb,
 	return dio;
 }
 
-static ssize_t kio_direct_run(struct kiocb *iocb, struct iov_iter *iter)
+static ssize_t kio_direct_run(struct kiocb *iocb, struct iov_iter *iter,
+			      const struct kio_reservation *range)
 {
-	struct kio_direct *dio = kio_direct_alloc(iocb, iter);
-	bool sync = is_sync_kiocb(iocb);
+	struct kio_direct *dio = kio_direct_alloc(iocb, iter, range);
 	loff_t pos = iocb->ki_pos;
 	ssize_t ret = 0;
+	bool sync;
 
 	if (!dio)
 		return -ENOMEM;
-	if (dio->write)
+	sync = dio->sync;
+	if (dio->write && !range)
 		inode_dio_begin(dio->inode);
 	while (!ret && iov_iter_count(iter)) {
 		ret = kio_direct_submit_one(dio, iter, &pos);
@@ -306,7 +314,7 @@ ssize_t kio_direct_read(struct kiocb *iocb, struct iov_iter *iter)
 	iov_iter_truncate(iter, size - iocb->ki_pos);
 	beyond = count - iov_iter_count(iter);
 	task_io_account_read(count - beyond);
-	ret = kio_direct_run(iocb, iter);
+	ret = kio_direct_run(iocb, iter, NULL);
 	iov_iter_reexpand(iter, iov_iter_count(iter) + beyond);
 	return ret;
 }
@@ -322,5 +330,12 @@ ssize_t kio_direct_write(struct kiocb *iocb, struct iov_iter *iter)
 		return ret;
 
 	task_io_account_write(count);
-	return kio_direct_run(iocb, iter);
+	return kio_direct_run(iocb, iter, NULL);
+}
+
+ssize_t kio_direct_append(struct kiocb *iocb, struct iov_iter *iter,
+			  const struct kio_reservation *range)
+{
+	task_io_account_write(iov_iter_count(iter));
+	return kio_direct_run(iocb, iter, range);
 }

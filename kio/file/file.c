@@ -54,6 +54,9 @@ static ssize_t kio_file_write_locked(struct kiocb *iocb, struct iov_iter *iter)
 	ktime_get_real_ts64(&now);
 	inode_set_mtime_to_ts(inode, now);
 
+	if (iocb->ki_flags & IOCB_APPEND &&
+	    !KIO_I(inode)->object.cluster->local_append)
+		return kio_append(iocb, iter);
 	if (iocb->ki_flags & IOCB_DIRECT)
 		return kio_direct_write(iocb, iter);
 	return generic_perform_write(iocb, iter);

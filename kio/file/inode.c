@@ -37,6 +37,20 @@ static u64 kio_generation_size(const struct kio_inode *ki)
 	return max(ki->meta_size, ki->object.written_end);
 }
 
+u64 kio_inode_known_size(struct inode *inode, u64 *generation)
+{
+	struct kio_inode *ki = KIO_I(inode);
+	u64 size;
+
+	spin_lock_bh(&ki->object.lock);
+	*generation = ki->object.generation;
+	size = kio_generation_size(ki);
+	if (!ki->size_stale)
+		size = max_t(u64, size, inode->i_size);
+	spin_unlock_bh(&ki->object.lock);
+	return size;
+}
+
 /*
  * Take over the size that the daemon has told. Our dirty pages count as written
  * after any truncate, so they go first, at the size that they were written

@@ -52,12 +52,17 @@ int kio_inode_cut(struct inode *inode, u64 size);
 int kio_inode_punch(struct inode *inode, const struct kio_punch *punch);
 void kio_inode_stat(struct inode *inode, struct kio_stat *stat);
 int kio_inode_sync(struct inode *inode, bool datasync);
+/* The most that we know the file to have, in the @generation that it gives. */
+u64 kio_inode_known_size(struct inode *inode, u64 *generation);
 /* These two work in softirq context. */
 void kio_inode_extend(struct inode *inode, u64 size);
 void kio_inode_extend_to_written(struct inode *inode);
 
 /* file.c */
 extern const struct file_operations kio_file_ops;
+
+/* append.c: as kio_direct_write(), with no direct write under way. */
+ssize_t kio_append(struct kiocb *iocb, struct iov_iter *iter);
 
 /* cache.c */
 void kio_cache_init(struct inode *inode);
@@ -80,5 +85,8 @@ int kio_direct_init(void);
 void kio_direct_exit(void);
 ssize_t kio_direct_read(struct kiocb *iocb, struct iov_iter *iter);
 ssize_t kio_direct_write(struct kiocb *iocb, struct iov_iter *iter);
+/* Waits for a write to @range, and leaves the cache and the size alone. */
+ssize_t kio_direct_append(struct kiocb *iocb, struct iov_iter *iter,
+			  const struct kio_reservation *range);
 
 #endif

@@ -6,6 +6,18 @@
 
 #include "kio/file/inode.h"
 
+/* An append must be able to clean the last page and drop it. */
+static vm_fault_t kio_dirty_single_page(struct vm_fault *vmf)
+{
+	struct address_space *mapping = vmf->vma->vm_file->f_mapping;
+	vm_fault_t ret;
+
+	filemap_invalidate_lock_shared(mapping);
+	ret = filemap_page_mkwrite(vmf);
+	filemap_invalidate_unlock_shared(mapping);
+	return ret;
+}
+
 static vm_fault_t kio_page_mkwrite(struct vm_fault *vmf)
 {
 	struct inode *inode = file_inode(vmf->vma->vm_file);
@@ -15,7 +27,7 @@ static vm_fault_t kio_page_mkwrite(struct vm_fault *vmf)
 	bool locked;
 
 	if (size == PAGE_SIZE)
-		return filemap_page_mkwrite(vmf);
+		return kio_dirty_single_page(vmf);
 
 	/* An error waits in the mapping. */
 	filemap_fdatawrite_range(inode->i_mapping, start, start + size - 1);

@@ -57,6 +57,7 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 					 RPC_PEER_TIMEOUT_DEFAULT_MS);
 	cluster->idle_timeout = msecs_to_jiffies(attach->idle_timeout_ms);
 	cluster->hedge = attach->flags & KIO_ATTACH_HEDGE;
+	cluster->local_append = attach->flags & KIO_ATTACH_LOCAL_APPEND;
 	cluster->checksum = attach->flags & KIO_ATTACH_CHECKSUM;
 	cluster->terms = attach->wire_version ? kio_attach_terms(attach) :
 						RIO_TERMS_DEFAULT;

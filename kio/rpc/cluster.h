@@ -62,6 +62,7 @@ struct kio_cluster {
 	unsigned long idle_timeout; /* or 0 */
 	bool checksum;
 	bool hedge;
+	bool local_append;
 	struct rio_terms terms;
 	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;

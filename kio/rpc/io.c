@@ -126,15 +126,13 @@ static void kio_io_encode_range(struct kio_io *io, u32 offset)
 		.len = cpu_to_le32(io->len),
 		.flags = cpu_to_le32(flags),
 	};
-	call->request_len = sizeof(struct rpc_read);
 	if (io->type == RPC_READ) {
 		call->response_len = sizeof(struct rpc_read_response) +
 				     rpc_crcs_size(offset, io->len, flags);
 		return;
 	}
 
-	call->request_len = sizeof(struct rpc_write) +
-			    rpc_crcs_size(offset, io->len, flags);
+	call->request_len += rpc_crcs_size(offset, io->len, flags);
 	call->mutation = &io->request.write.mutation;
 	if (flags)
 		kio_checksum_compute(call->data.vec, io->pos, io->len,
@@ -153,6 +151,11 @@ static bool kio_io_meets_punch(struct kio_io *io)
 		io->pos + io->len > object->punch.start;
 	spin_unlock_bh(&object->lock);
 	return meets;
+}
+
+static void kio_io_end_truncated(struct kio_io *io)
+{
+	kio_io_end(io, KIO_IO_TRUNCATED);
 }
 
 static struct kio_peer *kio_io_route(struct kio_io *io)
@@ -185,6 +188,10 @@ void kio_io_dispatch(struct kio_io *io)
 	if (!io->named) {
 		io->generation = READ_ONCE(object->generation);
 		io->named = call->mutation;
+		if (io->range && kio_object_has_lost(object, io->range)) {
+			kio_io_defer(io, kio_io_end_truncated, 0);
+			return;
+		}
 	}
 	chunk->generation = cpu_to_le64(io->generation);
 	chunk->chain_version = cpu_to_le32(call->target.version);
@@ -209,8 +216,10 @@ void kio_io_send(struct kio_io *io)
 		.index = cpu_to_le64(extent.index),
 		.chain = cpu_to_le32(extent.chain),
 	};
-	call->request_len = sizeof(struct rpc_file);
-	if (io->type != RPC_FLUSH)
+	call->request_len = rpc_request_size(io->type);
+	if (io->type == RPC_ATOMIC)
+		call->mutation = &io->request.atomic.mutation;
+	else if (io->type != RPC_FLUSH)
 		kio_io_encode_range(io, extent.offset);
 
 	rpc_hdr_encode(call->request, io->type,
@@ -231,13 +240,13 @@ static void kio_io_finish_hedged_read(struct kio_io *io)
 static void kio_io_finish_read(struct kio_io *io)
 {
 	struct kio_cluster *cluster = io->object->cluster;
-	u32 len = le32_to_cpu(io->response.fixed.len);
+	u32 len = le32_to_cpu(io->response.read.fixed.len);
 	struct rio_buf hole = io->call.data;
 	struct bvec_iter iter;
 	struct bio_vec piece;
 
-	if (cluster->checksum &&
-	    !kio_checksum_verify(hole.vec, io->pos, len, io->response.crcs)) {
+	if (cluster->checksum && !kio_checksum_verify(hole.vec, io->pos, len,
+						      io->response.read.crcs)) {
 		kio_io_bad_checksum(io);
 		return;
 	}
@@ -250,12 +259,27 @@ static void kio_io_finish_read(struct kio_io *io)
 	kio_io_end(io, 0);
 }
 
+static void kio_io_note_unflushed(struct kio_io *io)
+{
+	u32 loss_epoch = le32_to_cpu(io->call.response->loss_epoch);
+	u32 *unflushed = &io->object->unflushed[io->stripe];
+
+	lockdep_assert_held(&io->object->lock);
+	*unflushed = min_not_zero(*unflushed, loss_epoch);
+}
+
+static void kio_io_finish_atomic(struct kio_io *io)
+{
+	spin_lock_bh(&io->object->lock);
+	kio_io_note_unflushed(io);
+	spin_unlock_bh(&io->object->lock);
+	kio_io_end(io, 0);
+}
+
 static void kio_io_finish_write(struct kio_io *io)
 {
 	u64 generation = le64_to_cpu(io->request.write.chunk.generation);
-	u32 loss_epoch = le32_to_cpu(io->call.response->loss_epoch);
 	struct kio_object *object = io->object;
-	u32 *unflushed = &object->unflushed[io->stripe];
 
 	spin_lock_bh(&object->lock);
 	if (generation >= object->size_generation)
@@ -265,7 +289,7 @@ static void kio_io_finish_write(struct kio_io *io)
 	object->written_blocks +=
 		DIV_ROUND_UP((u32)io->pos % RPC_BLOCK_SIZE + io->len,
 			     RPC_BLOCK_SIZE);
-	*unflushed = min_not_zero(*unflushed, loss_epoch);
+	kio_io_note_unflushed(io);
 	spin_unlock_bh(&object->lock);
 
 	kio_count(object->cluster, KIO_COUNT_WRITE_BYTES, io->len);
@@ -276,6 +300,8 @@ static void kio_io_succeeded(struct kio_io *io)
 {
 	if (io->type == RPC_WRITE)
 		kio_io_finish_write(io);
+	else if (io->type == RPC_ATOMIC)
+		kio_io_finish_atomic(io);
 	else if (io->type == RPC_FLUSH)
 		kio_io_end(io, 0);
 	else if (io->object->cluster->checksum &&

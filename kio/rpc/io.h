@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reads, writes and flushes of a file's chunks: one RPC each. */
+/* Reads, writes, atomics and flushes of a file's chunks: one RPC each. */
 #ifndef KIO_RPC_IO_H
 #define KIO_RPC_IO_H
 
@@ -9,6 +9,9 @@
 #include "proto/layout/layout.h"
 
 #define KIO_IO_VECS (RPC_IO_MAX / PAGE_SIZE + 1)
+
+/* How an I/O ends whose reservation a truncate has taken away. */
+#define KIO_IO_TRUNCATED (-EREMCHG)
 
 /* A file, as the servers know it. */
 struct kio_object {
@@ -30,6 +33,14 @@ struct kio_object {
 	} punch;
 	/* The chain's loss epoch at the oldest unflushed write, or 0. */
 	u32 unflushed[LAYOUT_STRIPES_MAX];
+};
+
+/* The place of an append. It lasts until the file is truncated. */
+struct kio_reservation {
+	u64 generation; /* the caller's to set: the one that its size is from */
+	u64 start; /* from a server, so it may be anything */
+	u64 end;
+	u32 epoch;
 };
 
 struct kio_read_response {
@@ -54,6 +65,7 @@ struct kio_io {
 	u32 len;
 	u32 max_len; /* to the end of the chunk, or of an RPC */
 	u32 nr_vecs;
+	const struct kio_reservation *range; /* or NULL; it ends with this */
 	/*
 	 * Called once, with @err set; it frees the I/O. A read has then filled
 	 * all of @len, holes with zeros. Nothing touches @object afterwards.
@@ -77,15 +89,19 @@ struct kio_io {
 
 	/* Not cleared at allocation. @end may use @work for itself. */
 	struct delayed_work work;
-	struct {
-		union {
-			struct rpc_file file;
-			struct rpc_read read;
+	union {
+		struct rpc_file file;
+		struct rpc_read read;
+		struct rpc_atomic atomic;
+		struct {
 			struct rpc_write write;
+			__le32 crcs[RPC_PIECES_MAX];
 		};
-		__le32 crcs[RPC_PIECES_MAX];
 	} request;
-	struct kio_read_response response;
+	union {
+		struct kio_read_response read;
+		struct rpc_atomic_response atomic;
+	} response;
 	struct bio_vec vec[KIO_IO_VECS];
 };
 
@@ -140,6 +156,18 @@ void kio_waiter_wait(struct kio_waiter *waiter);
  * says, only this once, that some are gone.
  */
 int kio_object_flush(struct kio_object *object, u64 size, bool *lost);
+
+/*
+ * reserve.c. The first takes @len bytes behind @size, and behind all that any
+ * mount has reserved. The second returns those behind the first @used, if it can.
+ */
+int kio_object_reserve(struct kio_object *object, u64 size, u64 len,
+		       struct kio_reservation *range);
+void kio_object_give_back(struct kio_object *object,
+			  const struct kio_reservation *range, u64 used);
+
+bool kio_object_has_lost(struct kio_object *object,
+			 const struct kio_reservation *range);
 
 /* For the rest of kio/rpc/. Only sending, which computes checksums, may sleep. */
 void kio_io_send(struct kio_io *io);

@@ -29,7 +29,8 @@ static void kio_io_fail(struct kio_io *io, int err, const char *why)
 	const struct kio_peer *peer = io->call.peer;
 	const char *what = io->type == RPC_READ	 ? "read" :
 			   io->type == RPC_WRITE ? "write" :
-						   "flush";
+			   io->type == RPC_FLUSH ? "flush" :
+						   "append";
 
 	if (peer->addr.sa.sa_family)
 		pr_warn_ratelimited(

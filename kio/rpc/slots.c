@@ -17,7 +17,7 @@ static bool kio_share_may_grow(const struct kio_slots *slots,
 static void kio_slot_grant(struct kio_slots *slots, struct kio_share *share,
 			   struct kio_io *io)
 {
-	struct rpc_mutation *mutation = &io->request.write.mutation;
+	struct rpc_mutation *mutation = io->call.mutation;
 	u32 slot = slots->free[slots->first_free++ % RPC_SLOTS];
 
 	slots->nr_free--;
@@ -103,7 +103,7 @@ void kio_slot_put(struct kio_io *io, bool succeeded)
 
 	if (!share)
 		return;
-	slot = le32_to_cpu(io->request.write.mutation.slot);
+	slot = le32_to_cpu(io->call.mutation->slot);
 	io->share = NULL;
 	io->named = false;
 

@@ -55,9 +55,8 @@ static int kio_attach_check(const struct kio_attach *attach)
 {
 	if (attach->version != KIO_API_VERSION)
 		return -EPROTONOSUPPORT;
-	if (attach->flags & ~(KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE) ||
-	    attach->reserved || !attach->origin ||
-	    !kio_attach_wire_valid(attach) ||
+	if (attach->flags & ~KIO_ATTACH_ALL || attach->reserved ||
+	    !attach->origin || !kio_attach_wire_valid(attach) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
 	    !kio_timeout_valid(attach->timeout_ms) ||
 	    (attach->idle_timeout_ms &&

@@ -87,7 +87,7 @@ static void check_attach(const struct kio_attach *attach)
 {
 	check_wire(attach);
 	require(attach->version == KIO_API_VERSION);
-	require(attach->flags <= (KIO_ATTACH_CHECKSUM | KIO_ATTACH_HEDGE));
+	require(attach->flags <= KIO_ATTACH_ALL);
 	check_timeout(attach->rpc_timeout_ms);
 	check_timeout(attach->timeout_ms);
 	check_timeout(attach->peer_timeout_ms ?: KIO_TIMEOUT_MIN_MS);

@@ -9,12 +9,7 @@
 fills_and_recovers() {
 	local flag
 
-	modprobe loop
-	truncate -s 24M disk
-	mkfs.ext4 -q -m 0 -b 4096 -J size=4 disk
-	mkdir -p "$CLUSTER/csd0"
-	mount -o loop disk "$CLUSTER/csd0"
-	defer umount -l "$CLUSTER/csd0"
+	small_disk_for 0
 	cluster_up 1 "fastpath=$1"
 	random_file data $((4 * MiB))
 	dd if=data of="$MNT/kept" bs=1M conv=fsync status=none

@@ -53,6 +53,16 @@ size_of() {
 	stat --cached=never -c %s "$1"
 }
 
+# small_disk_for INDEX: that server gets 24 MiB, once it is started.
+small_disk_for() {
+	modprobe loop
+	truncate -s 24M disk
+	mkfs.ext4 -q -m 0 -b 4096 -J size=4 disk
+	mkdir -p "$CLUSTER/csd$1"
+	mount -o loop disk "$CLUSTER/csd$1"
+	defer umount -l "$CLUSTER/csd$1"
+}
+
 # What the servers' directories take on disk.
 stored_bytes() {
 	du -scB1 "$CLUSTER"/csd*/ | awk 'END { print $1 }'

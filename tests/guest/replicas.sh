@@ -37,12 +37,7 @@ test_go_on_without_a_manager() {
 }
 
 test_one_full_disk_refuses_for_all() {
-	modprobe loop
-	truncate -s 24M disk
-	mkfs.ext4 -q -m 0 -b 4096 -J size=4 disk
-	mkdir -p "$CLUSTER/csd1"
-	mount -o loop disk "$CLUSTER/csd1"
-	defer umount -l "$CLUSTER/csd1"
+	small_disk_for 1
 	cluster_up 3
 	assert_fails 'No space left on device' \
 		dd if=/dev/zero of="$MNT/large" bs=1M count=24 oflag=direct

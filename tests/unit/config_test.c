@@ -75,6 +75,7 @@ static void the_smallest_file_has_the_defaults(void **state)
 	assert_int_equal(config.mount.wire, CONFIG_WIRE_AUTO);
 	assert_int_equal(config.mount.local, CONFIG_LOCAL_AUTO);
 	assert_true(config.mount.checksum);
+	assert_false(config.mount.local_append);
 	assert_false(config.mount.ro || config.mount.suid || config.mount.dev);
 	assert_int_equal(config.mount.rpc_timeout_ms, 10000);
 	assert_int_equal(config.mount.peer_timeout_ms, 15000);
@@ -196,6 +197,7 @@ static void a_bad_value_is_named_with_its_line(void **state)
 		{ "connections", "many" },
 		{ "connections", "4294967297" },
 		{ "local", "on" },
+		{ "append", "on" },
 		{ "checksum", "o" },
 		{ "server", "0.0.0.0" },
 		{ "server", "127.0.0.2, 127.0.0.3" },

@@ -77,6 +77,7 @@ static const char mount_options_help[] =
 	"  connections=auto|N         to each server, shared out among the CPUs\n"
 	"  idle_timeout=SECONDS       until an unused connection is closed (300)\n"
 	"  hedge=on|off               also send a slow read to another replica\n"
+	"  append=shared|local        O_APPEND holds between mounts, or is cached\n"
 	"  attr_timeout=SECONDS       how long attributes are cached (1)\n"
 	"  entry_timeout=SECONDS      how long names are cached (1)\n"
 	"  lease=SECONDS              until a silent host loses its locks (30)\n"

@@ -45,6 +45,7 @@ struct mount_options {
 	u32 timeout_ms;
 	u32 idle_timeout_ms;
 	bool hedge;
+	bool local_append;
 	u32 attr_timeout_ms;
 	u32 entry_timeout_ms;
 	u32 lease_ms;

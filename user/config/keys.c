@@ -187,6 +187,16 @@ static int set_local(struct parser *parser, const char *value)
 	return 0;
 }
 
+static int set_append(struct parser *parser, const char *value)
+{
+	bool local = !strcasecmp(value, "local");
+
+	if (!local && strcasecmp(value, "shared"))
+		return invalid(parser, value, "shared or local");
+	parser->config->mount.local_append = local;
+	return 0;
+}
+
 static int read_switch(struct parser *parser, const char *value, bool *on)
 {
 	if (!value_switch(value, on))
@@ -457,6 +467,7 @@ const struct key config_keys[] = {
 	{ "timeout", set_timeout, KEY_MOUNT },
 	{ "idle_timeout", set_idle_timeout, KEY_MOUNT },
 	{ "hedge", set_hedge, KEY_MOUNT },
+	{ "append", set_append, KEY_MOUNT },
 	{ "attr_timeout", set_attr_timeout, KEY_MOUNT },
 	{ "entry_timeout", set_entry_timeout, KEY_MOUNT },
 	{ "lease", set_lease, KEY_MOUNT },

@@ -67,6 +67,14 @@ struct datapath_ops {
 			size_t len, u64 pos, struct client_cancel *cancel);
 	int (*write)(struct datapath *path, struct node *node, const void *buf,
 		     size_t len, u64 pos, struct client_cancel *cancel);
+	/*
+	 * Writes behind every mount's appends, and moves *@pos, which is where
+	 * FUSE takes the end to be, there. A request that is tried again keeps
+	 * its range. @concurrent: it may have overtaken a piece of its own call.
+	 */
+	int (*append)(struct datapath *path, struct node *node, const void *buf,
+		      size_t len, u64 *pos, bool concurrent,
+		      struct client_cancel *cancel);
 
 	/* Only where it does not, and the client's are not the whole story. */
 	int (*set_table)(struct datapath *path,

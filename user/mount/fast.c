@@ -329,7 +329,8 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 	struct kio_attach request = {
 		.version = KIO_API_VERSION,
 		.flags = (options->checksum ? KIO_ATTACH_CHECKSUM : 0) |
-			 (options->hedge ? KIO_ATTACH_HEDGE : 0),
+			 (options->hedge ? KIO_ATTACH_HEDGE : 0) |
+			 (options->local_append ? KIO_ATTACH_LOCAL_APPEND : 0),
 		.rpc_timeout_ms = options->rpc_timeout_ms,
 		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,

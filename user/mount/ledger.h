@@ -17,7 +17,7 @@
 #include "user/client/client.h"
 
 /* Covers the head, the kept part of every entry, and the keeper's messages. */
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
 
 struct ledger_head {
 	u64 mount_id;

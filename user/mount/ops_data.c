@@ -13,6 +13,12 @@
 #include "user/mount/setid.h"
 #include "user/util/task.h"
 
+static bool shares_appends(const struct fs *fs, const struct fuse_file_info *fi)
+{
+	return fi->flags & O_APPEND && !fi->writepage &&
+	       !fs->config->mount.local_append;
+}
+
 static int open_handle(struct fs *fs, struct node *node,
 		       struct fuse_file_info *fi, enum file_access access)
 {
@@ -32,7 +38,8 @@ static int open_handle(struct fs *fs, struct node *node,
 	}
 	fs->slowpath_opens++;
 	fi->keep_cache = !stale.pages;
-	if (fi->flags & O_DIRECT) {
+	/* Through its cache, FUSE would cut a record at the end of a page. */
+	if (fi->flags & O_DIRECT || (writable && shares_appends(fs, fi))) {
 		fi->fh |= HANDLE_DIRECT;
 		fi->direct_io = 1;
 		fi->parallel_direct_writes = 1;
@@ -246,15 +253,22 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t len, off_t pos,
 	free(buf);
 }
 
+/* An append moves *@pos to where the bytes have gone. */
 static int write_bytes(struct fs *fs, struct node *node, const void *buf,
-		       size_t len, u64 pos, struct client_cancel *cancel)
+		       size_t len, u64 *pos, const struct fuse_file_info *fi,
+		       struct client_cancel *cancel)
 {
+	const struct datapath_ops *ops = fs->path->ops;
 	u64 deadline_ms = 0;
 	int ret;
 
 	do {
-		ret = fs->path->ops->write(fs->path, node, buf, len, pos,
-					   cancel);
+		if (shares_appends(fs, fi))
+			ret = ops->append(fs->path, node, buf, len, pos,
+					  fi->flags & O_DIRECT, cancel);
+		else
+			ret = ops->write(fs->path, node, buf, len, *pos,
+					 cancel);
 		if (ret != CLIENT_STALE)
 			return ret;
 		ret = file_outlast_cut(fs, node, &deadline_ms);
@@ -270,6 +284,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
 	struct node *node = request_node(req, ino);
 	struct client_cancel cancel = {};
 	int ret = fs->path->ops->write ? 0 : -EIO;
+	u64 start = pos;
 
 	if (!node)
 		return;
@@ -277,7 +292,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
 		ret = setid_on_direct_write(req, node);
 	if (!ret) {
 		fuse_req_interrupt_func(req, on_interrupt, &cancel);
-		ret = write_bytes(fs, node, buf, len, pos, &cancel);
+		ret = write_bytes(fs, node, buf, len, &start, fi, &cancel);
 		fuse_req_interrupt_func(req, NULL, NULL);
 	}
 	if (!ret && direct && fi->flags & O_DSYNC)
@@ -288,6 +303,10 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *buf,
 	}
 	fs->daemon_write_bytes += len;
 	fuse_reply_write(req, len);
+	/* FUSE has cached them at @pos, and keeps a page locked until the reply. */
+	if (start != (u64)pos && !direct)
+		fuse_lowlevel_notify_inval_inode(fs->session, ino,
+						 min_t(u64, start, pos), 0);
 }
 
 void ops_add_data(struct fuse_lowlevel_ops *ops)

@@ -3,14 +3,25 @@
 #include "user/mount/slow.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "user/mount/ledger.h"
 #include "user/util/clock.h"
+
+/* How long a piece of an append waits for the one before it to arrive. */
+#define PIECE_PATIENCE_MS 1000
+#define PIECE_POLL_US 500
 
 struct slow {
 	struct datapath path;
 	struct client *client;
 	struct ledger *ledger;
+};
+
+struct reservation {
+	u64 operation; /* the request that it is for, or 0 */
+	u64 generation;
+	u64 start;
 };
 
 /* It lives in the ledger. A daemon that takes over inherits all before @lock. */
@@ -20,11 +31,14 @@ struct slow_file {
 	struct client_unflushed unflushed;
 	struct data_state state;
 	u64 size_generation; /* the one that the last truncate began */
-	pthread_mutex_t lock; /* for the last two */
+	struct reservation reserved; /* by the last append */
+	pthread_mutex_t lock; /* for all from @state on */
+	u32 nr_appends; /* under way */
+	u64 fuse_end; /* where FUSE takes the last one to have ended */
 };
 
 #define SLOW_KEPT_SIZE offsetof(struct slow_file, lock)
-static_assert(SLOW_KEPT_SIZE == 864, "this needs a new LEDGER_VERSION");
+static_assert(SLOW_KEPT_SIZE == 888, "this needs a new LEDGER_VERSION");
 
 static struct slow *to_slow(struct datapath *path)
 {
@@ -159,23 +173,22 @@ static ssize_t slow_read(struct datapath *path, struct node *node, void *buf,
 		       (ssize_t)len;
 }
 
-static int slow_write(struct datapath *path, struct node *node, const void *buf,
+static int write_file(struct datapath *path, struct node *node,
+		      const struct client_file *file, const void *buf,
 		      size_t len, u64 pos, struct client_cancel *cancel)
 {
 	struct data_state *state = &node->slow->state;
-	struct client_file file;
 	struct timespec now;
 	int ret;
 
 	if (pos > LAYOUT_FILE_SIZE_MAX - len)
 		return -EFBIG;
-	describe(path, node, &file);
-	ret = client_write(client_of(path), &file, buf, len, pos, cancel);
+	ret = client_write(client_of(path), file, buf, len, pos, cancel);
 	if (ret)
 		return ret;
 	now = meta_now();
 	pthread_mutex_lock(&node->slow->lock);
-	if (file.generation >= node->slow->size_generation) {
+	if (file->generation >= node->slow->size_generation) {
 		state->written_end = max_t(u64, state->written_end, pos + len);
 		state->size = max_t(u64, state->size, pos + len);
 	}
@@ -185,6 +198,109 @@ static int slow_write(struct datapath *path, struct node *node, const void *buf,
 	state->mtime_ns = now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 	pthread_mutex_unlock(&node->slow->lock);
 	return 0;
+}
+
+static int slow_write(struct datapath *path, struct node *node, const void *buf,
+		      size_t len, u64 pos, struct client_cancel *cancel)
+{
+	struct client_file file;
+
+	describe(path, node, &file);
+	return write_file(path, node, &file, buf, len, pos, cancel);
+}
+
+/*
+ * FUSE sends the pieces of an asynchronous write at once, and only their offsets
+ * tell the order. After another mount's truncate those are too high as well, so
+ * the wait ends when nothing is under way.
+ */
+static void begin_append(struct slow_file *file, u64 pos, bool concurrent)
+{
+	u64 deadline_ms = clock_now_ms() + PIECE_PATIENCE_MS;
+
+	pthread_mutex_lock(&file->lock);
+	while (concurrent && pos > file->state.size && pos != file->fuse_end) {
+		if (file->nr_appends)
+			deadline_ms = clock_now_ms() + PIECE_PATIENCE_MS;
+		else if (!clock_ms_until(deadline_ms))
+			break;
+		pthread_mutex_unlock(&file->lock);
+		usleep(PIECE_POLL_US);
+		pthread_mutex_lock(&file->lock);
+	}
+	file->nr_appends++;
+	pthread_mutex_unlock(&file->lock);
+}
+
+/* A range outlasts a punch and this daemon, but not a truncate. */
+static int reserve(struct datapath *path, struct node *node,
+		   struct client_file *file, u64 len, u64 *start,
+		   struct client_cancel *cancel)
+{
+	struct word_op op = word_op_reserve(describe(path, node, file), len);
+	struct reservation *last = &node->slow->reserved;
+	bool has_range;
+	u64 old;
+	int ret;
+
+	pthread_mutex_lock(&node->slow->lock);
+	has_range = last->operation && last->operation == meta_operation() &&
+		    last->generation >= node->slow->size_generation;
+	*start = last->start;
+	pthread_mutex_unlock(&node->slow->lock);
+	if (has_range)
+		return 0;
+
+	ret = client_atomic(client_of(path), file, &op, &old, cancel);
+	if (ret)
+		return ret;
+	*start = word_op_base(&op, old);
+	pthread_mutex_lock(&node->slow->lock);
+	last->start = *start;
+	last->generation = file->generation;
+	/* Last, in case we are killed here. */
+	__atomic_store_n(&last->operation, meta_operation(), __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&node->slow->lock);
+	return 0;
+}
+
+static void give_back(struct datapath *path, struct node *node,
+		      const struct client_file *file, u64 start, u64 len,
+		      struct client_cancel *cancel)
+{
+	struct word_op op = word_op_give_back(start, start + len);
+	u64 old;
+
+	pthread_mutex_lock(&node->slow->lock);
+	node->slow->reserved.operation = 0;
+	pthread_mutex_unlock(&node->slow->lock);
+	client_atomic(client_of(path), file, &op, &old, cancel);
+}
+
+static int slow_append(struct datapath *path, struct node *node,
+		       const void *buf, size_t len, u64 *pos, bool concurrent,
+		       struct client_cancel *cancel)
+{
+	struct slow_file *slow = node->slow;
+	struct client_file file;
+	u64 start;
+	int ret;
+
+	begin_append(slow, *pos, concurrent);
+	ret = reserve(path, node, &file, len, &start, cancel);
+	if (!ret) {
+		ret = write_file(path, node, &file, buf, len, start, cancel);
+		/* After any other failure, the write could yet land. */
+		if (ret == -ENOSPC || ret == -EFBIG)
+			give_back(path, node, &file, start, len, cancel);
+	}
+	pthread_mutex_lock(&slow->lock);
+	slow->nr_appends--;
+	slow->fuse_end = ret ? *pos : *pos + len;
+	pthread_mutex_unlock(&slow->lock);
+	if (!ret)
+		*pos = start;
+	return ret;
 }
 
 static int slow_zero(struct datapath *path, struct node *node,
@@ -212,6 +328,7 @@ static const struct datapath_ops slow_ops = {
 	.destroy = slow_destroy,
 	.read = slow_read,
 	.write = slow_write,
+	.append = slow_append,
 };
 
 struct datapath *slow_create(struct client *client, struct ledger *ledger)

@@ -4,7 +4,7 @@
  * do this: each of its redirections closes a copy, which commits the file.
  *
  *   open[:FLAGS]        O_RDWR|O_CREAT, and a(ppend), d(irect), s(ync)
- *   no-append           clears O_APPEND
+ *   append, no-append   set and clear O_APPEND
  *   write:POS:LEN:BYTE  read:POS:LEN:BYTE checks what is there
  *   map:LEN             shared; store:POS:LEN:BYTE writes through it
  *   load:POS:LEN:BYTE   checks what the mapping has
@@ -134,6 +134,8 @@ static int run(const struct step *step)
 {
 	if (is(step, "open"))
 		return do_open(step->argument);
+	if (is(step, "append"))
+		return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_APPEND);
 	if (is(step, "no-append"))
 		return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_APPEND);
 	if (is(step, "write") || is(step, "read"))

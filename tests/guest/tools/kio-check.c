@@ -59,7 +59,7 @@ static void check_attach(void)
 	CHECK_EQ(call(KIO_IOC_ATTACH, NULL), -EFAULT);
 	REFUSED(KIO_IOC_ATTACH, attach, version, KIO_API_VERSION + 1,
 		EPROTONOSUPPORT);
-	REFUSED(KIO_IOC_ATTACH, attach, flags, 4, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, flags, KIO_ATTACH_ALL + 1, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, reserved, 1, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, origin, 0, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, idle_timeout_ms, 99, EINVAL);
