@@ -131,8 +131,9 @@ static int apply_results(struct catalog *catalog, const struct record *record)
 
 	client = table_find(&catalog->clients, le64_to_cpu(record->head.client),
 			    0);
-	if (!client || count > client->nr_slots)
+	if (count > RPC_SLOTS)
 		return -EBADMSG;
+	count = client ? min_t(u32, count, client->nr_slots) : 0;
 	for (u32 slot = 0; slot < count; slot++)
 		client->results[slot] = le64_to_cpu(record->results[slot]);
 	return 0;
@@ -434,10 +435,6 @@ static int restate_results(const struct catalog_client *client,
 	u32 count = client->nr_slots;
 	struct record record;
 
-	while (count && !client->results[count - 1])
-		count--;
-	if (!count)
-		return 0;
 	record_init(&record, RECORD_RESULTS, count * sizeof(__le64));
 	record.head.client = cpu_to_le64(client->node.key);
 	for (u32 slot = 0; slot < count; slot++)

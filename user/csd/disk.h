@@ -127,7 +127,7 @@ enum record_type {
 	RECORD_FORGET = 10,
 	/* Sets the part's words. @value is the result for the client, if any. */
 	RECORD_WORDS = 11,
-	/* The results of a known client's first slots. */
+	/* The results of a client's first slots, as far as those are known. */
 	RECORD_RESULTS = 12,
 };
 
