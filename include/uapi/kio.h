@@ -31,6 +31,8 @@
 #define KIO_ATTACH_CHECKSUM 0x1
 #define KIO_ATTACH_HEDGE 0x2 /* send a late read to a second replica too */
 #define KIO_ATTACH_LOCAL 0x4 /* shared memory to a server on this host */
+#define KIO_ATTACH_LOCAL_APPEND 0x8 /* append at our own size */
+#define KIO_ATTACH_ALL 0xf
 
 /* Another @version gives EPROTONOSUPPORT; a second attach gives EBUSY. */
 struct kio_attach {

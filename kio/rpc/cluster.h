@@ -63,6 +63,7 @@ struct kio_cluster {
 	bool checksum;
 	bool hedge;
 	bool local;
+	bool local_append;
 	struct rio_terms terms;
 	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;

@@ -366,7 +366,8 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 			 (options->hedge ? KIO_ATTACH_HEDGE : 0) |
 			 (options->local == CONFIG_LOCAL_AUTO ?
 				  KIO_ATTACH_LOCAL :
-				  0),
+				  0) |
+			 (options->local_append ? KIO_ATTACH_LOCAL_APPEND : 0),
 		.rpc_timeout_ms = options->rpc_timeout_ms,
 		.peer_timeout_ms = options->peer_timeout_ms,
 		.timeout_ms = options->timeout_ms,
