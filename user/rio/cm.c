@@ -349,7 +349,7 @@ int rio_cm_open(struct rio_loop *loop, struct error *err)
 
 	if (loop->cm_channel)
 		return 0;
-	if (!rio_host_has_device())
+	if (!rio_host_lists_device())
 		return error_set(err, -ENODEV, RIO_NO_DEVICE);
 	channel = rdma_create_event_channel();
 	if (!channel)

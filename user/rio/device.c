@@ -58,10 +58,11 @@ static int rio_memlock_check(const struct rio_config *config, struct error *err)
 
 	if (rio_may_lock_any_amount() || getrlimit(RLIMIT_MEMLOCK, &limit))
 		return 0;
-	if (limit.rlim_max >> 10 < needed_kib)
-		return rio_memlock_error(limit.rlim_max >> 10, needed_kib, err);
-	limit.rlim_cur = limit.rlim_max;
-	if (setrlimit(RLIMIT_MEMLOCK, &limit))
+	if (!config->embedded)
+		limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_cur >> 10 < needed_kib)
+		return rio_memlock_error(limit.rlim_cur >> 10, needed_kib, err);
+	if (!config->embedded && setrlimit(RLIMIT_MEMLOCK, &limit))
 		return error_sys(err, -errno, "cannot raise the memlock limit");
 	return 0;
 }
@@ -78,25 +79,29 @@ u32 rio_memlock_nr_loops(const struct rio_config *config)
 		     (mib - RIO_FRAMES_MEMLOCK_MIB) / (2 * config->pool_mib));
 }
 
-bool rio_host_has_device(void)
+bool rio_host_lists_device(void)
 {
 	int nr_devices = 0;
-	struct ibv_device **devices;
+	struct ibv_device **devices = ibv_get_device_list(&nr_devices);
 
-	/*
-	 * Or libibverbs frees nothing that belonged to a removed adapter. It
-	 * reads this once, at its first call.
-	 */
-	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", false);
-	devices = ibv_get_device_list(&nr_devices);
 	if (devices)
 		ibv_free_device_list(devices);
 	return nr_devices;
 }
 
+bool rio_host_has_device(void)
+{
+	/*
+	 * Or libibverbs frees nothing that belonged to a removed adapter. It
+	 * reads this once, at its first call.
+	 */
+	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", false);
+	return rio_host_lists_device();
+}
+
 int rio_host_check(const struct rio_config *config, struct error *err)
 {
-	if (rio_host_has_device())
+	if (config->embedded ? rio_host_lists_device() : rio_host_has_device())
 		return rio_memlock_check(config, err);
 	if (!config->local)
 		return error_set(err, -ENODEV, RIO_NO_DEVICE);

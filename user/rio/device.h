@@ -38,6 +38,8 @@ struct rio_device {
 
 /* Is there an RDMA device, if one is needed, and may this process lock enough memory? */
 int rio_host_check(const struct rio_config *config, struct error *err);
+/* As rio_host_has_device(), but it leaves the environment alone. */
+bool rio_host_lists_device(void);
 
 /* For how many loops this process may lock memory; 0 if not for one. */
 u32 rio_memlock_nr_loops(const struct rio_config *config);

@@ -403,7 +403,8 @@ int rio_loop_create(const struct rio_config *config, struct rio_loop **out,
 		return ret;
 
 	/* siw writes to its socket as the thread that posts. */
-	signal(SIGPIPE, SIG_IGN);
+	if (!config->embedded)
+		signal(SIGPIPE, SIG_IGN);
 	fault_init();
 	loop = calloc(1, sizeof(*loop));
 	if (!loop)

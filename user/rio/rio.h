@@ -39,6 +39,7 @@ struct rio_config {
 	bool strict_acks; /* an ack out of order ends the connection */
 	bool local; /* listeners take local links too; RDMA is then optional */
 	bool no_windows; /* register per message, as without memory windows */
+	bool embedded; /* leave signals, environment and limits as they are */
 };
 
 #define RIO_CONFIG_WITH(own)                                        \
@@ -56,7 +57,7 @@ bool rio_host_has_device(void);
 
 /*
  * Fails if the host has too low a memlock limit, or without @config->local no RDMA
- * device. From here on the process ignores SIGPIPE.
+ * device. Unless @config->embedded, from here on the process ignores SIGPIPE.
  */
 int rio_loop_create(const struct rio_config *config, struct rio_loop **loop,
 		    struct error *err);
