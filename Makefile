@@ -29,24 +29,25 @@ define newline
 endef
 
 .PHONY: all install uninstall clean help FORCE
-all: modules riofs
+all: modules riofs librio
 
 CORE_MAKEFILES := mk/modules.mk mk/user.mk mk/rig.mk
 include $(CORE_MAKEFILES)
 include $(filter-out $(CORE_MAKEFILES),$(sort $(wildcard mk/*.mk)))
 
-install: install-modules install-riofs
-uninstall: uninstall-modules uninstall-riofs
+install: install-modules install-riofs install-librio
+uninstall: uninstall-modules uninstall-riofs uninstall-librio
 
 clean:
 	rm -rf $(BUILD)
 
 define HELP
 On a real host:
-  make            the modules and riofs (KDIR=kernel headers, BUILD=directory)
+  make            modules, riofs and librio (KDIR=kernel headers, BUILD=directory)
   make modules    $(BUILD)/modules/*.ko alone
   make riofs      $(BUILD)/bin/riofs alone
-  make install    install both (PREFIX=$(PREFIX), DESTDIR=); also: uninstall
+  make librio     $(BUILD)/lib/librio.so.1 alone
+  make install    install all (PREFIX=$(PREFIX), LIBDIR=, DESTDIR=); also: uninstall
   make unit       the unit tests, with this host's compiler (T=pattern)
   make clean      remove $(BUILD)/
 

@@ -32,7 +32,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 	    -fno-omit-frame-pointer
 
 MAIN_SOURCE := user/cli/main.c
-LIB_SOURCES := $(filter-out $(MAIN_SOURCE), \
+LIB_SOURCES := $(filter-out $(MAIN_SOURCE) user/librio/%, \
 	$(sort $(shell find user proto -name '*.c' 2>/dev/null)))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
