@@ -139,6 +139,15 @@ static bool decode_merge(struct rpc_request *req, const struct rpc_merge *merge)
 	return decode_file(req, &merge->chunk) && req->count <= RPC_MERGE_MAX;
 }
 
+static bool decode_measure(struct rpc_request *req,
+			   const struct rpc_measure *measure)
+{
+	req->data_len = le32_to_cpu(measure->sent);
+	req->len = le32_to_cpu(measure->wanted);
+	return req->data_len <= RPC_IO_MAX && req->len <= RPC_IO_MAX &&
+	       !(req->data_len && req->len);
+}
+
 static bool decode_body(struct rpc_request *req, const void *head)
 {
 	const struct rpc_write *write = head;
@@ -181,6 +190,8 @@ static bool decode_body(struct rpc_request *req, const void *head)
 		return decode_list(req, head);
 	case RPC_VERIFY:
 		return decode_verify(req, head);
+	case RPC_MEASURE:
+		return decode_measure(req, head);
 	case RPC_CHECK:
 		req->position = le64_to_cpu(check->position);
 		req->loss_epoch = le32_to_cpu(check->loss_epoch);

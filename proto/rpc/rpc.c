@@ -91,6 +91,8 @@ u32 rpc_request_size(u32 type)
 		return sizeof(struct rpc_verify);
 	case RPC_CHECK:
 		return sizeof(struct rpc_check);
+	case RPC_MEASURE:
+		return sizeof(struct rpc_measure);
 	default:
 		return 0;
 	}
@@ -166,6 +168,9 @@ int rpc_response_check(const struct rpc_hdr *request, const void *head,
 	if (type == RPC_READ && !rsp->status)
 		return rpc_read_response_check((const void *)request, head,
 					       head_len, len);
+	if (type == RPC_MEASURE && !rsp->status)
+		len -= le32_to_cpu(((const struct rpc_measure *)request)
+					   ->wanted);
 	return len == size ? (int)size : -EPROTO;
 }
 

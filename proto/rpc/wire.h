@@ -79,6 +79,7 @@ enum rpc_type {
 	RPC_CHECK = 0x11c,
 	RPC_FENCE = 0x11e,
 	RPC_REPAIR = 0x120,
+	RPC_MEASURE = 0x130,
 	RPC_HEARTBEAT = 0x140, /* these are in cluster.h */
 	RPC_TABLE = 0x142,
 	RPC_CONFIRM = 0x144,
@@ -130,7 +131,10 @@ struct rpc_response {
 	__le32 loss_epoch;
 };
 
-/* A store that belongs to no cluster yet joins the first that greets it. */
+/*
+ * A store that belongs to no cluster yet joins the first that greets it. With zeros
+ * for @cluster it is a visitor's: the store has no part, and only MEASURE follows.
+ */
 struct rpc_hello {
 	struct rpc_hdr hdr;
 	__le32 version;
@@ -338,6 +342,13 @@ struct rpc_check_response {
 	__le32 reserved;
 };
 
+/* Moves bytes for no purpose but to time them. One of the two is 0. */
+struct rpc_measure {
+	struct rpc_hdr hdr;
+	__le32 sent; /* so many follow, and are dropped */
+	__le32 wanted; /* so many zeros follow the bare response */
+};
+
 /* The request, like a PING, is a bare header. */
 struct rpc_usage_response {
 	struct rpc_response rsp;
@@ -370,6 +381,7 @@ static_assert(sizeof(struct rpc_verify) == 56);
 static_assert(sizeof(struct rpc_verify_response) == 112);
 static_assert(sizeof(struct rpc_check) == 40);
 static_assert(sizeof(struct rpc_check_response) == 56);
+static_assert(sizeof(struct rpc_measure) == 32);
 static_assert(sizeof(struct rpc_usage_response) == 72);
 
 #endif

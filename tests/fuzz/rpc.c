@@ -49,6 +49,8 @@ static const struct kind {
 	{ RPC_MERGE, sizeof(struct rpc_merge), sizeof(struct rpc_response) },
 	{ RPC_SLICE, sizeof(struct rpc_slice),
 	  sizeof(struct rpc_slice_response) },
+	{ RPC_MEASURE, sizeof(struct rpc_measure),
+	  sizeof(struct rpc_response) },
 };
 
 struct message {
@@ -115,6 +117,9 @@ static void check_data_len(const struct rpc_request *req)
 		require(item_address(req->item) <=
 			DISK_ADDRESS_MAX - SPAN_BLOCKS);
 		break;
+	case RPC_MEASURE:
+		require(req->data_len <= (req->len ? 0 : RPC_IO_MAX));
+		break;
 	case RPC_MERGE:
 		require(req->count <= RPC_MERGE_MAX &&
 			req->data_len == req->count * sizeof(struct rpc_fact));
@@ -138,8 +143,9 @@ static void check_request(const struct rpc_request *req,
 	require((u64)req->offset + req->len <= RPC_CHUNK_SIZE_MAX);
 	require(req->len <= RPC_IO_MAX && !(req->flags & ~RPC_IO_CHECKSUM));
 	require(store_read_room(req) / DISK_BLOCK <= RPC_PIECES_MAX);
-	require(!!req->len ==
-		(writes || req->type == RPC_READ || req->type == RPC_REPAIR));
+	require(req->type == RPC_MEASURE ||
+		!!req->len == (writes || req->type == RPC_READ ||
+			       req->type == RPC_REPAIR));
 	require(!!req->mutation.sequence ==
 		(writes || req->type == RPC_TRUNCATE ||
 		 req->type == RPC_PUNCH || req->type == RPC_DELETE ||
@@ -253,6 +259,9 @@ static void check_response(const struct kind *kind, const struct rpc_read *read,
 
 	if (status) {
 		expected = sizeof(struct rpc_response);
+	} else if (kind->type == RPC_MEASURE) {
+		data_len =
+			le32_to_cpu(((const struct rpc_measure *)read)->wanted);
 	} else if (kind->type == RPC_READ) {
 		data_len = le32_to_cpu(response->len);
 		require(data_len <= le32_to_cpu(read->range.len));
@@ -275,6 +284,8 @@ static void fuzz_response(struct input *in)
 	read.range.offset = cpu_to_le32(take_u16(in));
 	read.range.len = cpu_to_le32(take_u32(in) % RPC_IO_MAX ?: RPC_IO_MAX);
 	read.range.flags = cpu_to_le32(take_u8(in) & RPC_IO_CHECKSUM);
+	memcpy((u8 *)&read + offsetof(struct rpc_measure, wanted),
+	       &read.range.offset, sizeof(__le32));
 	if (!take_message(in, &msg))
 		return;
 	request = take_copy(&fixed, kind->request_size);

@@ -46,6 +46,10 @@ test_greeting() {
 	scenario greeting
 }
 
+test_visitor_only_measures() {
+	scenario visitor
+}
+
 test_sizes_around_every_limit() {
 	scenario sizes
 }

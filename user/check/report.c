@@ -56,8 +56,7 @@ static void put_text(FILE *out, const char *text)
 	}
 }
 
-/* Returns false if bytes had to be replaced. */
-static bool put_string(FILE *out, const char *key, const char *text)
+bool report_put_string(FILE *out, const char *key, const char *text)
 {
 	bool exact = true;
 
@@ -83,7 +82,7 @@ static bool put_string(FILE *out, const char *key, const char *text)
 static void put_json_path(FILE *out, const char *path)
 {
 	fputs(", ", out);
-	if (put_string(out, "path", path))
+	if (report_put_string(out, "path", path))
 		return;
 	fputs(", \"path_hex\": \"", out);
 	while (*path)
@@ -100,13 +99,13 @@ static void put_json_finding(FILE *out, const struct finding *finding)
 		fprintf(out, ", \"inode\": %llu", finding->ino);
 	if (finding->server) {
 		fputs(", ", out);
-		put_string(out, "server", addr_str(finding->server));
+		report_put_string(out, "server", addr_str(finding->server));
 	}
 	for (size_t i = 0; i < finding->nr_ranges; i++)
 		fprintf(out, ", %s[%llu, %llu]", i ? "" : "\"ranges\": [",
 			finding->ranges[i].start, finding->ranges[i].end);
 	fputs(finding->nr_ranges ? "], " : ", ", out);
-	put_string(out, "text", finding->text);
+	report_put_string(out, "text", finding->text);
 	fprintf(out, ", \"repaired\": %s }",
 		finding->repaired ? "true" : "false");
 }
@@ -186,7 +185,7 @@ void report_end(struct report *report, const char *failure)
 	report_total(report, "faults", report->nr_faults);
 	if (failure) {
 		fputs("  ", report->out);
-		put_string(report->out, "error", failure);
+		report_put_string(report->out, "error", failure);
 		fputs(",\n", report->out);
 	}
 	fprintf(report->out, "  \"clean\": %s\n}\n",

@@ -27,4 +27,7 @@ void report_total(struct report *report, const char *key, u64 value);
 /* @failure is NULL, or says why the tool could not go on. Only JSON shows it. */
 void report_end(struct report *report, const char *failure);
 
+/* A member of a JSON object. Returns false if bytes had to be replaced. */
+bool report_put_string(FILE *out, const char *key, const char *text);
+
 #endif

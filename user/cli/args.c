@@ -59,6 +59,12 @@ static const struct {
 			  "return once the work has been ordered" },
 	[OPT_PROGRESS] = { "--progress", 0, NULL,
 			   "show progress even if stderr is no terminal" },
+	[OPT_COUNT] = { "--count", 0, "N", "round trips on each path" },
+	[OPT_SIZE] = { "--size", 0, "SIZE",
+		       "bytes in each message, as in 64K" },
+	[OPT_DEPTH] = { "--depth", 0, "N", "messages under way at a time" },
+	[OPT_TIME] = { "--time", 0, "TIME",
+		       "for each direction of each path, as in 500ms" },
 	[OPT_JSON] = { "--json", 0, NULL, "print one JSON object" },
 	[OPT_VERBOSE] = { "--verbose", 'v', NULL, "log debugging detail" },
 	[OPT_HELP] = { "--help", 'h', NULL, "show this text" },
@@ -183,7 +189,8 @@ static int check_complete(const struct args *args,
 			  const struct command *command, struct error *err)
 {
 	for (int i = 0; i < OPERANDS_MAX && command->operands[i]; i++)
-		if (!args->operand[i] || !*args->operand[i])
+		if (args->operand[i] ? !*args->operand[i] :
+				       *command->operands[i] != '[')
 			return error_set(err, -EUSAGE, "%s is missing",
 					 command->operands[i]);
 	for (int id = 0; id < NR_OPTIONS; id++)

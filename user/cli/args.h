@@ -32,6 +32,10 @@ enum option_id {
 	OPT_FORCE,
 	OPT_NO_WAIT,
 	OPT_PROGRESS,
+	OPT_COUNT,
+	OPT_SIZE,
+	OPT_DEPTH,
+	OPT_TIME,
 	OPT_JSON,
 	OPT_VERBOSE,
 	OPT_HELP,
@@ -49,7 +53,7 @@ struct args {
 
 struct command {
 	const char *name; /* one word or two */
-	const char *operands[OPERANDS_MAX];
+	const char *operands[OPERANDS_MAX]; /* "[NAME]" may be left out */
 	u32 options;
 	u32 required;
 	const char *summary;

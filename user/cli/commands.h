@@ -9,6 +9,8 @@ extern const struct command format_command;
 extern const struct command csd_command;
 extern const struct command mount_command;
 extern const struct command stats_command;
+extern const struct command ping_command;
+extern const struct command perf_command;
 extern const struct command fsck_command;
 extern const struct command scrub_command;
 extern const struct command dump_command;

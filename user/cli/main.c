@@ -17,6 +17,8 @@ static const struct command *const basic_commands[] = {
 	&csd_command,
 	&mount_command,
 	&stats_command,
+	&ping_command,
+	&perf_command,
 	&fsck_command,
 	&scrub_command,
 	&dump_command,

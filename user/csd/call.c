@@ -268,6 +268,8 @@ static void submit(struct call *call, u8 *data)
 	call->op.done = store_done;
 	if (service->stopping)
 		call_answer(call, RPC_E_BUSY);
+	else if (call->op.req.type == RPC_MEASURE)
+		control_measure(call, data);
 	else
 		store_submit(service->queue, &call->op);
 }
@@ -542,6 +544,11 @@ enum rio_verdict call_serve(struct call *call, struct rio_arrival *arrival)
 		break;
 	case RPC_SLICE:
 		control_slice(call, arrival->head);
+		break;
+	case RPC_MEASURE:
+		if (sizeof(call->rsp) + call->op.req.len <= RIO_INLINE_MAX)
+			return fetch_data(call, arrival);
+		submit_with_buffer(call, call->op.req.len);
 		break;
 	case RPC_TABLE:
 		return fetch_data(call, arrival);

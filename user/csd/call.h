@@ -13,6 +13,7 @@ struct session {
 	struct list_head link;
 	struct csd_gate gate;
 	bool greeted;
+	bool visiting; /* instead: it has named no cluster */
 	u64 origin; /* of its greeting */
 	bool holding;
 	struct share_waiter waiter;
@@ -81,5 +82,7 @@ void control_heartbeat(struct call *call,
 		       const struct rpc_heartbeat *heartbeat);
 void control_slice(struct call *call, const struct rpc_slice *slice);
 void control_table(struct call *call);
+/* @room holds what the request has brought, or is for what it wants. */
+void control_measure(struct call *call, u8 *room);
 
 #endif

@@ -1,13 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The requests that concern the server, and not a chunk. */
+#include <uuid/uuid.h>
+
 #include "user/csd/call.h"
 #include "user/util/log.h"
 
 void control_hello(struct call *call, const struct rpc_hello *hello)
 {
 	struct store *store = call->session->service->store;
-	enum rpc_status status = store_greet(store, hello);
+	enum rpc_status status;
 
+	call->session->visiting = uuid_is_null(hello->cluster);
+	if (call->session->visiting) {
+		call->session->greeted = false;
+		call->hello = (struct rpc_hello_response){};
+		call->msg.head_len = sizeof(call->hello);
+		call_answer(call, RPC_OK);
+		return;
+	}
+	status = store_greet(store, hello);
 	call->session->greeted = !status;
 	call->session->origin = call->op.req.origin;
 	if (status) {
@@ -83,6 +94,15 @@ void control_slice(struct call *call, const struct rpc_slice *slice)
 		memcpy(response->bytes, view->encoded + offset,
 		       min_t(size_t, view->len - offset, RPC_SLICE_PAGE));
 	answer_with(call, &response->rsp);
+}
+
+void control_measure(struct call *call, u8 *room)
+{
+	call->msg.body = memset(room, 0, call->op.req.len);
+	call->msg.body_len = call->op.req.len;
+	call->msg.buf = call->buf.data ? &call->buf : NULL;
+	rio_buf_put(call->session->service->loop, &call->fetch.buf);
+	call_answer(call, RPC_OK);
 }
 
 void control_table(struct call *call)

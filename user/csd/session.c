@@ -148,6 +148,12 @@ void session_relieved(struct session *session)
 		session_free(session);
 }
 
+static bool session_may_ask(const struct session *session, u32 type)
+{
+	return session->greeted || type == RPC_HELLO ||
+	       (session->visiting && type == RPC_MEASURE);
+}
+
 static enum rio_verdict session_take(struct session *session,
 				     struct rio_arrival *arrival)
 {
@@ -165,7 +171,7 @@ static enum rio_verdict session_take(struct session *session,
 
 	status = rpc_request_check(&call->op.req, arrival->head,
 				   arrival->head_len, arrival->len);
-	if (!status && !session->greeted && call->op.req.type != RPC_HELLO)
+	if (!status && !session_may_ask(session, call->op.req.type))
 		status = RPC_E_NO_HELLO;
 	if (status) {
 		call_refuse(call, status);

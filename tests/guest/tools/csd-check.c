@@ -22,6 +22,7 @@ union request {
 	struct rpc_hello hello;
 	struct rpc_read read;
 	struct rpc_cut cut;
+	struct rpc_measure measure;
 	struct {
 		struct rpc_write write;
 		__le32 crcs[RPC_PIECES_MAX];
@@ -306,6 +307,38 @@ static void check_data(u32 offset, u32 len, unsigned int seed)
 	CHECK_EQ(le32_to_cpu(first.read.len), len);
 	CHECK(!memcmp(crcs_sent, crcs, size));
 	CHECK(!memcmp(crcs_sent + size, data, len));
+}
+
+static u32 measure(u32 wanted)
+{
+	make_bare(RPC_MEASURE, sizeof(req.measure));
+	req.measure.wanted = cpu_to_le32(wanted);
+	return call(&first, sizeof(req.measure));
+}
+
+static void visitor(const struct addr *addr)
+{
+	static const u32 lens[] = { 100, 8120, 8121, MIB };
+
+	dial(&first, addr);
+	CHECK_EQ(measure(0), RPC_E_NO_HELLO);
+	CHECK_EQ(call(&first, make_hello(0, 0)), RPC_OK);
+	CHECK_EQ(measure(0), RPC_OK);
+	CHECK_EQ(measure(MIB + 1), RPC_E_INVALID);
+	CHECK_EQ(write_data(0, MIB, 1), RPC_E_NO_HELLO);
+
+	/* The store is still blank. Each read leaves its data in a buffer. */
+	CHECK_EQ(call(&first, make_hello(1, 0)), RPC_OK);
+	CHECK_EQ(write_data(0, MIB, 1), RPC_OK);
+	for (u32 i = 0; i < ARRAY_SIZE(lens); i++) {
+		check_data(0, lens[i], 1);
+		CHECK_EQ(measure(lens[i]), RPC_OK);
+		CHECK_EQ(first.len, sizeof(first.rsp) + lens[i]);
+		for (u32 at = sizeof(first.rsp); at < first.len; at++)
+			CHECK_EQ(first.bytes[at], 0);
+	}
+	CHECK_EQ(call(&first, make_hello(0, 0)), RPC_OK);
+	CHECK_EQ(call(&first, make_read(0, 100)), RPC_E_NO_HELLO);
 }
 
 static void greeting(const struct addr *addr)
@@ -694,6 +727,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "greeting", greeting },
+		{ "visitor", visitor },
 		{ "sizes", sizes },
 		{ "fences", fences },
 		{ "malformed", malformed },
