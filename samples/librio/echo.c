@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * librio's example: both sides of the echo that rio_echo.ko speaks. A message of
- * type 2 comes back as type 3, with its tag.
+ * type 2 comes back as type 3, otherwise unchanged.
  *
- *   cc -o echo echo.c $(pkg-config --cflags --libs librio)
+ *   cc echo.c -o echo $(pkg-config --cflags --libs librio)
  *   ./echo listen 10.0.0.1:7500
  *   ./echo connect 10.0.0.1:7500 BYTES COUNT
  */
@@ -44,16 +44,17 @@ static struct iovec allocate(size_t len)
 static int serve(const struct librio_event *event)
 {
 	struct iovec iov = { event->context, LIBRIO_MSG_MAX };
+	struct librio_label label = event->label;
 
 	if (event->kind == LIBRIO_ACCEPTED) {
 		iov = allocate(LIBRIO_MSG_MAX);
 		librio_chan_set_context(event->chan, iov.iov_base);
 	}
-	if (event->kind != LIBRIO_RECEIVED || event->type != ECHO_REQUEST)
+	if (event->kind != LIBRIO_RECEIVED || label.type != ECHO_REQUEST)
 		return librio_recv(event->chan, 0, 0, &iov, 1, iov.iov_base);
 	iov.iov_len = event->len;
-	return librio_send(event->chan, ECHO_REPLY, event->tag, &iov, 1, 0,
-			   iov.iov_base);
+	label.type = ECHO_REPLY;
+	return librio_send(event->chan, &label, &iov, 1, 0, iov.iov_base);
 }
 
 static void run_server(const char *addresses)
@@ -89,7 +90,7 @@ static void await_echo(size_t len)
 		if (event.kind == LIBRIO_CONNECTED || event.status)
 			continue;
 		if (event.kind == LIBRIO_RECEIVED &&
-		    (event.type != ECHO_REPLY || event.len != len))
+		    (event.label.type != ECHO_REPLY || event.len != len))
 			die("the answer is no echo");
 		nr_ended++;
 	}
@@ -102,10 +103,13 @@ static void run_client(const char *addresses, size_t len, uint64_t count)
 
 	check(librio_connect(rio, addresses, NULL, &chan));
 	for (uint64_t tag = 0; tag < count; tag++) {
+		struct librio_label label = { .tag = tag,
+					      .type = ECHO_REQUEST };
+
 		for (size_t i = 0; i < len; i++)
 			((unsigned char *)out.iov_base)[i] = i % 251 + tag;
 		check(librio_recv(chan, tag, UINT64_MAX, &in, 1, NULL));
-		check(librio_send(chan, ECHO_REQUEST, tag, &out, 1, 0, NULL));
+		check(librio_send(chan, &label, &out, 1, 0, NULL));
 		await_echo(len);
 		if (memcmp(in.iov_base, out.iov_base, len))
 			die("the echo differs");

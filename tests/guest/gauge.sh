@@ -54,6 +54,9 @@ test_every_path_has_a_row() {
 	assert_match "$(riofs ping config --count 1 --size 1M)" \
 		"^Server $ONE +min us.*shared memory( +[0-9.]+){4}"
 
+	riofs perf config --depth 64 --size 20k --time 0.1 >out.txt
+	assert_match "$(<out.txt)" 'read MiB/s.*all RDMA paths( +[0-9.]+){2}$'
+
 	echo $'local = off\nwire = v1' >>config
 	riofs perf config --size 20000 --time 0.1 --json >out.json
 	assert_eq "$(rows '.read_bytes > 0')" "$ONE,$TWO"

@@ -19,7 +19,8 @@
 
 /* The ABI. A later version adds at the end, and takes these sizes for ever. */
 static_assert(sizeof(struct librio_options) == 24 + 2 * sizeof(void *));
-static_assert(sizeof(struct librio_event) == 24 + 2 * sizeof(void *));
+static_assert(sizeof(struct librio_label) == 24);
+static_assert(sizeof(struct librio_event) == 40 + 2 * sizeof(void *));
 static_assert(sizeof(struct librio_chan_info) == 88);
 static_assert(RIO_MSG_MAX - sizeof(struct rpc_hdr) == LIBRIO_MSG_MAX);
 

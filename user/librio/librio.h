@@ -45,6 +45,14 @@ struct librio_options {
 	void *log_context;
 };
 
+/* It travels with a message, unchanged. Receives match only @tag. */
+struct librio_label {
+	uint64_t tag;
+	uint64_t origin;
+	uint32_t type;
+	uint32_t reserved; /* 0 */
+};
+
 enum librio_event_kind {
 	LIBRIO_CONNECTED = 1,
 	LIBRIO_ACCEPTED = 2,
@@ -56,10 +64,8 @@ enum librio_event_kind {
 struct librio_event {
 	uint32_t kind;
 	int32_t status; /* 0, or a negative errno */
-	/* Of the message. @len is its whole length, even if it did not fit. */
-	uint64_t tag;
-	uint32_t type;
-	uint32_t len;
+	struct librio_label label;
+	uint64_t len; /* of the whole message, even if it did not fit */
 	struct librio_chan *chan; /* NULL after librio_disconnect() */
 	void *context; /* of the send or receive, or else of the channel */
 };
@@ -112,9 +118,9 @@ int librio_chan_query(const struct librio_chan *chan,
 
 /*
  * After a return of 0 there is exactly one event, and until it has been read the
- * buffers are the library's. The array @iov itself is copied.
+ * buffers are the library's. The label and the array @iov are copied.
  */
-int librio_send(struct librio_chan *chan, uint32_t type, uint64_t tag,
+int librio_send(struct librio_chan *chan, const struct librio_label *label,
 		const struct iovec *iov, size_t nr_iov, uint32_t flags,
 		void *context);
 /* Takes a message whose tag equals @tag in the bits that are set in @mask. */

@@ -91,7 +91,6 @@ void librio_op_end(struct librio_op *op, int status);
 void librio_op_free(struct librio *rio, struct librio_op *op);
 u32 librio_iov_len(const struct iovec *iov, size_t nr_iov);
 
-#define librio_for_each_op(op, list) list_for_each_entry(op, list, note.link)
 #define librio_first_op(list) \
 	list_first_entry_or_null(list, struct librio_op, note.link)
 

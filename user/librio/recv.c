@@ -25,8 +25,7 @@ struct message {
 	struct receive
 		*receive; /* that it has claimed; if NULL, it has @data */
 	struct rio_fetch fetch;
-	u64 tag;
-	u32 type;
+	struct librio_label label;
 	u32 len;
 	u8 data[];
 };
@@ -45,9 +44,9 @@ static struct receive *find_receive(struct librio_chan *chan, u64 tag)
 {
 	struct librio_op *op;
 
-	librio_for_each_op(op, &chan->receives) if (
-		!op_receive(op)->claimed &&
-		matches(op_receive(op), tag)) return op_receive(op);
+	list_for_each_entry(op, &chan->receives, note.link)
+		if (!op_receive(op)->claimed && matches(op_receive(op), tag))
+			return op_receive(op);
 	return NULL;
 }
 
@@ -64,8 +63,7 @@ static void fill(struct receive *receive, const struct message *message,
 		data += len;
 		left -= len;
 	}
-	op->note.event.tag = message->tag;
-	op->note.event.type = message->type;
+	op->note.event.label = message->label;
 	op->note.event.len = message->len;
 	librio_op_end(op, left ? -EMSGSIZE : 0);
 }
@@ -98,7 +96,7 @@ static bool take_unexpected(struct receive *receive)
 	struct message *message;
 
 	list_for_each_entry(message, &chan->unexpected, link) {
-		if (!matches(receive, message->tag))
+		if (!matches(receive, message->label.tag))
 			continue;
 		fill(receive, message, message->data);
 		message_free(message);
@@ -114,7 +112,7 @@ static void message_complete(struct message *message, const void *data)
 	struct librio_chan *chan = message->chan;
 	struct receive *receive = message->receive;
 
-	receive = receive ?: find_receive(chan, message->tag);
+	receive = receive ?: find_receive(chan, message->label.tag);
 	if (receive)
 		fill(receive, message, data);
 	else
@@ -173,8 +171,9 @@ enum rio_verdict librio_arrived(struct rio_chan *inner,
 		.chan = chan,
 		.receive = receive,
 		.fetch = { .skip = sizeof(*hdr), .done = message_fetched },
-		.tag = tag,
-		.type = le32_to_cpu(hdr->type),
+		.label.tag = tag,
+		.label.origin = le64_to_cpu(hdr->origin),
+		.label.type = le32_to_cpu(hdr->type),
 		.len = len,
 	};
 	INIT_LIST_HEAD(&message->link);
@@ -222,8 +221,7 @@ int librio_receives_cancel(struct librio_chan *chan, void *context)
 {
 	struct librio_op *op;
 
-	librio_for_each_op(op, &chan->receives)
-	{
+	list_for_each_entry(op, &chan->receives, note.link) {
 		if (op->note.event.context != context)
 			continue;
 		if (op_receive(op)->claimed)

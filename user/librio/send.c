@@ -98,7 +98,7 @@ static void advance(struct librio_chan *chan)
 		submit(op_send(op));
 }
 
-int librio_send(struct librio_chan *chan, uint32_t type, uint64_t tag,
+int librio_send(struct librio_chan *chan, const struct librio_label *label,
 		const struct iovec *iov, size_t nr_iov, uint32_t flags,
 		void *context)
 {
@@ -108,9 +108,9 @@ int librio_send(struct librio_chan *chan, uint32_t type, uint64_t tag,
 	struct send *send;
 	int ret;
 
-	if (flags & ~LIBRIO_ORDERED)
-		return error_set(&librio_failure, -EINVAL, "unknown flags %#x",
-				 flags);
+	if (flags & ~LIBRIO_ORDERED || label->reserved)
+		return error_set(&librio_failure, -EINVAL,
+				 "an unknown flag or a reserved field is set");
 	if (len > LIBRIO_MSG_MAX)
 		return error_set(&librio_failure, -EMSGSIZE,
 				 "a message has at most %u bytes",
@@ -123,12 +123,12 @@ int librio_send(struct librio_chan *chan, uint32_t type, uint64_t tag,
 	if (ret)
 		return ret;
 	op->note.event.kind = LIBRIO_SENT;
-	op->note.event.tag = tag;
-	op->note.event.type = type;
+	op->note.event.label = *label;
 	op->note.event.len = len;
 	send = op_send(op);
 	send->msg.ordered = flags & LIBRIO_ORDERED;
-	rpc_hdr_encode(&send->hdr, type, sizeof(send->hdr) + len, 0, tag);
+	rpc_hdr_encode(&send->hdr, label->type, sizeof(send->hdr) + len,
+		       label->origin, label->tag);
 
 	if (small && !send->msg.ordered) {
 		submit(send);
@@ -143,8 +143,9 @@ static struct send *find(struct list_head *list, void *context)
 {
 	struct librio_op *op;
 
-	librio_for_each_op(op, list) if (op->note.event.context ==
-					 context) return op_send(op);
+	list_for_each_entry(op, list, note.link)
+		if (op->note.event.context == context)
+			return op_send(op);
 	return NULL;
 }
 

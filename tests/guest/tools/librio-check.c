@@ -16,6 +16,10 @@
 #define ANY 0
 #define EXACT UINT64_MAX
 #define QUIET_MS 300
+#define LABEL(number, its_tag)                             \
+	(&(struct librio_label){ .tag = (its_tag),         \
+				 .origin = ~(u64)(number), \
+				 .type = (number) })
 
 struct side {
 	struct librio *rio;
@@ -162,7 +166,8 @@ static void post_send(u32 i, u64 tag, u32 len, u32 flags)
 	struct iovec iov = { out + i, len };
 
 	sends[i].ended = false;
-	CHECK_EQ(librio_send(client->chan, i, tag, &iov, 1, flags, &sends[i]),
+	CHECK_EQ(librio_send(client->chan, LABEL(i, tag), &iov, 1, flags,
+			     &sends[i]),
 		 0);
 }
 
@@ -183,8 +188,9 @@ static u32 receive(u64 tag, u64 mask)
 	post_receive(0, tag, mask);
 	event = await(&receives[0]);
 	CHECK_EQ(event->status, 0);
-	CHECK(!memcmp(in, out + event->type, event->len));
-	return event->type;
+	CHECK_EQ(~event->label.origin, event->label.type);
+	CHECK(!memcmp(in, out + event->label.type, event->len));
+	return event->label.type;
 }
 
 static u32 nr_sent(void)
@@ -210,9 +216,9 @@ static void tags(const struct addr *addr)
 	post_send(3, 0x300, 100000, LIBRIO_ORDERED);
 	post_send(4, 0x301, 10, LIBRIO_ORDERED);
 	post_send(5, high | 1, 10, LIBRIO_ORDERED);
-	CHECK_EQ(await(&receives[1])->type, 5);
-	CHECK_EQ(await(&receives[2])->tag, 0x234);
-	CHECK_EQ(await(&receives[3])->tag, high | 0x256);
+	CHECK_EQ(await(&receives[1])->label.type, 5);
+	CHECK_EQ(await(&receives[2])->label.tag, 0x234);
+	CHECK_EQ(await(&receives[3])->label.tag, high | 0x256);
 	CHECK_EQ(receives[3].event.len, 100000);
 	CHECK_EQ(receive(0x3ff, 0xf00), 3);
 	CHECK_EQ(receive(0x301, EXACT), 4);
@@ -232,7 +238,8 @@ static void check_vector(u32 len)
 	memset(in, 0, len);
 	sends[0].ended = false;
 	receives[0].ended = false;
-	CHECK_EQ(librio_send(client->chan, 9, len, from, 3, 0, sends), 0);
+	CHECK_EQ(librio_send(client->chan, LABEL(9, len), from, 3, 0, sends),
+		 0);
 	CHECK_EQ(librio_recv(server->chan, len, EXACT, to, 2, receives), 0);
 	CHECK_EQ(await(receives)->status, 0);
 	CHECK_EQ(await(sends)->status, 0);
@@ -345,7 +352,8 @@ static void closing(const struct addr *addr)
 	CHECK(receives[1].ended && receives[1].event.status == -ECONNRESET);
 	CHECK_EQ(receive(0, ANY), 0);
 	CHECK_EQ(librio_recv(server->chan, 0, ANY, &iov, 1, NULL), -ENOTCONN);
-	CHECK_EQ(librio_send(server->chan, 0, 0, &iov, 1, 0, NULL), -ENOTCONN);
+	CHECK_EQ(librio_send(server->chan, LABEL(0, 0), &iov, 1, 0, NULL),
+		 -ENOTCONN);
 	CHECK_EQ(client->closed, 0);
 }
 
@@ -367,6 +375,28 @@ static void descriptor(const struct addr *addr)
 	CHECK_EQ(await(&sends[0])->status, -ETIMEDOUT);
 	RUN_UNTIL(client->closed);
 	CHECK(nr_lines);
+}
+
+/* The sender's registration passes, and the receiver's fails with its path. */
+static void failover(const struct addr *addr)
+{
+	char arm[80];
+
+	if (local || !second_address)
+		return;
+	begin(addr, (struct librio_options){});
+	snprintf(arm, sizeof(arm), "fault-ctl %d fail_reg arm skip=1",
+		 getpid());
+	CHECK_EQ(system(arm), 0);
+	nr_lines = 0;
+	for (u32 i = 0; i < 8; i++)
+		post_send(i, i, i % 2 ? 10 : 200000, LIBRIO_ORDERED);
+	for (u32 i = 0; i < 8; i++)
+		CHECK_EQ(receive(i, EXACT), i);
+	RUN_UNTIL(nr_sent() == 8 && nr_lines);
+	post_receive(1, 0, ANY);
+	linger();
+	CHECK(!receives[1].ended);
 }
 
 static void refusals(const struct addr *addr)
@@ -395,8 +425,8 @@ static void refusals(const struct addr *addr)
 	CHECK_EQ(librio_connect(client->rio, addr_host_str(addr), NULL, &chan),
 		 -EINVAL);
 	CHECK(strstr(librio_error(), "no port"));
-	CHECK_EQ(librio_send(chan, 0, 0, &iov, 1, 0, NULL), -EMSGSIZE);
-	CHECK_EQ(librio_send(chan, 0, 0, NULL, 0, 2, NULL), -EINVAL);
+	CHECK_EQ(librio_send(chan, LABEL(0, 0), &iov, 1, 0, NULL), -EMSGSIZE);
+	CHECK_EQ(librio_send(chan, LABEL(0, 0), NULL, 0, 2, NULL), -EINVAL);
 	for (u32 i = 0; i < LIBRIO_OPS_MAX; i++)
 		CHECK_EQ(librio_recv(chan, 0, ANY, NULL, 0, NULL), 0);
 	CHECK_EQ(librio_recv(chan, 0, ANY, NULL, 0, NULL), -EAGAIN);
@@ -411,6 +441,7 @@ static const struct scenario scenarios[] = {
 	{ "closing", closing },
 	{ "descriptor", descriptor },
 	{ "refusals", refusals },
+	{ "failover", failover },
 };
 
 static void check_process_is_untouched(void)
