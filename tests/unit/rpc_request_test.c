@@ -132,6 +132,25 @@ static void only_the_exact_length_passes(void **state)
 	assert_int_equal(rpc_request_check(&req, &msg, 56, 56), RPC_E_INVALID);
 }
 
+static enum rpc_status check_measure(u32 sent, u32 wanted)
+{
+	struct rpc_measure measure = { .sent = cpu_to_le32(sent),
+				       .wanted = cpu_to_le32(wanted) };
+	u32 len = sizeof(measure) + sent;
+
+	rpc_hdr_encode(&measure.hdr, RPC_MEASURE, len, 1, 2);
+	return rpc_request_check(&req, &measure, sizeof(measure), len);
+}
+
+static void a_measure_has_one_direction_and_a_limit(void **state)
+{
+	assert_int_equal(check_measure(RPC_IO_MAX, 0), RPC_OK);
+	assert_int_equal(check_measure(0, RPC_IO_MAX), RPC_OK);
+	assert_int_equal(check_measure(RPC_IO_MAX + 1, 0), RPC_E_INVALID);
+	assert_int_equal(check_measure(0, RPC_IO_MAX + 1), RPC_E_INVALID);
+	assert_int_equal(check_measure(1, 1), RPC_E_INVALID);
+}
+
 static void unknown_types_and_versions_are_named(void **state)
 {
 	make(RPC_PING);
@@ -272,6 +291,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_write_is_decoded),
 		cmocka_unit_test(only_the_exact_length_passes),
+		cmocka_unit_test(a_measure_has_one_direction_and_a_limit),
 		cmocka_unit_test(unknown_types_and_versions_are_named),
 		cmocka_unit_test(every_field_has_its_limit),
 		cmocka_unit_test(no_request_names_a_huge_inode),
