@@ -49,7 +49,9 @@ struct rio_buf {
  *	&rio_incoming.msg.
  * @answers: to send: a loan that was kept, which this reply returns; or NULL
  * @done: called exactly once, when neither the device nor the peer can touch
- *	the message any more, with 0 or a negative errno. It must not sleep.
+ *	the message any more, with 0 or a negative errno. It must not sleep. For
+ *	one that arrives, %-EAGAIN says that its path is lost, and that it will be
+ *	offered again.
  *
  * The message and all that it points to are the transport's until then.
  */
@@ -199,7 +201,7 @@ struct rio_chan_attr {
  * @heard_at: get_jiffies_64() at the last frame of any type, or 0. Only the
  *	peer's software sends frames.
  * @nr_paths: how many are in use
- * @local: it is connected through shared memory
+ * @local: it goes through shared memory, or did so until it ended
  * @probing: the device has not finished the last rio_chan_probe()
  */
 struct rio_vitals {

@@ -3,6 +3,7 @@
  * A channel's outgoing messages. Each gets its id when it first goes to a path,
  * and stays here until the peer has taken it, over whichever path.
  */
+#include "proto/rio/jobs.h"
 #include "proto/rio/report.h"
 
 /* However unhurried, so many are not kept on a path without asking. */
@@ -49,30 +50,42 @@ void rio_outbox_add(struct rio_paths *paths, struct rio_parcel *parcel)
 	parcel->moved = false;
 	parcel->taken = false;
 	parcel->kept_ms = 0;
+	outbox->nr_homed += !!parcel->home;
 	INIT_LIST_HEAD(&parcel->by_id);
 	list_add_tail(&parcel->link,
 		      parcel->ordered ? &outbox->ordered : &outbox->unordered);
 	rio_paths_hurry(paths);
 }
 
-/* The receiver copies an early arrival, so one that lends waits here instead. */
-static bool rio_outbox_may_order(const struct rio_outbox *outbox,
-				 const struct rio_parcel *parcel)
+static bool rio_parcel_may_lend(const struct rio_paths *paths,
+				const struct rio_parcel *parcel)
 {
-	return !outbox->nr_ordered ||
-	       (outbox->nr_ordered < RIO_EARLY_SLOTS && !parcel->reply_len &&
-		!parcel->home && parcel->len <= RIO_EARLY_MAX);
+	for (u32 i = 0; i < RIO_PATHS_MAX; i++)
+		if (paths->path[i].state == RIO_PATH_UP &&
+		    rio_flow_spares_copy(paths->path[i].flow, parcel->len))
+			return true;
+	return parcel->reply_len || parcel->len > RIO_EARLY_MAX;
 }
 
-static struct rio_parcel *rio_outbox_peek(const struct rio_outbox *outbox)
+/* The receiver copies an early arrival, so one that lends waits here instead. */
+static bool rio_outbox_may_order(const struct rio_paths *paths,
+				 const struct rio_parcel *parcel)
 {
+	return !paths->outbox.nr_ordered ||
+	       (paths->outbox.nr_ordered < RIO_EARLY_SLOTS && !parcel->home &&
+		!rio_parcel_may_lend(paths, parcel));
+}
+
+static struct rio_parcel *rio_outbox_peek(const struct rio_paths *paths)
+{
+	const struct rio_outbox *outbox = &paths->outbox;
 	struct rio_parcel *parcel = rio_first_parcel(&outbox->moved);
 
 	if (parcel ||
 	    outbox->next_id - rio_outbox_floor(outbox) >= RIO_ID_WINDOW)
 		return parcel;
 	parcel = rio_first_parcel(&outbox->ordered);
-	if (parcel && rio_outbox_may_order(outbox, parcel))
+	if (parcel && rio_outbox_may_order(paths, parcel))
 		return parcel;
 	return rio_first_parcel(&outbox->unordered);
 }
@@ -117,10 +130,17 @@ static u32 rio_parcel_weight(const struct rio_parcel *parcel)
 	return parcel->len + parcel->reply_len;
 }
 
+static void rio_parcel_leave_home(struct rio_outbox *outbox,
+				  struct rio_parcel *parcel)
+{
+	outbox->nr_homed -= !!parcel->home;
+	parcel->home = NULL;
+}
+
 struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 {
 	struct rio_outbox *outbox = &paths->outbox;
-	struct rio_parcel *parcel = rio_outbox_peek(outbox);
+	struct rio_parcel *parcel = rio_outbox_peek(paths);
 	u32 number = parcel ? rio_outbox_route(paths, parcel) : RIO_NO_PATH;
 	bool orphaned;
 
@@ -135,7 +155,7 @@ struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 	outbox->last_path = number;
 
 	orphaned = parcel->home && parcel->home != paths->path[number].flow;
-	parcel->home = NULL;
+	rio_parcel_leave_home(outbox, parcel);
 	parcel->envelope = (struct rio_wire_envelope){
 		.len = cpu_to_le32(RIO_ENVELOPE_SIZE + parcel->len),
 		.id = cpu_to_le32(parcel->id),
@@ -145,6 +165,43 @@ struct rio_parcel *rio_outbox_next(struct rio_paths *paths)
 					     0),
 	};
 	rio_report_fill(paths, &parcel->envelope.report);
+	return parcel;
+}
+
+static bool rio_paths_lend(const struct rio_paths *paths)
+{
+	for (u32 i = 0; i < RIO_PATHS_MAX; i++) {
+		const struct rio_flow *flow = paths->path[i].flow;
+
+		if (paths->path[i].state == RIO_PATH_UP &&
+		    (flow->lender.nr_loans || !list_empty(&flow->loans)))
+			return true;
+	}
+	return false;
+}
+
+static struct rio_parcel *rio_newest_homed(const struct list_head *queue)
+{
+	for (struct list_head *at = queue->prev; at != queue; at = at->prev)
+		if (list_entry(at, struct rio_parcel, link)->home)
+			return list_entry(at, struct rio_parcel, link);
+	return NULL;
+}
+
+/*
+ * A reply waits for an older message, which may wait for a slot that one of our
+ * loans has. If the peer's replies wait likewise, no loan would ever go back.
+ */
+struct rio_parcel *rio_outbox_take_stalled(struct rio_paths *paths)
+{
+	struct rio_outbox *outbox = &paths->outbox;
+	struct rio_parcel *parcel;
+
+	if (!outbox->nr_homed || !rio_paths_lend(paths))
+		return NULL;
+	parcel = rio_newest_homed(&outbox->unordered) ?:
+			 rio_newest_homed(&outbox->ordered);
+	rio_parcel_leave_home(outbox, parcel);
 	return parcel;
 }
 
@@ -279,6 +336,7 @@ bool rio_outbox_may_drop(const struct rio_parcel *parcel, bool even_if_sent)
 
 void rio_outbox_drop(struct rio_paths *paths, struct rio_parcel *parcel)
 {
+	rio_parcel_leave_home(&paths->outbox, parcel);
 	rio_parcel_strike(&paths->outbox, parcel);
 	rio_parcel_move(paths, parcel, RIO_PARCEL_IDLE);
 }

@@ -10,6 +10,8 @@
 #define RIO_SILENCE_MS 200U
 /* It is lost when the peer has been heard elsewhere for this long. */
 #define RIO_DOUBT_MS 1000U
+/* The most that one hearing adds: a longer gap was a pause. */
+#define RIO_DOUBT_STEP_MS (RIO_SILENCE_MS + 2 * RIO_TICK_MS)
 
 void rio_paths_init(struct rio_paths *paths, u32 nr_routes)
 {
@@ -155,7 +157,7 @@ bool rio_paths_accept(struct rio_paths *paths, const struct rio_join *join,
 
 void rio_paths_confirm(struct rio_paths *paths, u32 path)
 {
-	if (paths->nr_routes && paths->path[path].state == RIO_PATH_JOINING)
+	if (!paths->nr_routes && paths->path[path].vouch_due)
 		rio_path_come_up(paths, &paths->path[path]);
 }
 
@@ -176,7 +178,7 @@ bool rio_paths_leave(struct rio_paths *paths, u32 number)
 	struct rio_path *path = &paths->path[number];
 	bool was_up = path->state == RIO_PATH_UP;
 
-	if (was_up || (path->state == RIO_PATH_JOINING && paths->nr_routes))
+	if (was_up || path->vouch_due)
 		paths->gone[number] = path->generation;
 	path->state = RIO_PATH_LEAVING;
 	path->vouch_due = false;
@@ -225,6 +227,7 @@ static u64 rio_paths_listen(struct rio_paths *paths, u64 now_ms)
 			path->heard_ms = now_ms;
 			path->asked_ms = 0;
 			path->doubted_ms = 0;
+			path->doubt_ms = 0;
 		}
 		last_ms = max_t(u64, last_ms, path->heard_ms);
 	}
@@ -233,14 +236,17 @@ static u64 rio_paths_listen(struct rio_paths *paths, u64 now_ms)
 
 /*
  * Silence on all paths is the peer's, and its client's to judge. A peer that goes
- * on after a pause answers on one path first, so it must be heard twice.
+ * on after a pause answers on one path first, so the pause must not count.
  */
 static bool rio_path_is_lost(struct rio_path *path, u64 peer_ms)
 {
 	if (!path->asked_ms || peer_ms <= path->asked_ms)
 		return false;
-	path->doubted_ms = path->doubted_ms ?: peer_ms;
-	return peer_ms - path->doubted_ms >= RIO_DOUBT_MS;
+	if (path->doubted_ms && peer_ms > path->doubted_ms)
+		path->doubt_ms += min_t(u64, peer_ms - path->doubted_ms,
+					RIO_DOUBT_STEP_MS);
+	path->doubted_ms = peer_ms;
+	return path->doubt_ms >= RIO_DOUBT_MS;
 }
 
 static bool rio_paths_are_busy(const struct rio_paths *paths)
@@ -325,7 +331,9 @@ bool rio_report_take(struct rio_paths *paths,
 	for (u32 i = 0; i < RIO_PATHS_MAX; i++) {
 		const struct rio_path *path = &paths->path[i];
 
+		/* The peer cannot have lost what has yet to connect. */
 		if (path->state == RIO_PATH_DOWN ||
+		    path->state == RIO_PATH_CONNECTING ||
 		    path->generation != report->gone[i])
 			continue;
 		if (path->state != RIO_PATH_LEAVING)
@@ -367,20 +375,28 @@ void rio_paths_fill_probe(struct rio_paths *paths, u32 number, void *frame)
 			     &probe->vouch);
 }
 
+/*
+ * Either end of a new connection may be a stranger's. So the listener gives the
+ * connector's vouch back, and the connector is the first to use the path.
+ */
 static void rio_paths_take_vouch(struct rio_paths *paths,
 				 const struct rio_wire_vouch *vouch)
 {
 	struct rio_path *path;
 
-	if (!vouch->given || vouch->path >= RIO_PATHS_MAX || paths->nr_routes)
+	if (!vouch->given || vouch->path >= RIO_PATHS_MAX)
 		return;
 	path = &paths->path[vouch->path];
 	if (path->state != RIO_PATH_JOINING ||
 	    path->generation != vouch->generation ||
 	    memcmp(&path->ends, &vouch->ends, sizeof(path->ends)))
 		return;
+	if (!paths->nr_routes) {
+		path->vouch_due = true;
+		return;
+	}
 	rio_path_come_up(paths, path);
-	path->flow->probe_due = true;
+	rio_paths_probe_all(paths);
 }
 
 void rio_paths_take_probe(struct rio_paths *paths, u32 path, const void *frame)

@@ -11,6 +11,7 @@
  *   closes the connections of rio_paths_take_condemned();
  *   offers its client what rio_inbox_next_early() has;
  *   queues each rio_outbox_next() on its path's flow, behind its envelope;
+ *   gives back the loan of each rio_outbox_take_stalled();
  *   sends on every path's flow;
  *   completes each rio_outbox_take_finished().
  *
@@ -34,7 +35,7 @@
 enum rio_path_state {
 	RIO_PATH_DOWN, /* it has no connection */
 	RIO_PATH_CONNECTING,
-	RIO_PATH_JOINING, /* connected, and not yet vouched for */
+	RIO_PATH_JOINING, /* connected, and not yet vouched for by both */
 	RIO_PATH_UP,
 	RIO_PATH_LEAVING, /* its connection is being taken down */
 };
@@ -45,13 +46,14 @@ struct rio_path {
 	struct rio_flow *flow;
 	struct rio_wire_ends ends;
 	bool heard; /* the host's to set: a frame has come since the last tick */
-	bool vouch_due;
+	bool vouch_due; /* a listener's, once it has had the connector's */
 	bool fenced; /* its input waits for another path to be down */
 	u32 failures;
 	u64 due_ms; /* to connect, or to have joined */
 	u64 heard_ms;
 	u64 asked_ms; /* since when it has not answered a probe; or 0 */
-	u64 doubted_ms; /* since when another has, meanwhile; or 0 */
+	u64 doubted_ms; /* when another was last heard, meanwhile; or 0 */
+	u32 doubt_ms; /* for how long others have been */
 	u64 bytes; /* in flight */
 	u32 unprobed_msgs; /* kept since the last probe */
 	u32 unprobed_bytes;
@@ -90,6 +92,7 @@ struct rio_outbox {
 	u32 next_id;
 	u32 last_ordered;
 	u32 nr_ordered; /* in @by_id */
+	u32 nr_homed; /* waiting, with a loan to return */
 	u32 last_path;
 	/* Waiting, oldest first. */
 	struct list_head moved;
@@ -187,6 +190,8 @@ void rio_outbox_add(struct rio_paths *paths, struct rio_parcel *parcel);
  * that flow is the loan's.
  */
 struct rio_parcel *rio_outbox_next(struct rio_paths *paths);
+/* After that: a reply that must wait without its loan, or NULL. */
+struct rio_parcel *rio_outbox_take_stalled(struct rio_paths *paths);
 
 enum rio_fate {
 	RIO_FATE_SENT, /* it was copied, or written into its loan */

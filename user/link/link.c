@@ -143,7 +143,10 @@ static void call_fetched(struct rio_fetch *fetch, int error)
 		memcpy(call->data, fetch->buf.data, fetch->buf.len);
 	rio_buf_put(link->loop, &fetch->buf);
 	call->fetching = false;
-	call_conclude(call, error);
+	if (error == -EAGAIN)
+		call_settle(call);
+	else
+		call_conclude(call, error);
 	reap(link);
 }
 
@@ -241,7 +244,8 @@ static void link_closed(struct rio_chan *chan, int error, const char *why)
 {
 	struct link *link = rio_chan_context(chan);
 
-	link->shuns_local = ways_shun_local(chan, error);
+	link->shuns_local = ways_shun_local(chan, link->state != LINK_GREETING,
+					    error);
 	if (link->state == LINK_CLOSING) {
 		link->due_ms = 0;
 	} else {
