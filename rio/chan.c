@@ -102,8 +102,10 @@ static void rio_chan_open_conns(struct rio_chan *chan, struct list_head *done)
 static void rio_chan_lose(struct rio_chan *chan, struct rio_conn *conn)
 {
 	struct rio_fault fault = rio_chan_read_fault(chan, &conn->fault);
-	bool was_up = rio_paths_leave(&chan->paths, conn->path);
+	bool was_up;
 
+	chan->paths.ending = rio_chan_aborted(chan);
+	was_up = rio_paths_leave(&chan->paths, conn->path);
 	rio_conn_close(conn);
 	if (rio_chan_aborted(chan) || fault.err == -ECANCELED)
 		return;

@@ -185,7 +185,7 @@ bool rio_paths_leave(struct rio_paths *paths, u32 number)
 	paths->condemned &= ~(1U << number);
 	if (!was_up || !rio_paths_in(paths, RIO_PATH_UP))
 		return was_up;
-	paths->stats.count[RIO_STAT_PATHS_LOST]++;
+	paths->stats.count[RIO_STAT_PATHS_LOST] += !paths->ending;
 	rio_outbox_evacuate(paths, number);
 	rio_paths_probe_all(paths);
 	return true;

@@ -131,6 +131,7 @@ struct rio_paths {
 	u64 id;
 	bool founded;
 	bool plain;
+	bool ending; /* set by the host: no path that leaves now counts as lost */
 	u32 nr_routes; /* the paths that a connector keeps up; 0 for a listener */
 	u32 nr_tried; /* until it is founded */
 	u64 stagger_ms;

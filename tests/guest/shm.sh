@@ -136,15 +136,19 @@ bad_listener() {
 test_listener_spoils_its_ring() { bad_listener spoil 'its ring in shared memory is corrupt'; }
 test_listener_leaves_pages_unwritten() { bad_listener idle 'claims to have written more'; }
 
-test_silent_listener_is_passed_by() {
-	local path
+# idle_mounts_up [MOUNT_OPTIONS]: "fast" and "slow", which will connect anew.
+idle_mounts_up() {
+	mount_again fast "fastpath=require${1:+,$1}"
+	mount_again slow "fastpath=off,idle_timeout=0.1${1:+,$1}"
+	wait_for 20 server_counters_say 0 '.sessions <= 2'
+}
 
+test_silent_listener_is_passed_by() {
 	rdma_only_server_up
+	idle_mounts_up peer_timeout=2
 	mock_up mute
-	for path in require off; do
-		mount_again $path fastpath=$path,peer_timeout=1
-		reads_over_rdma $path
-	done
+	reads_over_rdma fast
+	reads_over_rdma slow
 }
 
 # It passes everything on to a socket of the real server, descriptors included.
@@ -155,9 +159,7 @@ test_proof_cannot_be_relayed() {
 	riofs csd "$CLUSTER/near" --dir elsewhere --listen 127.0.0.1:7470 \
 		2>elsewhere.log &
 	wait_for 20 grep -q serving elsewhere.log
-	mount_again fast fastpath=require
-	mount_again slow fastpath=off,idle_timeout=0.1
-	wait_for 20 server_counters_say 0 '.sessions <= 2'
+	idle_mounts_up
 	mock_up relay 127.0.0.1
 	for path in fast slow; do
 		reads_over_rdma $path
@@ -190,22 +192,26 @@ has_copied() {
 	(($(counter local_bytes "$1") >= $2))
 }
 
+restart_server() {
+	kill_process "$(server_pid 0)"
+	path_up
+	wait_for 60 has_copied "$MNT" $(($(counter local_bytes) + 24 * MiB))
+	stat -f "$MNT" >/dev/null
+}
+
+# At the first loss the daemon tries RDMA too, and keeps the device open.
 both_killed_server_leaks_nothing() {
 	local before
 
 	start_copying "$MNT"
-	stat -f "$MNT" >/dev/null
+	restart_server
 	before=$(open_files "$(daemon_pid)")
-	for _ in 1 2 3; do
-		kill_process "$(server_pid 0)"
-		path_up
-		wait_for 60 has_copied "$MNT" $(($(counter local_bytes) + 24 * MiB))
-	done
+	restart_server
+	restart_server
 	! has_exited $COPY || fail "$(<fio.log)"
 	kill_process $COPY
 	assert_ge "$(counter reconnects)" 3 reconnects
 	riofs fsck "$CLUSTER" >/dev/null
-	stat -f "$MNT" >/dev/null
 	wait_for 20 holds_at_most "$(daemon_pid)" "$before"
 }
 

@@ -66,6 +66,7 @@ void rio_chan_fail(struct rio_chan *chan, int error, const char *why)
 		error_set(&chan->why, error, "%s", why);
 	chan->error = error;
 	chan->state = RIO_CLOSING;
+	chan->paths.ending = true;
 	rio_for_each_conn(conn, chan)
 		rio_conn_fail(conn, error, "its channel is closing");
 	rio_chan_mark_dirty(chan);
