@@ -8,8 +8,9 @@
 LOAD_NO_MODULE='^(client|csd|peer-self|transport)\.|\.user_|_slow$'
 TEST_THE_MODULES='^(api|async|echo|incident|kio|liveness|memory|peer-self|strict'
 TEST_THE_MODULES+='|teardown|verbs)\.|\.kernel_|^fio\..*_(direct|buffered)$'
-ARE_ABOUT_RDMA='^(api|auth|client|csd|device|echo|fabric|incident|librio|links|memory'
-ARE_ABOUT_RDMA+='|multipath|peer.*|shm|strict|teardown|transport|verbs|wire)\.'
+ARE_ABOUT_RDMA='^(api|auth|client|csd|device|echo|fabric|gauge|incident|links|loans'
+ARE_ABOUT_RDMA+='|memory|multipath|peer.*|shm|strict|teardown|transport|user-librio'
+ARE_ABOUT_RDMA+='|verbs|wire)\.'
 
 # use_variant WORDS: sets ON, the rig's options for it, SLOWDOWN, and LEFT_OUT,
 # which matches the tests that it runs only when asked to.

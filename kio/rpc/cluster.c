@@ -118,7 +118,8 @@ void kio_cluster_counters(struct kio_cluster *cluster,
 	mutex_lock(&cluster->mutex);
 	list_for_each_entry(server, &cluster->servers, node)
 		for (u32 i = 0; i < server->nr_peers; i++)
-			nr_paths += kio_peer_add_stats(&server->peers[i], &stats, &terms);
+			nr_paths += kio_peer_add_stats(&server->peers[i],
+						       &stats, &terms);
 	mutex_unlock(&cluster->mutex);
 
 	for (int i = 0; i < KIO_NR_COUNTS; i++, counter++) {

@@ -424,7 +424,7 @@ void kio_peer_set_addr(struct kio_peer *peer, const union rio_addr *addr)
 }
 
 u32 kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
-			struct rio_terms *least)
+		       struct rio_terms *least)
 {
 	struct rio_vitals vitals = {};
 

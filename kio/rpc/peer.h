@@ -169,7 +169,7 @@ void kio_peer_destroy(struct kio_peer *peer);
 void kio_peer_set_addr(struct kio_peer *peer, const union rio_addr *addr);
 /* Returns how many paths it has in use. */
 u32 kio_peer_add_stats(struct kio_peer *peer, struct rio_stats *sum,
-			struct rio_terms *least);
+		       struct rio_terms *least);
 /* Review its calls now. */
 void kio_peer_hurry(struct kio_peer *peer);
 /* A call that is under way would use it if it were up. Takes no lock. */

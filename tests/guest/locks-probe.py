@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """locks-probe.py DIR DIR: locks between two mounts of one directory."""
 
@@ -52,7 +51,7 @@ def in_child(work):
         try:
             work()
             os._exit(0)
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (a child never returns)
             print("child:", repr(error), file=sys.stderr)
             os._exit(1)
     return pid
@@ -129,7 +128,7 @@ def check_data_follows_the_lock():
         assert os.pread(other, 5, 0) == text
         flock(other, fcntl.F_UNLCK)
     os.ftruncate(here, 0)
-    children = [in_child(lambda: count_under_lock(directory))
+    children = [in_child(lambda at=directory: count_under_lock(at))
                 for directory in (HERE, THERE, HERE, THERE)]
     assert [status_of(child) for child in children] == [0] * 4
     with open(f"{THERE}/count", "rb") as file:
