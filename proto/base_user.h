@@ -45,8 +45,13 @@ typedef __s64 s64;
 
 #define OPTIMIZER_HIDE_VAR(var) __asm__("" : "+r"(var))
 
+#define __aligned(bytes) __attribute__((__aligned__(bytes)))
+
+/* Orders all accesses before it against all after it. */
 #define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+/* No later access passes it. */
 #define smp_load_acquire(ptr) __atomic_load_n(ptr, __ATOMIC_ACQUIRE)
+/* It passes no earlier access. */
 #define smp_store_release(ptr, value) \
 	__atomic_store_n(ptr, value, __ATOMIC_RELEASE)
 #define READ_ONCE(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)

@@ -53,8 +53,13 @@ void rio_chan_note_fault(struct rio_chan *chan, struct rio_fault *fault,
 static struct rio_fault rio_chan_read_fault(struct rio_chan *chan,
 					    const struct rio_fault *fault)
 {
-	guard(spinlock_irqsave)(&chan->abort_lock);
-	return *fault;
+	struct rio_fault copy;
+	unsigned long flags;
+
+	spin_lock_irqsave(&chan->abort_lock, flags);
+	copy = *fault;
+	spin_unlock_irqrestore(&chan->abort_lock, flags);
+	return copy;
 }
 
 /**
@@ -75,14 +80,15 @@ static struct rio_conn *rio_chan_find_established(struct rio_chan *chan)
 {
 	struct rio_conn *conn;
 
-	guard(spinlock_bh)(&chan->lock);
+	spin_lock_bh(&chan->lock);
 	/* A founder has just condemned its rivals. */
 	rio_paths_dispatch(chan);
 	rio_for_each_conn(conn, chan)
 		if (conn->state == RIO_CHAN_CONNECTING && conn->started &&
 		    conn->established && !rio_conn_aborted(conn))
-			return conn;
-	return NULL;
+			break;
+	spin_unlock_bh(&chan->lock);
+	return conn;
 }
 
 static void rio_chan_open_conns(struct rio_chan *chan, struct list_head *done)
@@ -177,16 +183,18 @@ static void rio_chan_free_retired(struct rio_chan *chan, bool all)
 static bool rio_chan_empty(struct rio_chan *chan, struct list_head *done)
 {
 	struct rio_parcel *parcel;
-	struct rio_conn *conn;
+	u32 path = 0;
+	bool empty;
 
-	guard(spinlock_bh)(&chan->lock);
+	spin_lock_bh(&chan->lock);
 	rio_chan_review_paths(chan);
-	rio_for_each_conn(conn, chan)
-		return false;
-	rio_paths_take_finished(chan, done);
-	while ((parcel = rio_outbox_reclaim(&chan->paths)))
+	empty = !rio_chan_next_conn(chan, &path);
+	if (empty)
+		rio_paths_take_finished(chan, done);
+	while (empty && (parcel = rio_outbox_reclaim(&chan->paths)))
 		rio_msg_end(rio_parcel_msg(parcel), chan->fault.err, done);
-	return true;
+	spin_unlock_bh(&chan->lock);
+	return empty;
 }
 
 static void rio_chan_wind_down(struct rio_chan *chan)

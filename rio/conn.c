@@ -185,8 +185,12 @@ static void rio_conn_reclaim(struct rio_conn *conn, struct list_head *done)
 
 static bool rio_conn_is_unread(struct rio_conn *conn)
 {
-	guard(spinlock_bh)(&conn->chan->lock);
-	return conn->chan->offering_from != conn;
+	bool unread;
+
+	spin_lock_bh(&conn->chan->lock);
+	unread = conn->chan->offering_from != conn;
+	spin_unlock_bh(&conn->chan->lock);
+	return unread;
 }
 
 static void rio_conn_retire(struct rio_conn *conn)
@@ -288,13 +292,17 @@ static bool rio_conn_take_path(struct rio_conn *conn, struct list_head *done)
 
 bool rio_conn_open(struct rio_conn *conn, struct list_head *done)
 {
+	bool taken;
+
 	cancel_delayed_work_sync(&conn->watchdog);
 	if (rio_device_join(conn)) {
 		rio_conn_abort(conn, -ENOMEM, "cannot allocate flow slots");
 		return false;
 	}
-	guard(spinlock_bh)(&conn->chan->lock);
-	return rio_conn_take_path(conn, done);
+	spin_lock_bh(&conn->chan->lock);
+	taken = rio_conn_take_path(conn, done);
+	spin_unlock_bh(&conn->chan->lock);
+	return taken;
 }
 
 long rio_conn_time_left(struct rio_conn *conn)

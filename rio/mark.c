@@ -83,12 +83,15 @@ static bool rio_flush_is_done(const struct rio_chan *chan,
 /* Returns -EAGAIN while there is more to wait for. */
 static int rio_flush_step(struct rio_chan *chan, struct rio_flush *flush)
 {
-	guard(spinlock_bh)(&chan->lock);
+	int err = 0;
+
+	spin_lock_bh(&chan->lock);
 	if (!flush->posted && rio_chan_quiet(chan))
 		rio_chan_mark(chan, flush);
-	if (rio_flush_is_done(chan, flush))
-		return 0;
-	return READ_ONCE(chan->fault.err) ?: -EAGAIN;
+	if (!rio_flush_is_done(chan, flush))
+		err = READ_ONCE(chan->fault.err) ?: -EAGAIN;
+	spin_unlock_bh(&chan->lock);
+	return err;
 }
 
 /**

@@ -165,11 +165,14 @@ static bool rio_send_withdraw(struct rio_chan *chan, struct rio_msg *msg)
  */
 int rio_chan_cancel(struct rio_chan *chan, struct rio_msg *msg)
 {
-	guard(spinlock_bh)(&chan->lock);
-	if (!rio_send_withdraw(chan, msg))
-		return -EBUSY;
-	rio_send_withdrawn(chan, msg);
-	return 0;
+	bool withdrawn;
+
+	spin_lock_bh(&chan->lock);
+	withdrawn = rio_send_withdraw(chan, msg);
+	if (withdrawn)
+		rio_send_withdrawn(chan, msg);
+	spin_unlock_bh(&chan->lock);
+	return withdrawn ? 0 : -EBUSY;
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_cancel, RIOFS_RIO);
 
@@ -187,11 +190,14 @@ EXPORT_SYMBOL_NS_GPL(rio_chan_cancel, RIOFS_RIO);
  */
 bool rio_chan_forget(struct rio_chan *chan, struct rio_msg *msg)
 {
-	guard(spinlock_bh)(&chan->lock);
-	if (rio_outbox_may_drop(&msg->parcel, false) ||
-	    !rio_send_drop_parcel(chan, msg, true))
-		return false;
-	rio_send_withdrawn(chan, msg);
-	return true;
+	bool dropped;
+
+	spin_lock_bh(&chan->lock);
+	dropped = !rio_outbox_may_drop(&msg->parcel, false) &&
+		  rio_send_drop_parcel(chan, msg, true);
+	if (dropped)
+		rio_send_withdrawn(chan, msg);
+	spin_unlock_bh(&chan->lock);
+	return dropped;
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_forget, RIOFS_RIO);

@@ -212,7 +212,7 @@ static u32 kio_server_routes(struct kio_server *server,
 	return ways->nr;
 }
 
-static void kio_peer_connect(struct kio_peer *peer)
+static void kio_peer_connect(struct kio_peer *peer) __must_hold(&peer->lock)
 {
 	struct rio_route routes[KIO_PATHS_MAX];
 	const struct rio_chan_attr attr = {

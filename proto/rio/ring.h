@@ -29,14 +29,14 @@ struct rio_record {
 
 /* Each word has a cache line, and names its writer. Positions only ever grow. */
 struct rio_shared_ring {
-	u32 tail __attribute__((aligned(RIO_RING_ALIGN))); /* the sender */
-	u32 head __attribute__((aligned(RIO_RING_ALIGN))); /* the receiver */
+	u32 tail __aligned(RIO_RING_ALIGN); /* the sender */
+	u32 head __aligned(RIO_RING_ALIGN); /* the receiver */
 	/* These two ask for the bell. Whoever rings it, for either, clears the first. */
-	u32 awaits_records __attribute__((aligned(RIO_RING_ALIGN)));
-	u32 awaits_room __attribute__((aligned(RIO_RING_ALIGN)));
+	u32 awaits_records __aligned(RIO_RING_ALIGN);
+	u32 awaits_room __aligned(RIO_RING_ALIGN);
 	/* The sender, before it reuses what it has put into its pipe. */
 	u32 closed;
-	u8 records[RIO_RING_SIZE] __attribute__((aligned(RIO_RING_ALIGN)));
+	u8 records[RIO_RING_SIZE] __aligned(RIO_RING_ALIGN);
 };
 
 /* It starts as zeros. */

@@ -13,18 +13,18 @@
 static_assert(sizeof_field(struct rio_attach, ticket) == RIO_TICKET_SIZE);
 
 /* Also orders two attaches to one descriptor. */
-static DEFINE_SPINLOCK(rio_unattached_lock);
+static DEFINE_MUTEX(rio_unattached_lock);
 static LIST_HEAD(rio_unattached);
 
 void rio_local_dev_offer(struct rio_local *local)
 {
-	guard(spinlock)(&rio_unattached_lock);
+	guard(mutex)(&rio_unattached_lock);
 	list_add_tail(&local->unattached, &rio_unattached);
 }
 
 void rio_local_dev_withdraw(struct rio_local *local)
 {
-	guard(spinlock)(&rio_unattached_lock);
+	guard(mutex)(&rio_unattached_lock);
 	list_del_init(&local->unattached);
 }
 
@@ -41,7 +41,7 @@ static int rio_dev_attach(struct file *file, const void __user *arg)
 
 	if (copy_from_user(&attach, arg, sizeof(attach)))
 		return -EFAULT;
-	guard(spinlock)(&rio_unattached_lock);
+	guard(mutex)(&rio_unattached_lock);
 	if (file->private_data)
 		return -EBUSY;
 	list_for_each_entry(local, &rio_unattached, unattached) {

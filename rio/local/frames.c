@@ -120,15 +120,18 @@ static bool rio_local_poll(struct rio_local *local, bool (*is_over)(void *arg),
 /* Returns the link with a hold on its connection, or NULL. */
 static struct rio_local *rio_chan_hold_local(struct rio_chan *chan)
 {
+	struct rio_local *local = NULL;
 	struct rio_conn *conn;
 
-	guard(spinlock_bh)(&chan->lock);
+	spin_lock_bh(&chan->lock);
 	conn = chan->conns[0];
-	if (!conn || !rio_conn_usable(conn) || !conn->local ||
-	    !down_read_trylock(&conn->local->users))
-		return NULL;
-	kref_get(&conn->local->ref);
-	return conn->local;
+	if (conn && rio_conn_usable(conn) && conn->local &&
+	    down_read_trylock(&conn->local->users)) {
+		local = conn->local;
+		kref_get(&local->ref);
+	}
+	spin_unlock_bh(&chan->lock);
+	return local;
 }
 
 /**

@@ -91,8 +91,12 @@ struct rcore_range rio_local_window_open(struct rio_local *local,
 
 u32 rio_local_window_filled(struct rio_local_window *window)
 {
-	guard(spinlock_bh)(&window->lock);
-	return window->filled;
+	u32 filled;
+
+	spin_lock_bh(&window->lock);
+	filled = window->filled;
+	spin_unlock_bh(&window->lock);
+	return filled;
 }
 
 void rio_local_window_put(struct rio_local *local,
@@ -138,7 +142,7 @@ static int rio_copy_batch(struct rio_local_window *window,
 	int err = 0;
 	bool fills;
 
-	guard(spinlock_bh)(&window->lock);
+	lockdep_assert_held(&window->lock);
 	if (!copy->key || window->key != copy->key ||
 	    window->writable != copy->write)
 		return -EACCES;
@@ -157,7 +161,7 @@ static int rio_copy_batch(struct rio_local_window *window,
 
 static int rio_copy_fault_in(const struct rio_copy *copy)
 {
-	size_t len = min_t(size_t, copy->len, RIO_COPY_BATCH *PAGE_SIZE);
+	size_t len = min_t(size_t, copy->len, RIO_COPY_BATCH << PAGE_SHIFT);
 
 	if (copy->write ? fault_in_readable(copy->data, len) :
 			  fault_in_writeable(copy->data, len))
@@ -170,13 +174,16 @@ int rio_local_copy(struct rio_local *local, u32 key, u32 offset,
 {
 	struct rio_copy copy = { key, offset, write, data, len };
 	u32 index = key % RIO_KEY_STEP;
+	struct rio_local_window *window;
 	int err;
 
 	if (index >= local->nr_windows)
 		return -EACCES;
-	index = array_index_nospec(index, local->nr_windows);
+	window = &local->windows[array_index_nospec(index, local->nr_windows)];
 	for (;;) {
-		err = rio_copy_batch(&local->windows[index], &copy);
+		spin_lock_bh(&window->lock);
+		err = rio_copy_batch(window, &copy);
+		spin_unlock_bh(&window->lock);
 		if (err == -EAGAIN)
 			err = rio_copy_fault_in(&copy);
 		if (err || !copy.len)

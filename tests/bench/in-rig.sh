@@ -121,7 +121,7 @@ set_up_ext4() {
 set_up_ext4_cached() {
 	truncate -s "$FILE_BYTES" "$SCRATCH/ext4-cached"
 	use_file ext4-cached "$SCRATCH/ext4-cached"
-	OWN_OPTIONS[ext4-cached]="--direct=0 --invalidate=0"
+	OWN_OPTIONS['ext4-cached']="--direct=0 --invalidate=0"
 }
 
 # Each mount moved its data by the path that its name says, and by no other.

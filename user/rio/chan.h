@@ -55,9 +55,19 @@ struct rio_chan {
 	struct rio_paths paths;
 };
 
-#define rio_for_each_conn(conn, chan)                          \
-	for (u32 __path = 0; __path < RIO_PATHS_MAX; __path++) \
-		if (((conn) = (chan)->conns[__path]))
+/* The first from *@path on, which it moves past; or NULL. */
+static inline struct rio_conn *rio_chan_next_conn(const struct rio_chan *chan,
+						  u32 *path)
+{
+	struct rio_conn *conn = NULL;
+
+	while (!conn && *path < RIO_PATHS_MAX)
+		conn = chan->conns[(*path)++];
+	return conn;
+}
+
+#define rio_for_each_conn(conn, chan) \
+	for (u32 __path = 0; ((conn) = rio_chan_next_conn(chan, &__path));)
 
 static inline bool rio_chan_closing(const struct rio_chan *chan)
 {

@@ -172,13 +172,12 @@ void rio_local_pipe_ready(struct rio_watch *watch)
 		container_of(watch, struct rio_local, pipe_in)->conn;
 	int unread = 0;
 
-	if (rio_local_first_read(conn)) {
+	if (rio_local_first_read(conn))
 		rio_local_drain(conn);
-	} else if (!ioctl(watch->fd, FIONREAD, &unread) && unread) {
+	else if (!ioctl(watch->fd, FIONREAD, &unread) && unread)
 		rio_conn_fail(conn, -EPROTO, "it sent bytes unasked");
-	} else {
+	else
 		rio_local_finish(conn);
-	}
 }
 
 static void rio_local_take_fetch(struct rio_conn *conn, const void *record,
