@@ -105,15 +105,15 @@ static void a_read_waits_for_a_pending_write(void **state)
 
 static void a_refused_write_leaves_no_trace(void **state)
 {
-	u64 nr_taken;
+	struct store_usage usage;
 
 	assert_ok(fx_fill(0, 4 * KIB, 'a'));
-	nr_taken = fx.store->space.nr_taken;
 	assert_int_equal(resume(make_pending(write_op(0, MIB, 'b')),
 				RPC_E_NO_SPACE),
 			 RPC_E_NO_SPACE);
 	assert_true(fx_holds(0, 4 * KIB, 'a'));
-	assert_int_equal(fx.store->space.nr_taken, nr_taken);
+	assert_ok(store_usage(fx.store, &usage));
+	assert_int_equal(usage.used_bytes, 4 * KIB);
 
 	fx.next.mutation.sequence--;
 	assert_ok(resume(make_pending(write_op(0, MIB, 'b')), RPC_OK));
