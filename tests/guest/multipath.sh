@@ -154,6 +154,58 @@ client_mounts_without_the_first_link() {
 	fabric_down
 }
 
+# copy_input FROM TO: what one interface receives, the other sends too.
+copy_input() {
+	tc qdisc add dev "$1" ingress
+	defer tc qdisc delete dev "$1" ingress
+	tc filter add dev "$1" ingress matchall action mirred egress mirror dev "$2"
+}
+
+# A second port of the client on the first link, with the rule that it needs.  A
+# macvlan will not do: its addresses count as those of the first RDMA device.
+add_twin_port() {
+	ip link add twin mtu 9000 type veth peer hub mtu 9000
+	defer ip link delete twin
+	echo 1 >/proc/sys/net/ipv4/conf/hub/arp_ignore
+	ip link set hub up
+	ip link set "$RIG_NETDEV" promisc on
+	defer ip link set "$RIG_NETDEV" promisc off
+	copy_input "$RIG_NETDEV" hub
+	copy_input hub "$RIG_NETDEV"
+	echo 1 >/proc/sys/net/ipv4/conf/twin/arp_ignore
+	ip link set twin up
+	ip address add "$1/24" dev twin metric 10
+	ip route add "${1%.*}.0/24" dev twin table 7
+	ip rule add from "$1" table 7
+	defer ip rule delete table 7
+	rdma link add twin type "$RIG_DRIVER" netdev twin
+}
+
+twin_packets() {
+	cat /sys/class/infiniband/twin/ports/1/hw_counters/rcvd_pkts
+}
+
+client_two_ports_on_one_subnet() {
+	local twin=${CLIENT_ADDR%.*}.50 mount before
+
+	needs_rxe "it counts a device's packets"
+	SERVER_HOSTS=("$SERVER_ADDR")
+	add_twin_port "$twin"
+	fabric_up
+	assert_match "$(riofs ping config --count 1)" "$twin > $SERVER_ADDR"
+	random_file data $((2 * MiB))
+	for mount in "${MOUNTS[@]}"; do
+		dd if=data of="$mount/$mount" bs=1M oflag=direct status=none
+	done
+	wait_for 10 has_paths 2
+	for mount in "${MOUNTS[@]}"; do
+		before=$(twin_packets)
+		dd if="$mount/$mount" bs=128k iflag=direct status=none | cmp - data
+		assert_ge $(($(twin_packets) - before)) 128 "the twin's packets, of 512"
+	done
+	fabric_down
+}
+
 client_echo_modules_lose_a_link() {
 	local sizes=24,5000,17000,200k echoes
 
