@@ -40,6 +40,8 @@ static const struct {
 			     "long transfers of so many connections at a time (64)" },
 	[OPT_THREADS] = { "--threads", 0, "N",
 			  "1 to 64 (one for each CPU, up to 8)" },
+	[OPT_METRICS] = { "--metrics", 0, "[IP:]PORT",
+			  "serve Prometheus metrics; the IP is 127.0.0.1" },
 	[OPT_READY_FD] = { "--ready-fd", 0, "FD",
 			   "report on FD once listening, or on failure" },
 	[OPT_MOUNT_OPTIONS] = { "--options", 'o', "OPTIONS",
@@ -65,6 +67,9 @@ static const struct {
 	[OPT_DEPTH] = { "--depth", 0, "N", "messages under way at a time" },
 	[OPT_TIME] = { "--time", 0, "TIME",
 		       "for each direction of each path, as in 500ms" },
+	[OPT_INTERVAL] = { "--interval", 0, "TIME", "between updates (1s)" },
+	[OPT_UPDATES] = { "--updates", 0, "N", "end after so many" },
+	[OPT_REPORT] = { "--report", 0, "FILE", "where the report is written" },
 	[OPT_JSON] = { "--json", 0, NULL, "print one JSON object" },
 	[OPT_VERBOSE] = { "--verbose", 'v', NULL, "log debugging detail" },
 	[OPT_HELP] = { "--help", 'h', NULL, "show this text" },
@@ -92,7 +97,7 @@ static const char mount_options_help[] =
 
 static bool takes(const struct command *command, int id)
 {
-	return (command->options | COMMON_OPTIONS) & 1U << id;
+	return (command->options | COMMON_OPTIONS) & 1ULL << id;
 }
 
 /* Sets *@value to what @arg holds itself, as in --dir=DIR or -oro. */
@@ -195,7 +200,7 @@ static int check_complete(const struct args *args,
 			return error_set(err, -EUSAGE, "%s is missing",
 					 command->operands[i]);
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (command->required & 1U << id && !args->option[id])
+		if (command->required & 1ULL << id && !args->option[id])
 			return error_set(err, -EUSAGE, "%s %s is missing",
 					 options[id].name, options[id].value);
 	return 0;
@@ -240,7 +245,7 @@ void args_print_help(const struct command *command)
 	for (int i = 0; i < OPERANDS_MAX && command->operands[i]; i++)
 		printf(" %s", command->operands[i]);
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (command->required & 1U << id)
+		if (command->required & 1ULL << id)
 			printf(" %s %s", options[id].name, options[id].value);
 	printf(" [OPTION...]\n\n%s\nOptions:\n", command->details);
 	for (int id = 0; id < NR_OPTIONS; id++)

@@ -22,6 +22,7 @@ enum option_id {
 	OPT_CLIENT_TIMEOUT,
 	OPT_THREADS,
 	OPT_FLOW_SLOTS,
+	OPT_METRICS,
 	OPT_READY_FD,
 	OPT_MOUNT_OPTIONS,
 	OPT_FOREGROUND,
@@ -36,13 +37,16 @@ enum option_id {
 	OPT_SIZE,
 	OPT_DEPTH,
 	OPT_TIME,
+	OPT_INTERVAL,
+	OPT_UPDATES,
+	OPT_REPORT,
 	OPT_JSON,
 	OPT_VERBOSE,
 	OPT_HELP,
 	NR_OPTIONS,
 };
 
-#define OPT(name) (1U << OPT_##name)
+#define OPT(name) (1ULL << OPT_##name)
 
 struct args {
 	const char *operand[OPERANDS_MAX];
@@ -54,8 +58,8 @@ struct args {
 struct command {
 	const char *name; /* one word or two */
 	const char *operands[OPERANDS_MAX]; /* "[NAME]" may be left out */
-	u32 options;
-	u32 required;
+	u64 options;
+	u64 required;
 	const char *summary;
 	const char *details;
 	int (*run)(const struct args *args, struct error *err);

@@ -49,6 +49,7 @@ struct mount_options {
 	u32 attr_timeout_ms;
 	u32 entry_timeout_ms;
 	u32 lease_ms;
+	struct addr metrics; /* where they are served; no family if nowhere */
 };
 
 /* What a mount offers its servers. */

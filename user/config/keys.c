@@ -496,6 +496,7 @@ const struct key config_keys[] = {
 	{ "attr_timeout", set_attr_timeout, KEY_MOUNT },
 	{ "entry_timeout", set_entry_timeout, KEY_MOUNT },
 	{ "lease", set_lease, KEY_MOUNT },
+	{ "metrics", config_set_metrics, KEY_MOUNT },
 	{ "ro", set_ro, KEY_MOUNT | KEY_BARE },
 	{ "rw", set_rw, KEY_MOUNT | KEY_BARE },
 	{ "suid", set_suid, KEY_MOUNT | KEY_BARE },

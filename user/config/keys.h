@@ -5,7 +5,7 @@
 
 #include "user/config/config.h"
 
-#define KEYS_MAX 64
+#define KEYS_MAX 128
 
 #define KEY_MOUNT 0x1 /* -o takes it too */
 #define KEY_REPEATS 0x2
@@ -49,6 +49,9 @@ static inline int no_memory(struct parser *parser)
 
 /* Makes it absolute. The caller frees *@path. */
 int config_read_path(struct parser *parser, const char *value, char **path);
+
+/* metrics.c */
+int config_set_metrics(struct parser *parser, const char *value);
 
 /* etcd.c */
 int config_set_meta(struct parser *parser, const char *value);

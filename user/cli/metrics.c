@@ -1,0 +1,4 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "user/cli/commands.h"
+
+const struct command metrics_command = { .name = "metrics", .summary = "" };
