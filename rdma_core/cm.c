@@ -188,6 +188,10 @@ void rcore_link_connect(struct rcore_link *link, struct net *net,
 		return;
 	}
 	link->id = id;
+	if (link->attr.tos)
+		rdma_set_service_type(id, link->attr.tos);
+	if (link->attr.ack_exponent)
+		rdma_set_ack_timeout(id, link->attr.ack_exponent);
 
 	err = rdma_resolve_addr(id, (struct sockaddr *)from, peer, timeout_ms);
 	if (err)

@@ -61,6 +61,9 @@ struct rcore_link_attr {
 	u32 nr_windows;
 	u32 windows_per_send; /* the most that one SEND announces */
 	u32 max_window_len;
+	/* A connector's; each is 0 to leave it to the connection manager. */
+	u8 tos;
+	u8 ack_exponent;
 	u8 retry_count;
 	u8 rnr_retry_count;
 };

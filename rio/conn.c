@@ -358,6 +358,7 @@ static u32 rio_nr_windows(const struct rio_terms *room)
 static bool rio_conn_add_link(struct rio_conn *conn,
 			      const struct rio_conn_plan *plan)
 {
+	const struct rio_fabric *fabric = &conn->chan->attr.fabric;
 	bool lends = plan->room.features & RIO_FEATURE_LEND;
 	struct rcore_link_attr attr = {
 		.ops = &rio_link_ops,
@@ -367,8 +368,10 @@ static bool rio_conn_add_link(struct rio_conn *conn,
 		.nr_windows = rio_nr_windows(&plan->room),
 		.windows_per_send = lends ? RIO_LOAN_RANGES_MAX : 1,
 		.max_window_len = plan->max_body,
-		.retry_count = RIO_RETRY_COUNT,
-		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
+		.tos = fabric->tos,
+		.ack_exponent = fabric->ack_exponent,
+		.retry_count = rio_retries(fabric->tries),
+		.rnr_retry_count = rio_retries(fabric->rnr_tries),
 	};
 
 	if (plan->local)

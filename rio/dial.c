@@ -138,7 +138,7 @@ struct rio_chan *rio_chan_connect(struct net *net, const struct sockaddr *peer,
 	err = rio_addr_is_ip(peer) ? rio_routes_check(attr) : -EAFNOSUPPORT;
 	if (err)
 		return ERR_PTR(err);
-	if (!rio_chan_own_terms(&own))
+	if (!rio_chan_own_terms(&own) || !rio_fabric_valid(&attr->fabric))
 		return ERR_PTR(-EINVAL);
 	chan = rio_chan_alloc(peer, rio_dial_numbers(attr, false));
 	if (!chan)

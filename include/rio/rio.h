@@ -11,6 +11,7 @@
 #include <linux/in6.h>
 #include <linux/socket.h>
 
+#include "proto/rio/fabric.h"
 #include "proto/rio/paths.h"
 
 struct net;
@@ -175,6 +176,7 @@ struct rio_route {
  *	its memory keys are sized for; %RIO_MSG_MAX
  * @terms: what a connector offers; %RIO_TERMS_DEFAULT. Its window stays as it
  *	is for the life of the channel.
+ * @fabric: what a connector asks of the fabric, for both directions
  * @routes: a connector uses all of these that work, in place of the peer's one
  *	address; they are copied
  * @nr_routes: how many, at most %RIO_PATHS_MAX
@@ -190,6 +192,7 @@ struct rio_chan_attr {
 	u32 ack_timeout_ms;
 	u32 max_body;
 	struct rio_terms terms;
+	struct rio_fabric fabric;
 	const struct rio_route *routes;
 	u32 nr_routes;
 	bool ordering;

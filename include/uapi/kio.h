@@ -52,7 +52,11 @@ struct kio_attach {
 	__u32 wire_medium_max;
 	__u32 connections; /* to each server; 0 goes by the number of CPUs */
 	__u32 idle_timeout_ms; /* until an unused one closes; 0 means never */
-	__u32 reserved;
+	/* As in struct rio_fabric; each is 0 for its default. */
+	__u8 tos;
+	__u8 ack_exponent;
+	__u8 tries;
+	__u8 rnr_tries;
 	/* Names this client to the servers. Not 0, and never used before. */
 	__aligned_u64 origin;
 };

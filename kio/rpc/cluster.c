@@ -63,6 +63,7 @@ struct kio_cluster *kio_cluster_create(const struct kio_attach *attach)
 	cluster->terms = attach->wire_version ? kio_attach_terms(attach) :
 						RIO_TERMS_DEFAULT;
 	cluster->terms.window = 0;
+	cluster->fabric = kio_attach_fabric(attach);
 	cluster->nr_connections = attach->connections ?:
 							kio_default_connections();
 	cluster->max_pages = U32_MAX;

@@ -12,6 +12,7 @@
 #include "kio/rpc/slots.h"
 #include "kio/upcall.h"
 #include "proto/kio/hedge.h"
+#include "proto/rio/fabric.h"
 #include "proto/rio/stats.h"
 #include "proto/rio/terms.h"
 
@@ -65,6 +66,7 @@ struct kio_cluster {
 	bool local;
 	bool local_append;
 	struct rio_terms terms;
+	struct rio_fabric fabric;
 	u32 nr_connections; /* to each server */
 	struct kio_counts __percpu *counts;
 

@@ -222,6 +222,7 @@ static void kio_peer_connect(struct kio_peer *peer) __must_hold(&peer->lock)
 			jiffies_to_msecs(peer->cluster->peer_timeout),
 		.max_body = RPC_IO_MAX,
 		.terms = peer->cluster->terms,
+		.fabric = peer->cluster->fabric,
 		.routes = routes,
 		.nr_routes = kio_server_routes(peer->server, routes),
 		.local = peer->cluster->local && !peer->shuns_local,

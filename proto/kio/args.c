@@ -43,11 +43,32 @@ void kio_attach_set_terms(struct kio_attach *attach,
 	attach->wire_medium_max = terms->medium_max;
 }
 
+struct rio_fabric kio_attach_fabric(const struct kio_attach *attach)
+{
+	return (struct rio_fabric){
+		.tos = attach->tos,
+		.ack_exponent = attach->ack_exponent,
+		.tries = attach->tries,
+		.rnr_tries = attach->rnr_tries,
+	};
+}
+
+void kio_attach_set_fabric(struct kio_attach *attach,
+			   const struct rio_fabric *fabric)
+{
+	attach->tos = fabric->tos;
+	attach->ack_exponent = fabric->ack_exponent;
+	attach->tries = fabric->tries;
+	attach->rnr_tries = fabric->rnr_tries;
+}
+
 static bool kio_attach_wire_valid(const struct kio_attach *attach)
 {
 	struct rio_terms terms = kio_attach_terms(attach);
+	struct rio_fabric fabric = kio_attach_fabric(attach);
 
 	return attach->connections <= KIO_CONNECTIONS_MAX &&
+	       rio_fabric_valid(&fabric) &&
 	       (kio_is_zero(&terms, sizeof(terms)) || rio_terms_valid(&terms));
 }
 
@@ -55,8 +76,8 @@ static int kio_attach_check(const struct kio_attach *attach)
 {
 	if (attach->version != KIO_API_VERSION)
 		return -EPROTONOSUPPORT;
-	if (attach->flags & ~KIO_ATTACH_ALL || attach->reserved ||
-	    !attach->origin || !kio_attach_wire_valid(attach) ||
+	if (attach->flags & ~KIO_ATTACH_ALL || !attach->origin ||
+	    !kio_attach_wire_valid(attach) ||
 	    !kio_timeout_valid(attach->rpc_timeout_ms) ||
 	    !kio_timeout_valid(attach->timeout_ms) ||
 	    (attach->idle_timeout_ms &&

@@ -9,6 +9,7 @@
 #include <uapi/kio.h>
 
 #include "proto/layout/layout.h"
+#include "proto/rio/fabric.h"
 #include "proto/rio/terms.h"
 
 /* Linux's values, which the kernel and libc keep in different headers. */
@@ -47,5 +48,8 @@ int kio_open_layout(const struct kio_open *open, u32 nr_chains,
 struct rio_terms kio_attach_terms(const struct kio_attach *attach);
 void kio_attach_set_terms(struct kio_attach *attach,
 			  const struct rio_terms *terms);
+struct rio_fabric kio_attach_fabric(const struct kio_attach *attach);
+void kio_attach_set_fabric(struct kio_attach *attach,
+			   const struct rio_fabric *fabric);
 
 #endif

@@ -6,10 +6,6 @@
 #include "proto/rio/refusal.h"
 #include "proto/rio/terms.h"
 
-/* What both sides give the connection manager, as deployed peers do. */
-#define RIO_RETRY_COUNT 5
-#define RIO_RNR_RETRY_COUNT 5
-
 void rio_connect_encode(struct rio_wire_connect *wire, u32 depth);
 void rio_reject_encode(struct rio_wire_reject *wire, u32 error);
 

@@ -93,7 +93,8 @@ static void check_attach(const struct kio_attach *attach)
 	check_timeout(attach->timeout_ms);
 	check_timeout(attach->peer_timeout_ms ?: KIO_TIMEOUT_MIN_MS);
 	check_timeout(attach->idle_timeout_ms ?: KIO_TIMEOUT_MIN_MS);
-	require(attach->origin && !attach->reserved);
+	require(attach->origin && attach->ack_exponent < 32);
+	require(attach->tries <= 8 && attach->rnr_tries <= 8);
 }
 
 static void check_keys(const struct kio_keys *keys)

@@ -93,6 +93,12 @@ static const char mount_options_help[] =
 	"  entry_timeout=SECONDS      how long names are cached (1)\n"
 	"  lease=SECONDS              until a silent host loses its locks (30)\n"
 	"  local=auto|off             shared memory to a server on this host\n"
+	"  source=auto|IP[+IP]        connect only from these addresses\n"
+	"  device=auto|NAME[+NAME]    connect only from these RDMA devices\n"
+	"  tos=auto|N                 the packets' type of service, up to 255\n"
+	"  ack_timeout=auto|TIME      until the adapter resends a packet, as in 67ms\n"
+	"  retry_count=N              how often it does so, 0 to 7 (5)\n"
+	"  rnr_retry_count=N          the same, if no receive is posted (5)\n"
 	"  rw, ro                     writable or read-only\n";
 
 static bool takes(const struct command *command, int id)

@@ -3,6 +3,7 @@
 #include "proto/rpc/wire.h"
 #include "user/auth/secret.h"
 #include "user/cli/tool.h"
+#include "user/client/ways.h"
 #include "user/config/value.h"
 #include "user/gauge/tour.h"
 
@@ -82,7 +83,7 @@ static int visit_servers(const struct config *config, const char *only,
 	int ret = only ? find_server(config, only, &server, err) : 0;
 
 	if (!ret)
-		ret = secret_setup(config, err);
+		ret = ways_setup(config, err) ?: secret_setup(config, err);
 	if (ret)
 		return ret;
 	return tour_run(tour, config, only ? &server : config->addresses,

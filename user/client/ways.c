@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "user/client/sources.h"
+
 static struct {
 	bool local;
 	u32 nr_lists;
@@ -10,11 +12,43 @@ static struct {
 		*lists; /* of the servers that have several addresses */
 } ways;
 
+/* Also true of a server whose name has not been looked up. */
+static bool sources_suit(const struct rio_sources *sources,
+			 const struct addr_list *server)
+{
+	for (u32 i = 0; i < sources->nr; i++)
+		for (u32 j = 0; j < server->nr; j++)
+			if (sources->addr[i].sa.sa_family ==
+			    server->addr[j].sa.sa_family)
+				return true;
+	return !sources->nr || !server->nr;
+}
+
+static int set_up_fabric(const struct config *config, struct error *err)
+{
+	struct rio_sources sources;
+	int ret = sources_find(&config->mount.fabric, &sources, err);
+
+	if (ret)
+		return ret;
+	for (u32 i = 0; i < config->nr_servers; i++)
+		if (!sources_suit(&sources, &config->addresses[i]))
+			return error_set(
+				err, -EAFNOSUPPORT,
+				"%s: source and device leave this host no address of that IP version",
+				addr_str(&config->servers[i]));
+	rio_fabric_use(&config->mount.fabric.packets, &sources);
+	return 0;
+}
+
 int ways_setup(const struct config *config, struct error *err)
 {
-	struct addr_list *lists = calloc(config->nr_servers + 1,
-					 sizeof(*lists));
+	int ret = set_up_fabric(config, err);
+	struct addr_list *lists;
 
+	if (ret)
+		return ret;
+	lists = calloc(config->nr_servers + 1, sizeof(*lists));
 	if (!lists)
 		return error_sys(err, -ENOMEM, "%s", config->path);
 	free(ways.lists);

@@ -3,6 +3,7 @@
 #ifndef USER_CONFIG_CONFIG_H
 #define USER_CONFIG_CONFIG_H
 
+#include "proto/rio/fabric.h"
 #include "proto/rio/terms.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
@@ -29,12 +30,21 @@ enum config_local {
 	CONFIG_LOCAL_OFF,
 };
 
+/* Those of a config file apply to its servers and tools too. */
+struct config_fabric {
+	struct rio_fabric packets;
+	struct addr_list sources;
+	u32 nr_devices;
+	char devices[8][64];
+};
+
 struct mount_options {
 	enum config_fastpath fastpath;
 	enum config_wire wire;
 	struct rio_terms terms; /* unless @wire is v1 */
 	u32 connections; /* to each server, on the fast path; 0 means auto */
 	enum config_local local;
+	struct config_fabric fabric;
 	bool checksum;
 	bool ro;
 	bool suid;

@@ -50,6 +50,14 @@ static inline int no_memory(struct parser *parser)
 /* Makes it absolute. The caller frees *@path. */
 int config_read_path(struct parser *parser, const char *value, char **path);
 
+/* fabric.c */
+int config_set_tos(struct parser *parser, const char *value);
+int config_set_ack_timeout(struct parser *parser, const char *value);
+int config_set_retry_count(struct parser *parser, const char *value);
+int config_set_rnr_retry_count(struct parser *parser, const char *value);
+int config_set_source(struct parser *parser, const char *value);
+int config_set_device(struct parser *parser, const char *value);
+
 /* metrics.c */
 int config_set_metrics(struct parser *parser, const char *value);
 

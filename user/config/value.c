@@ -11,11 +11,9 @@ struct unit {
 static const struct unit count_units[] = { { "  ", 1 }, {} };
 
 static const struct unit size_units[] = {
-	{ "  b byte bytes ", 1 },
-	{ " k kb kib ", 1ULL << 10 },
-	{ " m mb mib ", 1ULL << 20 },
-	{ " g gb gib ", 1ULL << 30 },
-	{},
+	{ "  b byte bytes ", 1 },     { " k kb kib ", 1ULL << 10 },
+	{ " m mb mib ", 1ULL << 20 }, { " g gb gib ", 1ULL << 30 },
+	{ " t tb tib ", 1ULL << 40 }, {},
 };
 
 static const struct unit duration_units[] = {

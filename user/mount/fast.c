@@ -219,14 +219,14 @@ static void convert_store(const struct chain_store *from, struct kio_store *to)
 	convert_address(addr, &to->address);
 }
 
-/* Returns how many. A store with one route needs none. */
+/* Returns how many. A store that routing alone reaches needs none. */
 static u32 list_paths(const struct addr *addr, u32 store, struct kio_path *to)
 {
 	struct rio_target target;
 
 	static_assert(RIO_PATHS_MAX <= KIO_PATHS_MAX);
 	ways_find(addr, &target);
-	if (target.nr_routes == 1)
+	if (target.nr_routes == 1 && !target.routes[0].local.sa.sa_family)
 		return 0;
 	for (u32 i = 0; i < target.nr_routes; i++) {
 		to[i].store = store;
@@ -378,6 +378,7 @@ static int attach_device(int fd, const struct meta_cluster *cluster,
 	int ret;
 
 	kio_attach_set_terms(&request, &terms);
+	kio_attach_set_fabric(&request, &options->fabric.packets);
 	memcpy(request.cluster, cluster->uuid, sizeof(request.cluster));
 	memcpy(request.meta, cluster->meta_uuid, sizeof(request.meta));
 	ret = call(fd, KIO_IOC_ATTACH, &request);

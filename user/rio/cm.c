@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "user/rio/conn.h"
+#include "user/rio/fabric.h"
 #include "user/rio/unplug.h"
 #include "user/util/log.h"
 
@@ -75,8 +76,8 @@ static void rio_cm_offer(struct rio_conn *conn)
 	struct rio_wire_path_offer offer;
 	struct rdma_conn_param param = {
 		.private_data = &offer,
-		.retry_count = RIO_RETRY_COUNT,
-		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
+		.retry_count = rio_retries(rio_fabric()->tries),
+		.rnr_retry_count = rio_retries(rio_fabric()->rnr_tries),
 	};
 
 	if (!rio_qp_create(conn))
@@ -168,7 +169,7 @@ void rio_cm_accept(struct rio_conn *conn, const struct rio_request *request,
 	struct rdma_conn_param param = {
 		.private_data = len ? data : NULL,
 		.private_data_len = len,
-		.rnr_retry_count = RIO_RNR_RETRY_COUNT,
+		.rnr_retry_count = rio_retries(rio_fabric()->rnr_tries),
 		.initiator_depth = min_t(u8, conn->device->max_reads_out,
 					 request->param.initiator_depth),
 		.responder_resources =
@@ -177,7 +178,7 @@ void rio_cm_accept(struct rio_conn *conn, const struct rio_request *request,
 	};
 
 	conn->speaks_second = conn->device->iwarp;
-	if (rdma_accept(conn->id, &param))
+	if (rio_fabric_apply(conn->id) || rdma_accept(conn->id, &param))
 		rio_conn_fail_to(conn, "accept");
 }
 
@@ -223,6 +224,7 @@ int rio_cm_bind(struct rio_listener *listener)
 		return -ENODEV;
 	if (rdma_create_id(listener->loop->cm_channel, &listener->id, listener,
 			   RDMA_PS_TCP) ||
+	    rio_fabric_apply(listener->id) ||
 	    rdma_bind_addr(listener->id, &listener->addr.sa))
 		return -errno;
 	rio_id_hold(listener->id, &listener->id_held);
@@ -317,7 +319,8 @@ void rio_cm_connect(struct rio_conn *conn, const struct rio_route *route)
 		rio_conn_fail(conn, -ENODEV, "%s", err.text);
 		return;
 	}
-	if (rdma_create_id(loop->cm_channel, &conn->id, conn, RDMA_PS_TCP))
+	if (rdma_create_id(loop->cm_channel, &conn->id, conn, RDMA_PS_TCP) ||
+	    rio_fabric_apply(conn->id))
 		rio_conn_fail_to(conn, "connect");
 	else if (rdma_resolve_addr(conn->id,
 				   pair.local.sa.sa_family ? &pair.local.sa :

@@ -260,7 +260,9 @@ struct rio_target {
 
 /*
  * Routes to each of @addrs: by routing's choice, and from each of our other
- * interfaces on its subnet. The first address names the peer.
+ * interfaces on its subnet. If the process has sources of their family, only from
+ * those: the ones on a subnet with the peer, or else all. The first address names
+ * the peer.
  */
 void rio_target_init(struct rio_target *target, const struct addr_list *addrs);
 

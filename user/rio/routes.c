@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "user/rio/fabric.h"
 #include "user/rio/rio.h"
 
 /* A table of a thousand servers asks the kernel once. */
@@ -109,19 +110,55 @@ static void rio_target_add_others(struct rio_target *target,
 	}
 }
 
-void rio_target_init(struct rio_target *target, const struct addr_list *addrs)
+static bool rio_shares_subnet(const struct addr *source,
+			      const struct addr *remote)
+{
+	struct addr own;
+
+	for (struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+		if (rio_interface_reaches(at, remote, &own) &&
+		    addr_same_ip(&own, source))
+			return true;
+	return false;
+}
+
+/* Returns whether it has found any. */
+static bool rio_target_pair(struct rio_target *target,
+			    const struct addr_list *addrs, bool routed)
+{
+	const struct rio_sources *sources = rio_fabric_sources();
+
+	for (u32 i = 0; i < addrs->nr * sources->nr; i++) {
+		struct rio_route route = { sources->addr[i / addrs->nr],
+					   addrs->addr[i % addrs->nr] };
+
+		if (target->nr_routes < RIO_PATHS_MAX &&
+		    route.local.sa.sa_family == route.remote.sa.sa_family &&
+		    (routed || rio_shares_subnet(&route.local, &route.remote)))
+			target->routes[target->nr_routes++] = route;
+	}
+	return target->nr_routes;
+}
+
+static void rio_target_route(struct rio_target *target,
+			     const struct addr_list *addrs)
 {
 	static_assert(ADDR_LIST_MAX <= RIO_PATHS_MAX);
 
-	*target = (struct rio_target){
-		.peer = addrs->addr[0],
-		.nr_routes = addrs->nr,
-	};
-	pthread_mutex_lock(&interfaces_lock);
-	rio_interfaces_refresh();
+	target->nr_routes = addrs->nr;
 	for (u32 i = 0; i < addrs->nr; i++) {
 		target->routes[i].remote = addrs->addr[i];
 		rio_target_add_others(target, &addrs->addr[i]);
 	}
+}
+
+void rio_target_init(struct rio_target *target, const struct addr_list *addrs)
+{
+	*target = (struct rio_target){ .peer = addrs->addr[0] };
+	pthread_mutex_lock(&interfaces_lock);
+	rio_interfaces_refresh();
+	if (!rio_target_pair(target, addrs, false) &&
+	    !rio_target_pair(target, addrs, true))
+		rio_target_route(target, addrs);
 	pthread_mutex_unlock(&interfaces_lock);
 }

@@ -58,7 +58,9 @@ static void check_attach(void)
 	REFUSED(KIO_IOC_ATTACH, attach, version, KIO_API_VERSION + 1,
 		EPROTONOSUPPORT);
 	REFUSED(KIO_IOC_ATTACH, attach, flags, KIO_ATTACH_ALL + 1, EINVAL);
-	REFUSED(KIO_IOC_ATTACH, attach, reserved, 1, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, ack_exponent, 32, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, tries, 9, EINVAL);
+	REFUSED(KIO_IOC_ATTACH, attach, rnr_tries, 9, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, origin, 0, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, idle_timeout_ms, 99, EINVAL);
 	REFUSED(KIO_IOC_ATTACH, attach, timeout_ms, 0, EINVAL);
