@@ -13,6 +13,7 @@ LONG+=(source_chooses_the_link)
 SERVERS=(0)
 SERVER_ADDR2=${RIG_ADDRS2-}
 SERVER_ADDR2=${SERVER_ADDR2%% *}
+SERVER_HOSTS=("$SERVER_ADDR" "$SERVER_ADDR2")
 
 move_data() {
 	local mount
@@ -28,7 +29,7 @@ client_packets_are_as_asked() {
 	needs_rxe "it reads RoCE packets"
 	python3 "$TOP/tests/guest/roce-watch.py" "$RIG_NETDEV" >seen &
 	wait_for 20 grep -q watching seen
-	fabric_up tos=0x68,ack_timeout=2s,retry_count=7,rnr_retry_count=0
+	fabric_up "source=$RIG_ADDR,tos=0x68,ack_timeout=2s,retry_count=7,rnr_retry_count=0"
 	move_data
 	fabric_down
 	assert_eq "$(sort seen)" "connect $CLIENT_ADDR retries=7 rnr_retries=0 ack_exponent=19
@@ -41,7 +42,6 @@ watching" "the kinds of packet"
 keeps_to_link_2() {
 	local mount
 
-	SERVER_HOSTS=("$SERVER_ADDR" "$SERVER_ADDR2")
 	fabric_up "$1"
 	move_data
 	assert_eq "$(rdma resource show cm_id | grep -c "link $RIG_DEVICE/" || true)" 0 \
