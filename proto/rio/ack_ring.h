@@ -27,11 +27,6 @@ struct rio_ack_ring {
 
 void rio_ack_ring_init(struct rio_ack_ring *ring, u32 depth);
 
-static inline bool rio_ack_ring_full(const struct rio_ack_ring *ring)
-{
-	return !ring->count[RIO_ACK_FREE];
-}
-
 static inline bool rio_ack_ring_empty(const struct rio_ack_ring *ring)
 {
 	return ring->count[RIO_ACK_FREE] == ring->depth;

@@ -110,6 +110,16 @@ struct rio_letter {
 	u32 id;
 };
 
+/* That of a plain channel, whose messages have no envelope. */
+static inline struct rio_letter rio_letter_plain(const struct rio_frame *frame)
+{
+	return (struct rio_letter){
+		.head = frame->head,
+		.head_len = frame->head_len,
+		.len = rio_frame_msg_len(frame),
+	};
+}
+
 struct rio_early {
 	u32 len; /* 0 if the slot is free */
 	u32 id;

@@ -47,8 +47,8 @@ test_reconnects() {
 	scenario reconnects
 }
 
-test_cancel_and_shutdown() {
-	scenario cancel-and-shutdown
+test_cancel() {
+	scenario cancel
 }
 
 test_requests_follow_the_table() {

@@ -31,18 +31,15 @@ static const char *const count_names[CLIENT_NR_COUNTS] = {
 	[CLIENT_REPAIRS_ASKED] = "repairs_asked",
 };
 
-static void client_abort_if_ended(struct call *call, bool shut_down)
+static bool call_is_cancelled(const struct call *call)
 {
-	if (shut_down)
-		call_abort(call, -ESHUTDOWN);
-	else if (call->cancel && atomic_load(&call->cancel->requested))
-		call_abort(call, -EINTR);
+	return call->cancel && atomic_load(&call->cancel->requested);
 }
 
 static void client_woken(struct rio_watch *watch)
 {
 	struct client *client = container_of(watch, struct client, wakeup);
-	bool cancel_requested, shut_down;
+	bool cancel_requested;
 	struct list_head submitted;
 	struct call *call, *next;
 	eventfd_t unused;
@@ -55,21 +52,21 @@ static void client_woken(struct rio_watch *watch)
 		list_move_tail(&call->link, &submitted);
 	cancel_requested = client->cancel_requested;
 	client->cancel_requested = false;
-	shut_down = client->shut_down;
 	if (client->exiting)
 		rio_loop_stop(client->loop);
 	pthread_mutex_unlock(&client->lock);
 
 	list_for_each_entry_safe(call, next, &submitted, link) {
 		/* It may have been cancelled before it was submitted. */
-		cancel_requested |= call->cancel &&
-				    atomic_load(&call->cancel->requested);
+		cancel_requested |= call_is_cancelled(call);
 		list_move_tail(&call->link, &client->calls);
 		call_start(call);
 	}
-	if (cancel_requested || shut_down)
-		list_for_each_entry_safe(call, next, &client->calls, link)
-			client_abort_if_ended(call, shut_down);
+	if (!cancel_requested)
+		return;
+	list_for_each_entry_safe(call, next, &client->calls, link)
+		if (call_is_cancelled(call))
+			call_abort(call, -EINTR);
 }
 
 static void client_raise(struct client *client, bool *flag)
@@ -105,11 +102,6 @@ void client_cancel(struct client *client, struct client_cancel *cancel)
 {
 	atomic_store(&cancel->requested, true);
 	client_raise(client, &client->cancel_requested);
-}
-
-void client_shutdown(struct client *client)
-{
-	client_raise(client, &client->shut_down);
 }
 
 static int counters_begin(struct call *call)

@@ -10,7 +10,6 @@
  *   -ESTALE       the file was deleted
  *   CLIENT_STALE  the file has a newer generation: refresh it and call again
  *   -EINTR        cancelled; a mutation may have been applied, or part of it
- *   -ESHUTDOWN    after client_shutdown()
  * When a call returns, the client is done with all that was passed to it.
  */
 #ifndef USER_CLIENT_CLIENT_H
@@ -58,9 +57,6 @@ struct client_config {
 /* Fails if the host has no RDMA device, or too low a memlock limit. */
 int client_create(const struct client_config *config, struct client **client,
 		  struct error *err);
-
-/* Ends every call, under way or still to come. */
-void client_shutdown(struct client *client);
 
 /* No call may be under way. */
 void client_destroy(struct client *client);
@@ -246,10 +242,6 @@ int client_store_list(struct client *client, u32 store,
 int client_store_tombstones(struct client *client, u32 store, u64 first,
 			    u64 deleted[RPC_TOMBSTONES / 64],
 			    struct client_cancel *cancel);
-
-/* As client_delete(), on one chain that this store is active in. */
-int client_store_delete(struct client *client, u32 store, u64 inode,
-			struct client_cancel *cancel);
 
 struct client_damage {
 	struct client_position start;

@@ -40,7 +40,7 @@ static bool inspect_next(struct call *call, struct request *request)
 	op->asked = true;
 	request->type = op->type;
 	request->wire = op->wire;
-	request->by_chain = op->type == RPC_DELETE || op->pinned;
+	request->by_chain = op->pinned;
 	request->pinned = op->pinned;
 	request->peer = call->client->stores[op->store];
 	return true;
@@ -148,43 +148,6 @@ int client_store_tombstones(struct client *client, u32 store, u64 first,
 	if (first % RPC_TOMBSTONES)
 		return -EINVAL;
 	return inspect_run(client, &op, tombstones_reply, cancel);
-}
-
-/* A deletion takes all that a store has, so any of its chains will do. */
-static int delete_begin(struct call *call)
-{
-	struct inspect_call *op = inspect_call_of(call);
-	const struct client *client = call->client;
-
-	if (op->store >= client->nr_stores)
-		return -ENXIO;
-	for (u32 chain = 0; chain < client->nr_chains; chain++) {
-		const struct chain *members = &client->table->chains[chain];
-
-		if (chain_find(members, op->store) < chain_nr_active(members)) {
-			op->wire.cut.chunk.chain = cpu_to_le32(chain);
-			return 0;
-		}
-	}
-	return -ENXIO;
-}
-
-int client_store_delete(struct client *client, u32 store, u64 inode,
-			struct client_cancel *cancel)
-{
-	static const struct call_ops ops = {
-		.window = 1,
-		.begin = delete_begin,
-		.next = inspect_next,
-	};
-	struct inspect_call op = {
-		.call = { .ops = &ops, .cancel = cancel },
-		.store = store,
-		.type = RPC_DELETE,
-		.wire.cut.chunk.inode = cpu_to_le64(inode),
-	};
-
-	return client_run(client, &op.call);
 }
 
 static void decode_damage(struct client_verification *result,

@@ -59,7 +59,6 @@ struct client {
 	pthread_mutex_t lock; /* for the next four */
 	struct list_head submitted;
 	bool cancel_requested;
-	bool shut_down;
 	bool exiting;
 
 	struct list_head calls;

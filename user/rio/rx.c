@@ -158,11 +158,7 @@ static enum rio_admission rio_rx_open(struct rio_conn *conn,
 	enum rio_refusal refusal;
 
 	if (!conn->chan->numbered) {
-		*letter = (struct rio_letter){
-			.head = frame->head,
-			.head_len = frame->head_len,
-			.len = rio_frame_msg_len(frame),
-		};
+		*letter = rio_letter_plain(frame);
 		return RIO_ADMIT_OFFER;
 	}
 	refusal = rio_inbox_admit(&conn->chan->paths, conn->path, frame, letter,

@@ -340,7 +340,7 @@ static int result_of(pthread_t thread)
 	return (intptr_t)result;
 }
 
-static void cancel_and_shutdown(const struct addr *addr)
+static void cancel_one_call(const struct addr *addr)
 {
 	struct client_cancel cancel = {};
 	pthread_t thread;
@@ -351,11 +351,6 @@ static void cancel_and_shutdown(const struct addr *addr)
 	CHECK_EQ(result_of(thread), -EINTR);
 	CHECK_EQ(read_all(&cancel), -EINTR);
 	CHECK_EQ(read_all(NULL), 0);
-
-	thread = start_unanswered_read(NULL);
-	client_shutdown(client);
-	CHECK_EQ(result_of(thread), -ESHUTDOWN);
-	CHECK_EQ(read_all(NULL), -ESHUTDOWN);
 	CHECK_EQ(counter("reconnects"), 0);
 	cluster_close();
 }
@@ -426,7 +421,7 @@ int main(int argc, char **argv)
 		{ "damage-is-an-error", damage_is_an_error },
 		{ "no-progress", answers_without_progress_are_errors },
 		{ "reconnects", reconnects },
-		{ "cancel-and-shutdown", cancel_and_shutdown },
+		{ "cancel", cancel_one_call },
 		{ "requests-follow-the-table", requests_follow_the_table },
 		{ "greeting-and-usage", greeting_and_usage },
 	};

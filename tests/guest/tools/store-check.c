@@ -50,6 +50,14 @@ static void connect_to(const struct addr *addr)
 	memset(data, 'a', sizeof(data));
 }
 
+static void delete_on_first_chain(u64 inode)
+{
+	struct layout first = { LAYOUT_CHUNK_SHIFT_DEFAULT, 1, { 0 } };
+	struct client_file part = { inode, 1, &first, NULL };
+
+	CHECK_EQ(client_delete(client, &part, 1, NULL), 0);
+}
+
 static void put(u64 pos, u32 len)
 {
 	CHECK_EQ(client_write(client, &file, data, len, pos, NULL), 0);
@@ -197,7 +205,7 @@ static void contents(const struct addr *addr)
 	CHECK_EQ(nr_files, 102);
 	check_damage_is_found();
 
-	CHECK_EQ(client_store_delete(client, 0, 5, NULL), 0);
+	delete_on_first_chain(5);
 	for (u32 store = 0; store < 2; store++) {
 		CHECK_EQ(client_store_tombstones(client, store, 0, deleted,
 						 NULL),
