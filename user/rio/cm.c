@@ -61,8 +61,10 @@ static void rio_cm_rejected(struct rio_conn *conn,
 {
 	if (rio_conn_rejected(conn, event->data, event->param.private_data_len))
 		return;
-	if (event->status == RIO_CM_INVALID_SERVICE_ID ||
-	    event->status == -ECONNREFUSED)
+	if (!conn->chan->target)
+		rio_conn_fail(conn, -ECONNRESET, "the peer gave up connecting");
+	else if (event->status == RIO_CM_INVALID_SERVICE_ID ||
+		 event->status == -ECONNREFUSED)
 		rio_cm_refused(conn);
 	else
 		rio_conn_fail(
