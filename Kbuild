@@ -17,8 +17,8 @@ rio-y := $(addprefix rio/, bounce.o chan.o conn.o device.o dial.o lend.o \
 	 $(addprefix rdma_core/, buffers.o cm.o limits.o listener.o main.o \
 		qp.o region.o slow.o sq.o transfer.o window.o) \
 	 $(addprefix proto/rio/, ack_ring.o borrow.o flow.o flow_rx.o \
-		flow_tx.o frame.o handshake.o inbox.o lend.o outbox.o paths.o \
-		refusal.o ring.o slots.o span.o terms.o)
+		flow_tx.o frame.o handshake.o inbox.o lend.o load.o outbox.o \
+		paths.o refusal.o ring.o slots.o span.o terms.o)
 rio-$(CONFIG_RIOFS_FAULTS) += rdma_core/fault.o rdma_core/hold.o
 rio-$(CONFIG_RIOFS_STRICT) += $(addprefix rdma_core/, strict.o strict_dma.o \
 				strict_wr.o)
@@ -29,8 +29,9 @@ kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	   mmap.o split.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o errand.o \
 	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o poll.o reserve.o \
-	   retry.o route.o slots.o table.o) \
-	 proto/kio/args.o proto/layout/layout.o proto/rpc/auth.o proto/rpc/rpc.o
+	   retry.o route.o sample.o slots.o table.o) \
+	 $(addprefix proto/, kio/args.o layout/layout.o meter/meter.o \
+	   rpc/auth.o rpc/rpc.o)
 
 obj-$(CONFIG_RIOFS_ECHO) += rio_echo.o
 rio_echo-y := $(addprefix samples/, echo_buffer.o echo_client.o echo_main.o \

@@ -21,6 +21,8 @@
 
 #include "rdma_core/fault.h"
 
+struct rio_load;
+
 struct net;
 struct rcore_link;
 struct rcore_listener;
@@ -194,6 +196,8 @@ void rcore_mark_stage(struct rcore_link *link);
 int rcore_post(struct rcore_link *link);
 /* The work requests that were staged since the link was made. */
 u64 rcore_nr_requests(const struct rcore_link *link);
+/* Of those whose completion is awaited. */
+void rcore_add_oldest_work(const struct rcore_link *link, struct rio_load *sum);
 /* Recycle work requests up to @op, stopping at each that has an event. */
 bool rcore_retire(struct rcore_link *link, struct rcore_op *op,
 		  struct rcore_event *event);

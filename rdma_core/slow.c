@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Logging work requests that take too long.
+ * The age of work requests, and logging those that take too long.
  *
  * Only a signaled request has an age: an unsignaled one may have ended long
  * ago, with nothing to say so. The data path notes the time of staging, and a
@@ -11,6 +11,7 @@
 
 #include <linux/moduleparam.h>
 
+#include "proto/rio/load.h"
 #include "rdma_core/link.h"
 
 /* A link logs one line of each kind in this time, at most. */
@@ -29,6 +30,39 @@ static const char *const rcore_op_names[] = {
 	[RCORE_OP_SINK_KEY] = "registration",
 	[RCORE_OP_MARK] = "flush",
 };
+
+static const enum rio_work rcore_op_works[] = {
+	[RCORE_OP_SEND] = RIO_WORK_SEND,
+	[RCORE_OP_READ] = RIO_WORK_READ,
+	[RCORE_OP_WRITE] = RIO_WORK_WRITE,
+	[RCORE_OP_REGISTER] = RIO_WORK_KEY,
+	[RCORE_OP_INVALIDATE] = RIO_WORK_KEY,
+	[RCORE_OP_SINK_KEY] = RIO_WORK_KEY,
+	[RCORE_OP_MARK] = RIO_WORK_WRITE,
+};
+
+static const struct rcore_op *rcore_lane_oldest(const struct rcore_lane *lane)
+{
+	const struct rcore_op *op;
+
+	list_for_each_entry(op, &lane->posted, node)
+		if (op->awaited_since)
+			return op;
+	return NULL;
+}
+
+void rcore_add_oldest_work(const struct rcore_link *link, struct rio_load *sum)
+{
+	const struct rcore_op *read = rcore_lane_oldest(&link->read_lane);
+	const struct rcore_op *op = rcore_lane_oldest(&link->send_lane);
+
+	if (read && (!op || read->number < op->number))
+		op = read;
+	if (op)
+		rio_load_add_work(sum, rcore_op_works[op->type],
+				  jiffies_to_msecs(jiffies -
+						   op->awaited_since));
+}
 
 static void rcore_slow_check(struct rcore_link *link, struct rcore_op *op,
 			     struct ratelimit_state *rate, const char *state)

@@ -452,3 +452,27 @@ void rio_chan_add_stats(struct rio_chan *chan, struct rio_stats *sum)
 	spin_unlock_bh(&chan->lock);
 }
 EXPORT_SYMBOL_NS_GPL(rio_chan_add_stats, RIOFS_RIO);
+
+/**
+ * rio_chan_add_load() - add what one path has under way to a sum
+ * @chan: the channel, in any state
+ * @path: the index of its route. Shared memory is path 0.
+ * @sum: the sum; it stays as it is unless that path is connected
+ *
+ * Context: Process or softirq.
+ */
+void rio_chan_add_load(struct rio_chan *chan, u32 path, struct rio_load *sum)
+{
+	struct rio_conn *conn;
+
+	spin_lock_bh(&chan->lock);
+	conn = path < RIO_PATHS_MAX ? chan->conns[path] : NULL;
+	/* Its link is destroyed only after it has left this state. */
+	if (conn && conn->state == RIO_CHAN_OPEN) {
+		rio_load_add_flow(sum, &conn->flow, conn->local);
+		if (conn->link)
+			rcore_add_oldest_work(conn->link, sum);
+	}
+	spin_unlock_bh(&chan->lock);
+}
+EXPORT_SYMBOL_NS_GPL(rio_chan_add_load, RIOFS_RIO);

@@ -28,6 +28,7 @@ void rio_tx_queue(struct rio_conn *conn, struct rio_msg *msg)
 	if (loan)
 		rio_push_end_loan(loan, answers);
 	msg->loan = NULL;
+	msg->path = conn->path;
 	if (answers)
 		rio_flow_queue_reply(&conn->flow, &msg->job, shape.head_len,
 				     shape.len, loan);

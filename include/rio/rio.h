@@ -11,6 +11,7 @@
 #include <linux/in6.h>
 #include <linux/socket.h>
 
+#include "proto/rio/load.h"
 #include "proto/rio/paths.h"
 
 struct net;
@@ -48,6 +49,7 @@ struct rio_buf {
  *	client neither reads nor writes it until @done, but through
  *	&rio_incoming.msg.
  * @answers: to send: a loan that was kept, which this reply returns; or NULL
+ * @path: set by the transport: the index of the route that it last left by
  * @done: called exactly once, when neither the device nor the peer can touch
  *	the message any more, with 0 or a negative errno. It must not sleep. For
  *	one that arrives, %-EAGAIN says that its path is lost, and that it will be
@@ -63,6 +65,7 @@ struct rio_msg {
 	bool ordered;
 	bool unhurried;
 	bool request;
+	u8 path;
 	u32 reply_head_len;
 	struct rio_buf sink;
 	struct rio_loan *answers;
@@ -248,6 +251,7 @@ int rio_chan_ends(struct rio_chan *chan, struct sockaddr_storage *local,
 u32 rio_chan_max_pages(struct rio_chan *chan);
 void rio_chan_terms(struct rio_chan *chan, struct rio_terms *terms);
 void rio_chan_add_stats(struct rio_chan *chan, struct rio_stats *sum);
+void rio_chan_add_load(struct rio_chan *chan, u32 path, struct rio_load *sum);
 
 struct rio_listener *rio_listener_create(struct net *net,
 					 const struct sockaddr *addr,

@@ -215,6 +215,70 @@ struct kio_counters {
 	__aligned_u64 counters; /* struct kio_counter[] */
 };
 
+enum kio_meter_op {
+	KIO_METER_READ,
+	KIO_METER_WRITE,
+	KIO_METER_FLUSH,
+	KIO_METER_OTHER,
+};
+
+#define KIO_METER_OPS 4
+#define KIO_METER_BUCKETS 49
+
+/* Requests that have succeeded. docs/monitoring.md has the buckets' bounds. */
+struct kio_meter {
+	__aligned_u64 bytes;
+	__u64 total_ns;
+	__u64 buckets[KIO_METER_BUCKETS];
+};
+
+#define KIO_WORK_SEND 1
+#define KIO_WORK_READ 2
+#define KIO_WORK_WRITE 3
+#define KIO_WORK_KEY 4 /* a registration or an invalidation */
+
+/* What the connections on one path have under way. */
+struct kio_load {
+	__u32 nr_conns;
+	__u32 nr_local; /* of those: through shared memory */
+	__u32 credits; /* of the one that has the fewest */
+	__u32 queued; /* messages that wait for a credit, a slot or a key */
+	__u32 acks_pending; /* acks that we owe, and loans to return */
+	__u32 acks_awaited; /* the same, owed to us */
+	__u32 oldest_work; /* the kind of the oldest work request, or 0 */
+	__u32 oldest_work_ms;
+};
+
+/* A server has the highest that any connection to it has. */
+enum kio_server_state {
+	KIO_SERVER_IDLE,
+	KIO_SERVER_DOWN, /* the last one failed */
+	KIO_SERVER_CONNECTING,
+	KIO_SERVER_UP,
+	KIO_SERVER_SILENT, /* requests wait, and no frame comes */
+};
+
+/* One path to a server that the mount has used. */
+struct kio_sample {
+	struct kio_address server; /* none if it has left the table */
+	struct kio_address local; /* as in struct kio_path */
+	struct kio_address remote;
+	__u32 path; /* from 0 for each server */
+	/* These three are the whole server's, and 0 but on its path 0. */
+	__u32 state;
+	__u32 requests; /* under way, or in line */
+	__u32 oldest_request_ms;
+	struct kio_load load;
+	struct kio_meter meters[KIO_METER_OPS];
+};
+
+/* Fills at most @nr samples, and sets @nr to how many there are. */
+struct kio_samples {
+	__u32 nr;
+	__u32 reserved;
+	__aligned_u64 samples; /* struct kio_sample[] */
+};
+
 #define KIO_IOC_MAGIC 0xbb
 
 #define KIO_IOC_ATTACH _IOW(KIO_IOC_MAGIC, 0x40, struct kio_attach)
@@ -230,5 +294,6 @@ struct kio_counters {
 /* For a daemon that takes over: upcalls without an answer come again. */
 #define KIO_IOC_UPCALL_RESEND _IO(KIO_IOC_MAGIC, 0x4a)
 #define KIO_IOC_SET_KEYS _IOW(KIO_IOC_MAGIC, 0x4b, struct kio_keys)
+#define KIO_IOC_SAMPLE _IOWR(KIO_IOC_MAGIC, 0x4c, struct kio_samples)
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "kio/ctl/dev.h"
 #include "kio/file/inode.h"
+#include "kio/rpc/sample.h"
 #include "proto/kio/args.h"
 
 static_assert(KIO_ERESTARTSYS == ERESTARTSYS);
@@ -184,6 +185,18 @@ static int kio_ioctl_counters(struct vfsmount *mnt, union kio_args *args)
 	return err;
 }
 
+static int kio_ioctl_sample(struct vfsmount *mnt, union kio_args *args)
+{
+	int ret = kio_cluster_sample(kio_mount_cluster(mnt),
+				     u64_to_user_ptr(args->samples.samples),
+				     args->samples.nr);
+
+	if (ret < 0)
+		return ret;
+	args->samples.nr = ret;
+	return 0;
+}
+
 static const struct kio_ioctl {
 	unsigned int cmd;
 	int (*handler)(struct vfsmount *mnt, union kio_args *args);
@@ -200,6 +213,7 @@ static const struct kio_ioctl {
 	{ KIO_IOC_PUNCH, kio_ioctl_punch },
 	{ KIO_IOC_UPCALL_RESEND, kio_ioctl_upcall_resend },
 	{ KIO_IOC_SET_KEYS, kio_ioctl_set_keys },
+	{ KIO_IOC_SAMPLE, kio_ioctl_sample },
 };
 
 static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)

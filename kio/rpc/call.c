@@ -7,6 +7,7 @@
  * has given back both its request and its reply's pages, however it ended.
  */
 #include "kio/rpc/errand.h"
+#include "kio/rpc/sample.h"
 #include "kio/trace.h"
 
 /* How long an ended call's pages are waited for, before an abort. */
@@ -134,6 +135,7 @@ static void kio_call_retire(struct kio_call *call, struct list_head *done)
 {
 	struct kio_peer *peer = call->peer;
 
+	kio_sample_end(call);
 	peer->session->calls[call->tag] = NULL;
 	__clear_bit(call->tag, peer->session->tags_used);
 	WRITE_ONCE(peer->nr_calls, peer->nr_calls - 1);
@@ -269,6 +271,7 @@ void kio_call_submit(struct kio_peer *peer, struct kio_call *call)
 	call->timed_out = false;
 	call->err = 0;
 	call->submitted_at = jiffies;
+	kio_sample_begin(call);
 
 	spin_lock_bh(&peer->lock);
 	WRITE_ONCE(peer->nr_calls, peer->nr_calls + 1);

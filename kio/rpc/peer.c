@@ -12,7 +12,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "kio/rpc/peer.h"
+#include "kio/rpc/sample.h"
 
 static void kio_peer_kick(struct kio_peer *peer)
 {
@@ -226,8 +226,8 @@ static void kio_peer_connect(struct kio_peer *peer) __must_hold(&peer->lock)
 		.nr_routes = kio_server_routes(peer->server, routes),
 		.local = peer->cluster->local && !peer->shuns_local,
 	};
-	union rio_addr addr = peer->addr;
 	struct rio_chan *chan;
+	union rio_addr addr;
 	unsigned int noio;
 
 	clear_bit(0, &peer->wanted);
@@ -235,6 +235,8 @@ static void kio_peer_connect(struct kio_peer *peer) __must_hold(&peer->lock)
 		kio_peer_back_off(peer, "out of memory");
 		return;
 	}
+	kio_sample_prepare(peer, &attr);
+	addr = peer->addr;
 	if (!addr.sa.sa_family) {
 		kio_peer_back_off(peer, NULL);
 		return;
@@ -408,6 +410,8 @@ void kio_peer_destroy(struct kio_peer *peer)
 			rio_chan_flush(peer->chan, KIO_TICK);
 		rio_chan_close(peer->chan);
 	}
+	if (peer->session)
+		kfree(peer->session->tallies);
 	kfree(peer->session);
 }
 

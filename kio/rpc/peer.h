@@ -70,6 +70,7 @@ struct kio_call {
 	bool timed_out; /* on this server */
 	int err;
 	unsigned long submitted_at;
+	u64 submitted_ns;
 	unsigned long resend_at;
 	struct rio_msg tx;
 	struct rio_msg rx;
@@ -92,6 +93,9 @@ struct kio_session {
 
 	struct rio_stats closed_stats;
 	struct rio_terms terms; /* of its last channel; zeros before */
+
+	struct kio_tally *tallies; /* by path; only the worker moves them */
+	u32 nr_tallies;
 
 	u64 last_xid;
 	u32 nr_tags;

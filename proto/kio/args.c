@@ -151,6 +151,8 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 		return kio_answer_check(&args->upcall);
 	case KIO_IOC_COUNTERS:
 		return args->counters.reserved ? -EINVAL : 0;
+	case KIO_IOC_SAMPLE:
+		return args->samples.reserved ? -EINVAL : 0;
 	default:
 		return -ENOTTY;
 	}

@@ -29,6 +29,7 @@ union kio_args {
 	struct kio_stat stat;
 	struct kio_upcall upcall;
 	struct kio_counters counters;
+	struct kio_samples samples;
 };
 
 /* All that the argument of @cmd can show alone. */
