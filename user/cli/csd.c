@@ -11,6 +11,7 @@
 #include "user/cli/ready.h"
 #include "user/client/ways.h"
 #include "user/config/config.h"
+#include "user/config/metrics.h"
 #include "user/config/value.h"
 #include "user/util/log.h"
 
@@ -73,8 +74,11 @@ static int serve(const struct args *args, int *ready_fd, struct error *err)
 		.ready_arg = ready_fd,
 	};
 	const char *listen = args->option[OPT_LISTEN];
+	const char *metrics = args->option[OPT_METRICS];
 	int ret;
 
+	if (metrics && metrics_addr_parse(&options.metrics, metrics, err))
+		return error_prefix(err, -EUSAGE, "--metrics");
 	if (addr_list_check(listen, err))
 		return error_prefix(err, -EUSAGE, "--listen");
 	ret = read_count("--threads", args->option[OPT_THREADS],
@@ -116,7 +120,7 @@ const struct command csd_command = {
 	.operands = { "CONFIG" },
 	.options = OPT(DIR) | OPT(LISTEN) | OPT(STRICT_ACKS) |
 		   OPT(CLIENT_TIMEOUT) | OPT(THREADS) | OPT(FLOW_SLOTS) |
-		   OPT(READY_FD) | OPT(VERBOSE),
+		   OPT(METRICS) | OPT(READY_FD) | OPT(VERBOSE),
 	.required = OPT(DIR) | OPT(LISTEN),
 	.summary = "run a chunk server",
 	.details =

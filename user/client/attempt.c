@@ -63,6 +63,7 @@ static void attempt_leave(struct request *request)
 	struct attempt *attempt = request->attempt;
 
 	request->attempt = NULL;
+	request->path = attempt->msg.path;
 	attempt->request = NULL;
 	if (attempt->sending && !rio_forget(attempt->chan, &attempt->msg))
 		attempt->sending = false;

@@ -201,8 +201,10 @@ static void client_free(struct client *client)
 		peer_retire(peer);
 	if (client->loop)
 		rio_loop_destroy(client->loop);
-	list_for_each_entry_safe(peer, next, &client->peers, link)
+	list_for_each_entry_safe(peer, next, &client->peers, link) {
+		sample_retire(peer);
 		free(peer);
+	}
 	if (client->wakeup.fd >= 0)
 		close(client->wakeup.fd);
 	pthread_mutex_destroy(&client->lock);

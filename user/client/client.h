@@ -23,6 +23,7 @@
 #include "proto/rpc/cluster.h"
 #include "proto/rpc/word.h"
 #include "user/chains/table.h"
+#include "user/metrics/samples.h"
 #include "user/util/addr.h"
 #include "user/util/error.h"
 
@@ -319,5 +320,8 @@ int client_store_check(struct client *client, u32 store,
 void client_counters(struct client *client, bool terms,
 		     void (*each)(void *arg, const char *name, u64 value),
 		     void *arg);
+
+/* Adds a sample of each path that it has used. It waits for no server. */
+int client_sample(struct client *client, struct samples *samples);
 
 #endif

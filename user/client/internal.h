@@ -12,6 +12,7 @@
  *   attempt.c  one try of an RPC, on one connection
  *   peer.c     a server's connection; table.c says which server has a chain
  *   liveness.c the pings that find a server dead
+ *   sample.c   measuring requests, by server and path
  */
 #ifndef USER_CLIENT_INTERNAL_H
 #define USER_CLIENT_INTERNAL_H
@@ -72,6 +73,14 @@ struct client {
 	u64 mutation_slots[RPC_SLOTS / 64]; /* a bit for each that is taken */
 	u64 last_xid;
 	u64 count[CLIENT_NR_COUNTS];
+	struct kio_meter
+		past_meters[KIO_METER_OPS]; /* of peers that are freed */
+};
+
+/* A peer's use of one path, over all its connections. */
+struct tally {
+	struct rio_route route; /* at the last connect */
+	struct kio_meter meters[KIO_METER_OPS];
 };
 
 enum peer_state {
@@ -114,6 +123,8 @@ struct peer {
 	u32 write_bytes;
 	u32 sink_bytes;
 	struct rio_terms terms; /* of its last connection; zeros before */
+	struct tally *tallies; /* by path */
+	u32 nr_tallies;
 };
 
 union request_wire {
@@ -148,6 +159,8 @@ struct request {
 
 	struct peer *peer;
 	struct list_head peer_link;
+	u64 joined_ns; /* when it came to @peer */
+	u8 path; /* of its last attempt */
 	bool admitted;
 	u32 slot; /* of its peer */
 	u32 mutation_slot; /* of the client, if it has a sequence */
@@ -251,6 +264,12 @@ enum rio_verdict attempt_arrived(struct peer *peer,
 /* liveness.c: while the peer is ready. */
 void liveness_start(struct peer *peer);
 void liveness_stop(struct peer *peer);
+
+/* sample.c. Without memory, some requests go unmeasured. */
+void sample_prepare(struct peer *peer, const struct rio_target *target);
+void sample_note(const struct request *request);
+/* Before @peer is freed. */
+void sample_retire(struct peer *peer);
 
 /* peer.c */
 struct peer *peer_create(struct client *client,

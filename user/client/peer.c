@@ -190,6 +190,7 @@ static void peer_connect(struct peer *peer)
 	peer->state = PEER_GREETING;
 	ways_find(&peer->store.addr, &target);
 	target.local &= !peer->shuns_local;
+	sample_prepare(peer, &target);
 	ret = rio_connect_to(peer->client->loop, &target, &ops, peer,
 			     &peer->chan, &peer->why);
 	if (ret) {
@@ -216,6 +217,7 @@ static void peer_timer(struct rio_timer *timer)
 		rio_timer_start(peer->client->loop, timer, RPC_BACKOFF_MIN_MS);
 	} else {
 		list_del_init(&peer->link);
+		sample_retire(peer);
 		free(peer);
 	}
 }

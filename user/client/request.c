@@ -140,7 +140,8 @@ static void request_ask_for_table(const struct request *request)
 
 static void request_join(struct request *request, struct peer *peer)
 {
-	request->slow_ms = clock_now_ms() + REQUEST_SLOW_MS;
+	request->joined_ns = clock_now_ns();
+	request->slow_ms = request->joined_ns / NSEC_PER_MSEC + REQUEST_SLOW_MS;
 	request_wait(request, UINT_MAX);
 	peer_add(peer, request);
 }
@@ -290,6 +291,7 @@ void request_answered(struct request *request, const void *head,
 
 	switch (status) {
 	case RPC_OK:
+		sample_note(request);
 		if (ops->reply)
 			error = ops->reply(request, head, data);
 		if (error != -EBADMSG)

@@ -8,7 +8,9 @@
 
 #include <stdlib.h>
 
+#include "proto/meter/meter.h"
 #include "user/csd/confirm.h"
+#include "user/util/clock.h"
 #include "user/util/fault.h"
 #include "user/util/log.h"
 
@@ -34,6 +36,8 @@ struct call *call_begin(struct session *session)
 	memset(&call->relay, 0, offsetof(struct relay, wire));
 	call->op.relay = NULL;
 	call->session = session;
+	if (service->is_metered)
+		call->began_ns = clock_now_ns();
 	list_add_tail(&call->link, &session->calls);
 	session->nr_calls++;
 	service->nr_calls++;
@@ -94,12 +98,28 @@ static void answer_sent(struct rio_msg *msg, int error)
 	call_end(container_of(msg, struct call, msg));
 }
 
+static void meter_answer(const struct call *call, enum rpc_status status)
+{
+	struct csd_answers *answers = &call->session->service->answers;
+	enum kio_meter_op op = meter_op_of(call->op.req.type);
+
+	if (!status)
+		meter_note(&answers->meters[op],
+			   clock_now_ns() - call->began_ns,
+			   op == KIO_METER_WRITE ? call->op.req.len :
+						   call->msg.body_len);
+	else if (status < RPC_NR_STATUSES)
+		answers->refusals[status]++;
+}
+
 void call_answer(struct call *call, enum rpc_status status)
 {
 	const struct rpc_request *req = &call->op.req;
 	struct session *session = call->session;
 	struct rio_msg *msg = &call->msg;
 
+	if (session->service->is_metered)
+		meter_answer(call, status);
 	msg->head = &call->rsp;
 	msg->head_len = msg->head_len ?: sizeof(call->rsp);
 	msg->unhurried = true;

@@ -41,6 +41,7 @@ struct call {
 	struct rio_fetch fetch; /* the request's data, unless that is small */
 	struct rio_buf buf; /* a large read's, or the store's scratch room */
 	u32 loss_epoch; /* its chain's, or 0 */
+	u64 began_ns; /* if its service is metered */
 	u64 fetching_since_ms; /* or 0 */
 	bool is_exempt; /* from its session's limits */
 	bool is_replicated; /* its chain has other active members */

@@ -13,6 +13,7 @@
 
 #include "user/client/ways.h"
 #include "user/csd/census.h"
+#include "user/csd/metrics.h"
 #include "user/csd/worker.h"
 #include "user/util/log.h"
 
@@ -29,6 +30,7 @@ struct server {
 	struct csd_member *member;
 	struct installer *installer;
 	struct rio_team *team;
+	struct csd_metrics *metrics; /* or NULL */
 	struct rio_watch signals;
 	struct csd_census census;
 	u32 nr_reports_due; /* one census is under way while there are any */
@@ -129,6 +131,16 @@ static int run_workers(struct server *server, const struct csd_options *options)
 	return ret;
 }
 
+static int start_metrics(struct server *server)
+{
+	int ret;
+
+	for (u32 i = 0; i < server->nr_workers; i++)
+		server->workers[i]->service.is_metered = server->metrics;
+	ret = csd_metrics_start(server->metrics, &server->workers[0]->service);
+	return ret ? error_sys(server->err, ret, "cannot serve metrics") : 0;
+}
+
 static int serve(struct server *server, const struct csd_options *options)
 {
 	int ret;
@@ -151,6 +163,7 @@ static int serve(struct server *server, const struct csd_options *options)
 	for (u32 i = 0; !ret && i < options->listen.nr; i++)
 		ret = rio_team_listen(server->team, &options->listen.addr[i],
 				      &listener_ops, server->err);
+	ret = ret ?: start_metrics(server);
 	return ret ?: run_workers(server, options);
 }
 
@@ -242,6 +255,7 @@ static int run(struct server *server, const struct csd_options *options)
 	}
 
 	ret = serve(server, options);
+	csd_metrics_stop(server->metrics);
 	installer_stop(server->installer);
 
 	/* The store's I/O uses the loops' buffers, so it ends first. */
@@ -272,7 +286,9 @@ int csd_run(const struct csd_options *options, struct error *err)
 	if (server.signals.fd < 0)
 		return error_sys(err, -errno, "cannot watch for signals");
 
-	ret = run(&server, options);
+	ret = csd_metrics_open(options, &server.metrics, err);
+	ret = ret ?: run(&server, options);
+	csd_metrics_free(server.metrics);
 	for (u32 i = 0; i < server.nr_workers; i++)
 		csd_worker_destroy(server.workers[i]);
 	member_destroy(server.member);

@@ -14,6 +14,7 @@
 struct csd_options {
 	const char *dir; /* made a store if it is empty or missing */
 	struct addr_list listen;
+	struct addr metrics; /* where they are served; no family if nowhere */
 	bool strict_acks;
 	unsigned int client_timeout_ms; /* for an ack, a credit or a READ */
 	unsigned int nr_threads; /* 0 for as many as suit the host */

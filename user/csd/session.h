@@ -3,6 +3,8 @@
 #ifndef USER_CSD_SESSION_H
 #define USER_CSD_SESSION_H
 
+#include <uapi/kio.h>
+
 #include "user/csd/gate.h"
 #include "user/csd/installer.h"
 #include "user/csd/neighbours.h"
@@ -33,6 +35,11 @@
 /* A client whose input is held cannot ping, so it hears from us this often. */
 #define SESSION_HEARTBEAT_MS 250U
 
+struct csd_answers {
+	struct kio_meter meters[KIO_METER_OPS];
+	u64 refusals[RPC_NR_STATUSES];
+};
+
 /* What one thread's sessions share. The listener's context. */
 struct csd_service {
 	u32 number; /* of its thread */
@@ -53,6 +60,8 @@ struct csd_service {
 	u64 buffer_bytes; /* that reads hold or wait for */
 	struct list_head spare_calls;
 	u32 nr_spare_calls;
+	bool is_metered; /* only then is the clock read, and @answers kept */
+	struct csd_answers answers;
 };
 
 void csd_service_init(struct csd_service *service, u32 client_timeout_ms);

@@ -40,7 +40,7 @@ static u64 count_pending_deletes(struct meta *meta)
 	return count;
 }
 
-int counters_gather(struct fs *fs, struct mount_counters *counters)
+int counters_gather_own(struct fs *fs, struct mount_counters *counters)
 {
 	memset(counters, 0, sizeof(*counters));
 	add(counters, "fastpath", fs->path->fast);
@@ -51,11 +51,19 @@ int counters_gather(struct fs *fs, struct mount_counters *counters)
 	add(counters, "slowpath_opens", fs->slowpath_opens);
 	add(counters, "xattr_requests", fs->xattr_requests);
 	add(counters, "nodes", node_count(&fs->nodes));
-	add(counters, "deletes_pending", count_pending_deletes(fs->meta));
+	add(counters, "deletes_pending", 0);
 	client_counters(fs->client, !fs->path->fast, add, counters);
 	if (!fs->path->ops->counters)
 		return 0;
 	return fs->path->ops->counters(fs->path, add, counters);
+}
+
+int counters_gather(struct fs *fs, struct mount_counters *counters)
+{
+	int ret = counters_gather_own(fs, counters);
+
+	add(counters, "deletes_pending", count_pending_deletes(fs->meta));
+	return ret;
 }
 
 /* Any FUSE file system can answer an ioctl. */

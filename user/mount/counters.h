@@ -13,5 +13,7 @@
 #define MOUNT_IOC_COUNTERS _IOR(KIO_IOC_MAGIC, 0x60, struct mount_counters)
 
 int counters_gather(struct fs *fs, struct mount_counters *counters);
+/* The same, but for those that would wait for the metadata store. */
+int counters_gather_own(struct fs *fs, struct mount_counters *counters);
 
 #endif

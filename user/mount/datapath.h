@@ -80,6 +80,8 @@ struct datapath_ops {
 	int (*set_table)(struct datapath *path,
 			 const struct chain_table *table);
 	int (*counters)(struct datapath *path, counter_fn *each, void *arg);
+	/* @samples is empty. */
+	int (*sample)(struct datapath *path, struct samples *samples);
 };
 
 struct datapath {

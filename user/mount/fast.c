@@ -190,20 +190,6 @@ static int fast_state(struct datapath *path, struct node *node,
 	return ret;
 }
 
-static void convert_address(const struct addr *from, struct kio_address *to)
-{
-	size_t len;
-	const u8 *ip = addr_ip(from, &len);
-
-	if (!from->sa.sa_family)
-		return;
-	to->family = from->sa.sa_family;
-	to->port = addr_port(from);
-	memcpy(to->ip, ip, len);
-	if (to->family == AF_INET6)
-		to->scope_id = from->in6.sin6_scope_id;
-}
-
 static void convert_store(const struct chain_store *from, struct kio_store *to)
 {
 	static const u8 unknown[RPC_UUID_SIZE];
@@ -216,7 +202,7 @@ static void convert_store(const struct chain_store *from, struct kio_store *to)
 	if (from->role == STORE_GONE || !addr->sa.sa_family ||
 	    !memcmp(from->uuid, unknown, sizeof(unknown)))
 		return;
-	convert_address(addr, &to->address);
+	address_encode(addr, &to->address);
 }
 
 /* Returns how many. A store with one route needs none. */
@@ -230,8 +216,8 @@ static u32 list_paths(const struct addr *addr, u32 store, struct kio_path *to)
 		return 0;
 	for (u32 i = 0; i < target.nr_routes; i++) {
 		to[i].store = store;
-		convert_address(&target.routes[i].local, &to[i].local);
-		convert_address(&target.routes[i].remote, &to[i].remote);
+		address_encode(&target.routes[i].local, &to[i].local);
+		address_encode(&target.routes[i].remote, &to[i].remote);
 	}
 	return target.nr_routes;
 }
@@ -294,6 +280,34 @@ static int fast_counters(struct datapath *path, counter_fn *each, void *arg)
 	return ret;
 }
 
+/* The first call only counts, and more servers may come into use meanwhile. */
+static int fast_sample(struct datapath *path, struct samples *samples)
+{
+	typeof(samples->list) *list = &samples->list;
+
+	for (;;) {
+		struct kio_samples request = {
+			.nr = list->room,
+			.samples = (uintptr_t)list->at,
+		};
+		int ret = kio_call(path, KIO_IOC_SAMPLE, &request);
+
+		if (ret == -ENOTTY)
+			log_warn_ratelimited(
+				"the loaded kio.ko is too old for riofs top and metrics; reload the modules");
+		if (ret)
+			return ret;
+		if (request.nr <= list->room) {
+			list->nr = request.nr;
+			return 0;
+		}
+		list->at = vector_grow(list->at, &list->room, request.nr,
+				       sizeof(*list->at));
+		if (request.nr > list->room)
+			return -ENOMEM;
+	}
+}
+
 static void fast_destroy(struct datapath *path)
 {
 	fast_keys_stop(to_fast(path)->keys);
@@ -313,6 +327,7 @@ static const struct datapath_ops fast_ops = {
 	.destroy = fast_destroy,
 	.set_table = fast_set_table,
 	.counters = fast_counters,
+	.sample = fast_sample,
 };
 
 /* Whether it worked shows when the device is opened again. */

@@ -7,6 +7,7 @@
 #include "user/mount/fast.h"
 #include "user/mount/intents.h"
 #include "user/mount/ledger.h"
+#include "user/mount/monitor.h"
 #include "user/mount/ops.h"
 #include "user/mount/servers.h"
 #include "user/mount/slow.h"
@@ -145,7 +146,9 @@ int fs_open(struct fs *fs, struct takeover *takeover, const char *mountpoint,
 	fs->ledger = ledger_create();
 	if (!fs->ledger)
 		return error_sys(err, -errno, "making the mount's ledger");
-	ret = meta_open(fs->config, &fs->meta, err);
+	ret = monitor_open(fs, mountpoint, err);
+	if (!ret)
+		ret = meta_open(fs->config, &fs->meta, err);
 	if (!ret && takeover)
 		ret = takeover_begin(takeover, fs, mountpoint, err);
 	if (!ret)
@@ -164,6 +167,7 @@ int fs_open(struct fs *fs, struct takeover *takeover, const char *mountpoint,
 
 void fs_close(struct fs *fs)
 {
+	monitor_close(fs);
 	follower_stop(&fs->follower);
 	if (fs->path)
 		fs->path->ops->destroy(fs->path);

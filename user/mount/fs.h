@@ -15,6 +15,7 @@
 struct collector;
 struct fuse_session;
 struct lock_queue;
+struct monitor;
 struct reaper;
 struct takeover;
 
@@ -27,6 +28,7 @@ struct fs {
 	struct datapath *path;
 	struct collector *collector;
 	struct lock_queue *lock_queue;
+	struct monitor *monitor;
 	struct reaper *reaper;
 	struct fuse_session *session;
 	struct node_table nodes;

@@ -12,6 +12,7 @@
  *   keys.c      memory lent to the peer
  *   sharing.c   the flow slots that it shares with others on its device
  *   watchdog.c  deadlines
+ *   load.c      what it has under way, for those who watch
  *   local.c     rings and copies, in place of work requests
  */
 #ifndef USER_RIO_CONN_H

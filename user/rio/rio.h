@@ -14,6 +14,7 @@
 #ifndef USER_RIO_RIO_H
 #define USER_RIO_RIO_H
 
+#include "proto/rio/load.h"
 #include "proto/rio/loan.h"
 #include "proto/rio/paths.h"
 #include "user/util/addr.h"
@@ -81,6 +82,8 @@ void rio_loop_stop(struct rio_loop *loop);
 
 /* The sum over all connections, past and present. */
 void rio_loop_stats(const struct rio_loop *loop, struct rio_stats *stats);
+/* Adds what all its connections have under way. */
+void rio_loop_add_load(const struct rio_loop *loop, struct rio_load *sum);
 
 /*
  * @poll runs in every iteration, and returns true if it did anything; the loop
@@ -166,6 +169,7 @@ struct rio_msg {
 	bool unhurried;
 	/* The peer will reply, and memory may stay lent until then. */
 	bool request;
+	u8 path; /* set by the transport: the route that it last left by */
 	u32 reply_head_len; /* with @sink: the most */
 	struct rio_buf
 		*sink; /* with @request: room for the reply's body, or NULL */
@@ -304,6 +308,9 @@ void rio_chan_ends(const struct rio_chan *chan, struct addr *own,
 /* Those of version 1, until it is established. */
 const struct rio_terms *rio_chan_terms(const struct rio_chan *chan);
 void rio_chan_stats(const struct rio_chan *chan, struct rio_stats *stats);
+/* Adds what that route has under way. Shared memory is path 0. */
+void rio_chan_add_load(const struct rio_chan *chan, u32 path,
+		       struct rio_load *sum);
 /* It goes through shared memory, or did or tried so until it closed. */
 bool rio_chan_is_local(const struct rio_chan *chan);
 /* How many are in use. */

@@ -43,7 +43,7 @@ struct rio_errand {
 
 /*
  * A round of the team. @visit runs on one loop after the other, but for those
- * that never had a connection. Then @done runs on the loop that started it.
+ * that never had a connection. Then @done runs on the @loop of its start.
  */
 struct rio_survey {
 	void (*visit)(struct rio_survey *survey, struct rio_loop *loop,
@@ -54,6 +54,7 @@ struct rio_survey {
 	struct rio_member *origin;
 };
 
+/* Any thread may start one, until the team is destroyed. */
 void rio_survey_start(struct rio_loop *loop, struct rio_survey *survey);
 
 #endif

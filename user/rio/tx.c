@@ -53,6 +53,7 @@ void rio_tx_queue(struct rio_conn *conn, struct rio_msg *msg)
 	if (!rio_flow_has_queued(flow))
 		conn->last_msg_sent_ms = rio_now_ms();
 	msg->own_mr = NULL;
+	msg->path = conn->path;
 	rio_tx_queue_job(conn, msg);
 	if (!flow->credits.ours ||
 	    (rio_type_lends(msg->job.type) && !flow->large_slots))
