@@ -7,9 +7,10 @@
 
 #include "proto/rio/load.h"
 
-static_assert(KIO_WORK_SEND == RIO_WORK_SEND &&
-	      KIO_WORK_READ == RIO_WORK_READ &&
-	      KIO_WORK_WRITE == RIO_WORK_WRITE && KIO_WORK_KEY == RIO_WORK_KEY);
+static_assert(RIO_WORK_SEND - KIO_WORK_SEND == 0);
+static_assert(RIO_WORK_READ - KIO_WORK_READ == 0);
+static_assert(RIO_WORK_WRITE - KIO_WORK_WRITE == 0);
+static_assert(RIO_WORK_KEY - KIO_WORK_KEY == 0);
 
 static inline struct kio_load kio_load_encode(const struct rio_load *load)
 {

@@ -3,17 +3,19 @@
 
 #include "proto/rpc/wire.h"
 
-#define METER_DECADE(ns) \
-	(ns), (ns) * 3 / 2, (ns) * 2, (ns) * 3, (ns) * 5, (ns) * 7
+#define METER_DECADES 8
+#define METER_STEPS 6
 
-static const u64 meter_bounds[] = {
-	METER_DECADE(1000ULL),	     METER_DECADE(10000ULL),
-	METER_DECADE(100000ULL),     METER_DECADE(1000000ULL),
-	METER_DECADE(10000000ULL),   METER_DECADE(100000000ULL),
-	METER_DECADE(1000000000ULL), METER_DECADE(10000000000ULL),
+/* In nanoseconds: the first decade's bounds, and each decade's factor. */
+static const u32 meter_steps[METER_STEPS] = {
+	1000, 1500, 2000, 3000, 5000, 7000,
 };
 
-static_assert(sizeof(meter_bounds) == METER_BOUNDS * sizeof(u64));
+static const u32 meter_decades[METER_DECADES] = {
+	1, 10, 100, 1000, 10000, 100000, 1000000, 10000000,
+};
+
+static_assert(METER_DECADES * METER_STEPS - METER_BOUNDS == 0);
 
 enum kio_meter_op meter_op_of(u32 rpc_type)
 {
@@ -43,7 +45,8 @@ const char *meter_op_name(enum kio_meter_op op)
 
 u64 meter_bound_ns(u32 bucket)
 {
-	return meter_bounds[bucket];
+	return (u64)meter_decades[bucket / METER_STEPS] *
+	       meter_steps[bucket % METER_STEPS];
 }
 
 static u32 meter_bucket(u64 ns)
@@ -53,7 +56,7 @@ static u32 meter_bucket(u64 ns)
 	while (low < high) {
 		u32 middle = (low + high) / 2;
 
-		if (ns > meter_bounds[middle])
+		if (ns > meter_bound_ns(middle))
 			low = middle + 1;
 		else
 			high = middle;
@@ -104,7 +107,7 @@ u64 meter_quantile_ns(const struct kio_meter *meter, double share)
 	if (!count)
 		return 0;
 	for (u32 i = 0; i < METER_BOUNDS; i++) {
-		u64 here = meter->buckets[i], end = meter_bounds[i];
+		u64 here = meter->buckets[i], end = meter_bound_ns(i);
 
 		if (here && below + here >= rank)
 			return start + (end - start) * (rank - below) / here;

@@ -58,7 +58,7 @@ static const char *const status_names[RPC_NR_STATUSES] = {
 	[RPC_E_FENCED] = "fenced",
 };
 
-static_assert(RPC_E_FENCED == RPC_NR_STATUSES - 1, "name the new status");
+static_assert(RPC_NR_STATUSES - RPC_E_FENCED == 1, "name the new status");
 
 static void visit(struct rio_survey *survey, struct rio_loop *loop,
 		  void *context)

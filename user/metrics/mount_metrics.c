@@ -79,8 +79,11 @@ struct places {
 	DECLARE_VECTOR(struct place) list;
 };
 
-#define SERVER_LABEL(place) "server", (place)->server.text
-#define PATH_LABELS(place) SERVER_LABEL(place), "path", (place)->path
+#define SERVER_LABELS(place) PROM_LABELS("server", (place)->server.text)
+#define PATH_LABELS(place, ...)                                            \
+	PROM_LABELS("server", (place)->server.text, "path", (place)->path, \
+		    ##__VA_ARGS__)
+#define OP_LABELS(place, op) PATH_LABELS(place, "op", meter_op_name(op))
 
 /* A server that has no address is only in the totals. */
 static int find_places(struct places *places, const struct samples *samples)
@@ -97,31 +100,28 @@ static int find_places(struct places *places, const struct samples *samples)
 	return 0;
 }
 
-#define for_each_server(place, places)          \
-	vector_for_each(place, &(places)->list) \
-		if (!place->sample->path)
-
 static void put_servers(struct prom *prom, const struct places *places)
 {
 	prom_family(prom, "server_down",
 		    "1 if the last connection failed, and none is open.");
-	for_each_server(place, places)
-		prom_count(prom, PROM_LABELS(SERVER_LABEL(place)),
-			   place->sample->state == KIO_SERVER_DOWN);
+	vector_for_each(place, &places->list)
+		if (!place->sample->path)
+			prom_count(prom, SERVER_LABELS(place),
+				   place->sample->state == KIO_SERVER_DOWN);
 	prom_family(prom, "server_requests",
 		    "Requests that are under way, or in line.");
-	for_each_server(place, places)
-		prom_count(prom, PROM_LABELS(SERVER_LABEL(place)),
-			   place->sample->requests);
+	vector_for_each(place, &places->list)
+		if (!place->sample->path)
+			prom_count(prom, SERVER_LABELS(place),
+				   place->sample->requests);
 	prom_family(prom, "server_oldest_request_age_seconds",
 		    "How long the oldest of those has waited.");
-	for_each_server(place, places)
-		prom_seconds(prom, PROM_LABELS(SERVER_LABEL(place)),
-			     place->sample->oldest_request_ms * NSEC_PER_MSEC);
+	vector_for_each(place, &places->list)
+		if (!place->sample->path)
+			prom_seconds(prom, SERVER_LABELS(place),
+				     place->sample->oldest_request_ms *
+					     NSEC_PER_MSEC);
 }
-
-#define OP_LABELS(place, op) \
-	PROM_LABELS(PATH_LABELS(place), "op", meter_op_name(op))
 
 static void put_path_meters(struct prom *prom, const struct places *places)
 {
@@ -147,9 +147,8 @@ static void put_path_info(struct prom *prom, const struct place *place)
 	const struct kio_sample *sample = place->sample;
 
 	prom_count(prom,
-		   PROM_LABELS(PATH_LABELS(place), "local",
-			       address_str(&sample->local), "remote",
-			       address_str(&sample->remote), "link",
+		   PATH_LABELS(place, "local", address_str(&sample->local),
+			       "remote", address_str(&sample->remote), "link",
 			       sample->load.nr_local ? "shm" : "rdma"),
 		   1);
 }
@@ -163,12 +162,12 @@ static void put_path_gauges(struct prom *prom, const struct places *places)
 		    "Send credits of the connection that has the fewest.");
 	vector_for_each(place, &places->list)
 		if (place->sample->load.nr_conns)
-			prom_count(prom, PROM_LABELS(PATH_LABELS(place)),
+			prom_count(prom, PATH_LABELS(place),
 				   place->sample->load.credits);
 	for (u32 gauge = 0; gauge < PROM_NR_GAUGES; gauge++) {
 		prom_load_family(prom, gauge);
 		vector_for_each(place, &places->list)
-			prom_load(prom, PROM_LABELS(PATH_LABELS(place)), gauge,
+			prom_load(prom, PATH_LABELS(place), gauge,
 				  &place->sample->load);
 	}
 }
