@@ -53,7 +53,7 @@ test_held_read_slow() {
 
 	start_cluster 1 "fastpath=off,wire=v1,rpc_timeout=600,peer_timeout=600"
 	direct_file $((4 * MiB))
-	server_fault_arm daemon hold_read ms=$((5000 * SLOWDOWN))
+	server_fault_arm daemon hold_read ms=$((10000 * SLOWDOWN))
 	dd if="$MNT/data" of=copy bs=4M iflag=direct status=none &
 	reader=$!
 	wait_for 10 server_has_fired daemon hold_read
