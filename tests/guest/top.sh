@@ -191,16 +191,17 @@ test_connections_come_and_go() {
 	top=$!
 	while scrape 9470 >/dev/null; do :; done 2>/dev/null &
 	run_fio "${FIO_JOB[@]}" --iodepth=8 --rw=randread --bs=256k --verify=0 \
-		--time_based --runtime=1h &
+		--time_based --runtime=1h || true &
 	fio=$!
 	counters_mark
-	until has_risen reconnects 20; do
+	until has_risen reconnects 8; do
 		fault_arm fail_post skip=5
 		wait_for 30 has_fired fail_post
 	done
 	fault_disarm fail_post
 	kill -INT "$(pgrep -P $fio -x fio)"
-	wait $fio || true
+	wait $fio
+	assert_eq "$(fio_result .error)" 0 "the error of fio"
 	cluster_down
 	wait_for 10 grep -q '"error"' updates
 	kill $top

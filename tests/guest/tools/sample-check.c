@@ -59,6 +59,7 @@ static pid_t start_reader(u32 number, void *buffer)
 		.nr_stripes = KIO_STRIPES_MAX,
 	};
 	pid_t pid = fork();
+	char path[32];
 	int fd;
 
 	CHECK(pid >= 0);
@@ -68,7 +69,9 @@ static pid_t start_reader(u32 number, void *buffer)
 		file.chains[i] = number * KIO_STRIPES_MAX + i;
 	fd = ioctl(dev, KIO_IOC_OPEN, &file);
 	CHECK(fd >= 0);
-	CHECK_EQ(fcntl(fd, F_SETFL, O_DIRECT), 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	fd = open(path, O_RDONLY | O_DIRECT);
+	CHECK(fd >= 0);
 	CHECK_EQ(read(fd, buffer, FILE_SIZE), FILE_SIZE);
 	_exit(1);
 }
