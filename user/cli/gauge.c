@@ -10,15 +10,6 @@
 #define TIME_MIN_MS 100U
 #define TIME_MAX_MS 3600000U
 
-struct limit {
-	enum option_id option;
-	const char *name;
-	bool (*parse)(const char *text, u64 *value);
-	u32 min;
-	u32 max;
-	const char *wanted;
-};
-
 static const struct limit count_limit = {
 	OPT_COUNT, "--count", value_count,
 	1,	   COUNT_MAX, "a number from 1 to 1000000"
@@ -45,17 +36,11 @@ static const struct limit time_limit = {
 static int take(const struct args *args, const struct limit *limit, u32 *out,
 		struct error *err)
 {
-	const char *text = args->option[limit->option];
-	u64 value;
+	u64 value = *out;
+	int ret = tool_take_option(args, limit, &value, err);
 
-	if (!text)
-		return 0;
-	if (!limit->parse(text, &value) || value < limit->min ||
-	    value > limit->max)
-		return error_set(err, -EUSAGE, "%s %.40s: give %s", limit->name,
-				 text, limit->wanted);
 	*out = value;
-	return 0;
+	return ret;
 }
 
 /* One address of a server that the config has stands for all of them. */
@@ -107,7 +92,7 @@ static int run_tour(const struct args *args, const struct gauge_plan *plan,
 
 static int run_ping(const struct args *args, struct error *err)
 {
-	struct gauge_plan plan = { .depth = 1, .count = 100 };
+	struct gauge_plan plan = GAUGE_PING;
 
 	if (take(args, &count_limit, &plan.count, err) ||
 	    take(args, &ping_size_limit, &plan.size, err))
@@ -117,11 +102,7 @@ static int run_ping(const struct args *args, struct error *err)
 
 static int run_perf(const struct args *args, struct error *err)
 {
-	struct gauge_plan plan = {
-		.size = RPC_IO_MAX,
-		.depth = 8,
-		.time_ms = 1000,
-	};
+	struct gauge_plan plan = GAUGE_PERF;
 
 	if (take(args, &perf_size_limit, &plan.size, err) ||
 	    take(args, &depth_limit, &plan.depth, err) ||

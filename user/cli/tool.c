@@ -11,6 +11,18 @@
 #include "user/client/ways.h"
 #include "user/util/progress.h"
 
+int tool_take_option(const struct args *args, const struct limit *limit,
+		     u64 *value, struct error *err)
+{
+	const char *text = args->option[limit->option];
+
+	if (text && (!limit->parse(text, value) || *value < limit->min ||
+		     *value > limit->max))
+		return error_set(err, -EUSAGE, "%s %.40s: give %s", limit->name,
+				 text, limit->wanted);
+	return 0;
+}
+
 /* In a mount, a file named "cluster" could be any user's. */
 int tool_find_config(struct config *config, const char *operand,
 		     struct error *err)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What fsck, scrub, dump and load share: config, progress, report and status. */
+/* What the tools share: options, config, progress, report and status. */
 #ifndef USER_CLI_TOOL_H
 #define USER_CLI_TOOL_H
 
@@ -10,6 +10,20 @@
 
 typedef int tool_fn(const struct args *args, const struct config *config,
 		    struct report *report, struct error *err);
+
+/* What a numeric option may be. */
+struct limit {
+	enum option_id option;
+	const char *name;
+	bool (*parse)(const char *text, u64 *value);
+	u64 min;
+	u64 max;
+	const char *wanted;
+};
+
+/* Leaves *@value as it is if the option is absent. Returns 0 or -EUSAGE. */
+int tool_take_option(const struct args *args, const struct limit *limit,
+		     u64 *value, struct error *err);
 
 /* Loads the config file @operand, or that of a DIR of riofs local up. */
 int tool_find_config(struct config *config, const char *operand,

@@ -114,6 +114,13 @@ static void slot_go_on(struct slot *slot)
 		rio_loop_stop(gauge->loop);
 }
 
+static void renew_deadline(struct gauge *gauge)
+{
+	u32 patience_ms = gauge->plan ? gauge->plan->patience_ms : 0;
+
+	gauge->deadline_ms = rio_now_ms() + (patience_ms ?: GAUGE_PATIENCE_MS);
+}
+
 static void slot_answered(struct slot *slot)
 {
 	struct gauge *gauge = slot->gauge;
@@ -125,7 +132,7 @@ static void slot_answered(struct slot *slot)
 							    slot->start_ns;
 	result->nr_answers++;
 	result->elapsed_ns = now_ns - gauge->start_ns;
-	gauge->deadline_ms = rio_now_ms() + GAUGE_PATIENCE_MS;
+	renew_deadline(gauge);
 	slot_go_on(slot);
 }
 
@@ -211,11 +218,24 @@ static bool is_idle(const struct gauge *gauge)
 	return !gauge->nr_busy;
 }
 
+int gauge_poll(const struct gauge *gauge, struct error *err)
+{
+	if (!gauge->chan)
+		return error_set(err, gauge->error, "%s", gauge->why.text);
+	return is_ready(gauge) && is_idle(gauge) ? 0 : -EINPROGRESS;
+}
+
+const struct rio_terms *gauge_terms(const struct gauge *gauge)
+{
+	return rio_chan_terms(gauge->chan);
+}
+
 static void tick(struct rio_timer *timer)
 {
 	struct gauge *gauge = container_of(timer, struct gauge, tick);
 
-	if (gauge->chan && rio_now_ms() >= gauge->deadline_ms)
+	if (gauge_poll(gauge, NULL) == -EINPROGRESS &&
+	    rio_now_ms() >= gauge->deadline_ms)
 		rio_chan_abort(
 			gauge->chan, -ETIMEDOUT,
 			gauge->greeted && !is_ready(gauge) ?
@@ -229,15 +249,12 @@ static void tick(struct rio_timer *timer)
 static int run_until(struct gauge *gauge,
 		     bool (*done)(const struct gauge *gauge), struct error *err)
 {
-	gauge->deadline_ms = rio_now_ms() + GAUGE_PATIENCE_MS;
-	rio_timer_start(gauge->loop, &gauge->tick, TICK_MS);
 	while (gauge->chan && !(done && done(gauge))) {
 		int ret = rio_loop_run(gauge->loop);
 
 		if (ret && gauge->chan)
 			rio_chan_abort(gauge->chan, ret, "cannot poll");
 	}
-	rio_timer_stop(&gauge->tick);
 	if (!gauge->chan)
 		return error_set(err, gauge->error, "%s", gauge->why.text);
 	return 0;
@@ -267,8 +284,8 @@ static int get_buffers(struct gauge *gauge, struct error *err)
 	return 0;
 }
 
-int gauge_run(struct gauge *gauge, const struct gauge_plan *plan,
-	      struct gauge_result *result, struct error *err)
+int gauge_start_run(struct gauge *gauge, const struct gauge_plan *plan,
+		    struct error *err)
 {
 	int ret;
 
@@ -280,10 +297,21 @@ int gauge_run(struct gauge *gauge, const struct gauge_plan *plan,
 	gauge->nr_requests = 0;
 	gauge->nr_busy = plan->depth;
 	gauge->start_ns = clock_now_ns();
+	renew_deadline(gauge);
 	for (u32 i = 0; i < plan->depth; i++) {
 		gauge->slots[i].gauge = gauge;
 		slot_go_on(&gauge->slots[i]);
 	}
+	return 0;
+}
+
+int gauge_run(struct gauge *gauge, const struct gauge_plan *plan,
+	      struct gauge_result *result, struct error *err)
+{
+	int ret = gauge_start_run(gauge, plan, err);
+
+	if (ret)
+		return ret;
 	ret = run_until(gauge, is_idle, err);
 	*result = gauge->result;
 	if (!ret && !is_ready(gauge))
@@ -293,8 +321,8 @@ int gauge_run(struct gauge *gauge, const struct gauge_plan *plan,
 	return ret;
 }
 
-int gauge_open(struct rio_loop *loop, const struct rio_target *target,
-	       struct gauge **out, struct error *err)
+int gauge_start_open(struct rio_loop *loop, const struct rio_target *target,
+		     struct gauge **out, struct error *err)
 {
 	static const struct rio_chan_ops ops = {
 		.established = established,
@@ -312,12 +340,26 @@ int gauge_open(struct rio_loop *loop, const struct rio_target *target,
 	gauge->origin = clock_now_ns() | 1;
 	gauge->tick.fire = tick;
 	ret = rio_connect_to(loop, target, &ops, gauge, &gauge->chan, err);
-	if (!ret)
-		ret = run_until(gauge, is_ready, err);
-	if (ret)
+	if (ret) {
 		free(gauge);
-	else
-		*out = gauge;
+		return ret;
+	}
+	renew_deadline(gauge);
+	rio_timer_start(loop, &gauge->tick, TICK_MS);
+	*out = gauge;
+	return 0;
+}
+
+int gauge_open(struct rio_loop *loop, const struct rio_target *target,
+	       struct gauge **out, struct error *err)
+{
+	int ret = gauge_start_open(loop, target, out, err);
+
+	if (ret)
+		return ret;
+	ret = run_until(*out, is_ready, err);
+	if (ret)
+		gauge_close(*out);
 	return ret;
 }
 
@@ -326,6 +368,7 @@ void gauge_close(struct gauge *gauge)
 	if (gauge->chan)
 		rio_chan_abort(gauge->chan, -ESHUTDOWN, "done");
 	run_until(gauge, NULL, NULL);
+	rio_timer_stop(&gauge->tick);
 	put_buffers(gauge);
 	free(gauge);
 }

@@ -120,6 +120,19 @@ static bool measure(struct tour *tour, const struct rio_target *target,
 	return !ret;
 }
 
+const char *tour_name_route(const struct rio_route *route,
+			    struct route_text *out)
+{
+	if (route->local.sa.sa_family)
+		snprintf(out->text, sizeof(out->text), "%s > %s",
+			 addr_host_str(&route->local),
+			 addr_str(&route->remote));
+	else
+		snprintf(out->text, sizeof(out->text), "%s",
+			 addr_str(&route->remote));
+	return out->text;
+}
+
 static bool measure_route(struct tour *tour, const struct addr *server,
 			  const struct rio_route *route)
 {
@@ -128,15 +141,10 @@ static bool measure_route(struct tour *tour, const struct addr *server,
 		.nr_routes = 1,
 		.routes[0] = *route,
 	};
-	char path[2 * sizeof(struct addr_text) + 3];
+	struct route_text path;
 
-	if (route->local.sa.sa_family)
-		snprintf(path, sizeof(path), "%s > %s",
-			 addr_host_str(&route->local),
-			 addr_str(&route->remote));
-	else
-		snprintf(path, sizeof(path), "%s", addr_str(&route->remote));
-	return measure(tour, &target, server, "rdma", path);
+	return measure(tour, &target, server, "rdma",
+		       tour_name_route(route, &path));
 }
 
 static void visit(struct tour *tour, const struct addr_list *addrs)
@@ -150,27 +158,44 @@ static void visit(struct tour *tour, const struct addr_list *addrs)
 	if (tour->local && addr_is_ours(server))
 		measure(tour, &local, server, "local", "shared memory");
 	rio_target_init(&all, addrs);
-	for (u32 i = 0; i < all.nr_routes; i++)
+	for (u32 i = 0; i < all.nr_routes; i++) {
+		if (tour->spares_loopback && tour->local &&
+		    is_loopback(&all.routes[i].remote))
+			continue;
 		if (measure_route(tour, server, &all.routes[i]))
 			working.routes[working.nr_routes++] = all.routes[i];
+	}
 	if (!tour->plan.count && tour->multipath && working.nr_routes > 1)
 		measure(tour, &working, server, "all", "all RDMA paths");
+}
+
+struct rio_config tour_transport(const struct config *config)
+{
+	struct rio_config transport =
+		RIO_CONFIG_WITH(config_terms(&config->mount));
+
+	transport.terms.window = 0;
+	/* So that the lack of a device is each RDMA path's failure. */
+	transport.local = true;
+	return transport;
+}
+
+bool tour_includes_local(const struct config *config)
+{
+	return config->mount.local == CONFIG_LOCAL_AUTO &&
+	       config_terms(&config->mount).features & RIO_FEATURE_LEND;
 }
 
 int tour_run(struct tour *tour, const struct config *config,
 	     const struct addr_list *servers, u32 nr_servers, struct error *err)
 {
-	struct rio_config transport =
-		RIO_CONFIG_WITH(config_terms(&config->mount));
+	struct rio_config transport = tour_transport(config);
+	struct rio_terms terms = config_terms(&config->mount);
 	u32 count = tour->plan.count;
 	int ret;
 
-	tour->local = config->mount.local == CONFIG_LOCAL_AUTO &&
-		      transport.terms.features & RIO_FEATURE_LEND;
-	tour->multipath = rio_terms_extended(&transport.terms);
-	transport.terms.window = 0;
-	/* So that the lack of a device is each RDMA path's failure. */
-	transport.local = true;
+	tour->local = tour_includes_local(config);
+	tour->multipath = rio_terms_extended(&terms);
 	tour->plan.times_ns = count ? calloc(count, sizeof(u64)) : NULL;
 	if (count && !tour->plan.times_ns)
 		return error_sys(err, -ENOMEM, "cannot keep %u times", count);

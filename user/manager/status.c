@@ -9,7 +9,6 @@
 #include "user/meta/admin.h"
 #include "user/meta/election.h"
 #include "user/meta/table.h"
-#include "user/servers/survey.h"
 
 /* Of those that are not healthy; the JSON has all. */
 #define CHAINS_SHOWN_MAX 8
@@ -25,9 +24,7 @@ struct status {
 	struct meta_manager manager;
 	struct sounding *soundings; /* by store */
 	struct tally *tallies;
-	u32 nr_degraded;
-	u32 nr_unavailable;
-	u32 nr_moving;
+	struct status_chains chains;
 	bool healthy;
 };
 
@@ -41,33 +38,37 @@ static const char *address_of(const struct chain_store *store,
 	return store_has_address(store) ? addr_format(&store->addr, text) : "-";
 }
 
-static bool member_is_healthy(const struct status *status,
+static bool member_is_healthy(const struct chain_table *table,
+			      const struct sounding *soundings,
 			      const struct chain *chain, u32 position)
 {
 	const struct chain_member *member = &chain->members[position];
-	const struct sounding *sounding = &status->soundings[member->store];
+	const struct sounding *sounding = &soundings[member->store];
 
 	return member->state == CHAIN_SERVING && !member->doubt &&
 	       !sounding->error &&
 	       (chain_nr_active(chain) == 1 ||
 		sounding->incarnation ==
-			status->table->stores[member->store].incarnation);
+			table->stores[member->store].incarnation);
 }
 
-static u32 count_copies(const struct status *status, const struct chain *chain)
+static u32 count_copies(const struct chain_table *table,
+			const struct sounding *soundings,
+			const struct chain *chain)
 {
 	u32 nr = 0;
 
 	for (u32 i = 0; i < chain->nr_members; i++)
-		nr += member_is_healthy(status, chain, i);
+		nr += member_is_healthy(table, soundings, chain, i);
 	return nr;
 }
 
-static bool is_moving(const struct status *status, const struct chain *chain)
+static bool is_moving(const struct chain_table *table,
+		      const struct chain *chain)
 {
 	for (u32 i = 0; i < chain->nr_members; i++)
 		if (chain->members[i].leaving ||
-		    status->table->stores[chain->members[i].store].role ==
+		    table->stores[chain->members[i].store].role ==
 			    STORE_DRAINING)
 			return true;
 	return false;
@@ -76,8 +77,25 @@ static bool is_moving(const struct status *status, const struct chain *chain)
 static bool chain_is_healthy(const struct status *status,
 			     const struct chain *chain)
 {
-	return count_copies(status, chain) >= status->table->replicas &&
-	       !is_moving(status, chain);
+	return count_copies(status->table, status->soundings, chain) >=
+		       status->table->replicas &&
+	       !is_moving(status->table, chain);
+}
+
+struct status_chains status_count_chains(const struct chain_table *table,
+					 const struct sounding *soundings)
+{
+	struct status_chains chains = {};
+
+	for (u32 i = 0; i < table->nr_chains; i++) {
+		const struct chain *chain = &table->chains[i];
+		u32 copies = count_copies(table, soundings, chain);
+
+		chains.nr_degraded += copies < table->replicas;
+		chains.nr_unavailable += !copies;
+		chains.nr_moving += is_moving(table, chain);
+	}
+	return chains;
 }
 
 static void judge(struct status *status)
@@ -86,11 +104,7 @@ static void judge(struct status *status)
 
 	for (u32 i = 0; i < table->nr_chains; i++) {
 		const struct chain *chain = &table->chains[i];
-		u32 copies = count_copies(status, chain);
 
-		status->nr_degraded += copies < table->replicas;
-		status->nr_unavailable += !copies;
-		status->nr_moving += is_moving(status, chain);
 		for (u32 j = 0; j < chain->nr_members; j++) {
 			struct tally *tally =
 				&status->tallies[chain->members[j].store];
@@ -100,7 +114,9 @@ static void judge(struct status *status)
 			tally->heads += !j;
 		}
 	}
-	status->healthy = !status->nr_degraded && !status->nr_moving &&
+	status->chains = status_count_chains(table, status->soundings);
+	status->healthy = !status->chains.nr_degraded &&
+			  !status->chains.nr_moving &&
 			  (!status->manager.id ||
 			   status->manager.idle_version == table->version);
 }
@@ -227,7 +243,9 @@ static json_object *chain_json(const struct status *status, u32 id)
 				    &(struct addr_text){}));
 		add_text(entry, "state", state_names[member->state]);
 		add_flag(entry, "leaving", member->leaving);
-		add_flag(entry, "healthy", member_is_healthy(status, chain, i));
+		add_flag(entry, "healthy",
+			 member_is_healthy(status->table, status->soundings,
+					   chain, i));
 		json_object_array_add(members, entry);
 	}
 	add_count(object, "id", id);
@@ -258,9 +276,9 @@ static void print_json(const struct status *status, FILE *out)
 	add_count(root, "replicas", table->replicas);
 	add_count(root, "table_version", table->version);
 	json_object_object_add(root, "manager", manager);
-	add_count(root, "degraded_chains", status->nr_degraded);
-	add_count(root, "unavailable_chains", status->nr_unavailable);
-	add_count(root, "moving_chains", status->nr_moving);
+	add_count(root, "degraded_chains", status->chains.nr_degraded);
+	add_count(root, "unavailable_chains", status->chains.nr_unavailable);
+	add_count(root, "moving_chains", status->chains.nr_moving);
 	json_object_object_add(root, "servers", servers);
 	json_object_object_add(root, "chains", chains);
 	fprintf(out, "%s\n",
@@ -326,7 +344,8 @@ static void print_chain(const struct status *status, u32 id, FILE *out)
 	for (u32 i = 0; i < chain->nr_members; i++) {
 		const struct chain_member *member = &chain->members[i];
 		bool is_down = member->state == CHAIN_SERVING &&
-			       !member_is_healthy(status, chain, i);
+			       !member_is_healthy(status->table,
+						  status->soundings, chain, i);
 
 		fprintf(out, "%s %s %s%s", i ? "," : "",
 			address_of(&status->table->stores[member->store],
@@ -346,11 +365,12 @@ static void print_chains(const struct status *status, FILE *out)
 	fprintf(out,
 		"%u chains of %u cop%s: %u degraded, %u unavailable, %u moving\n",
 		table->nr_chains, table->replicas,
-		table->replicas == 1 ? "y" : "ies", status->nr_degraded,
-		status->nr_unavailable, status->nr_moving);
+		table->replicas == 1 ? "y" : "ies", status->chains.nr_degraded,
+		status->chains.nr_unavailable, status->chains.nr_moving);
 	for (u32 copies = 0; copies <= CHAIN_MEMBERS_MAX; copies++)
 		for (u32 i = 0; i < table->nr_chains; i++)
-			if (count_copies(status, &table->chains[i]) == copies &&
+			if (count_copies(status->table, status->soundings,
+					 &table->chains[i]) == copies &&
 			    !chain_is_healthy(status, &table->chains[i]) &&
 			    nr++ < CHAINS_SHOWN_MAX)
 				print_chain(status, i, out);
@@ -361,11 +381,11 @@ static void print_chains(const struct status *status, FILE *out)
 
 static const char *verdict(const struct status *status)
 {
-	if (status->nr_unavailable)
+	if (status->chains.nr_unavailable)
 		return "Some data cannot be reached.";
-	if (status->nr_degraded)
+	if (status->chains.nr_degraded)
 		return "Some data has too few copies.";
-	if (status->nr_moving)
+	if (status->chains.nr_moving)
 		return "Data is being moved.";
 	return status->healthy ? "The cluster is healthy." :
 				 "The manager is at work.";
@@ -376,7 +396,7 @@ static void print_text(const struct status *status, FILE *out)
 	if (status->manager.id)
 		fprintf(out, "Manager: process %u on %s\n\n",
 			status->manager.pid, status->manager.host);
-	else if (status->table->replicas > 1 || status->nr_moving)
+	else if (status->table->replicas > 1 || status->chains.nr_moving)
 		fputs("Manager: none, so nothing fails over or moves; start riofs manager\n\n",
 		      out);
 	else

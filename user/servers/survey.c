@@ -58,6 +58,7 @@ static bool probe_failed(struct probe *probe, int error)
 	struct sounding *sounding = probe->sounding;
 	u32 status = error ? 0 : le32_to_cpu(probe->call.response->status);
 
+	sounding->refusal = link_refusal(probe->link);
 	if (error)
 		sounding->error = error_set(&sounding->why, error, "%s",
 					    link_why(probe->link));
@@ -158,6 +159,7 @@ static void probe_start(struct probe *probe, struct link_config *to)
 	struct sounding *sounding = probe->sounding;
 
 	to->addr = sounding->addr;
+	uuid_copy(to->store, sounding->expected);
 	if (!to->addr.sa.sa_family) {
 		sounding->error = error_set(&sounding->why, -EDESTADDRREQ,
 					    "it has no address");
@@ -213,8 +215,12 @@ void survey_run(const struct meta_cluster *cluster, struct sounding *soundings,
 	struct error why;
 	int ret;
 
-	for (u32 i = 0; i < nr; i++)
-		soundings[i] = (struct sounding){ .addr = soundings[i].addr };
+	for (u32 i = 0; i < nr; i++) {
+		struct sounding fresh = { .addr = soundings[i].addr };
+
+		uuid_copy(fresh.expected, soundings[i].expected);
+		soundings[i] = fresh;
+	}
 	ret = survey_create_loop(&survey.loop, &why);
 	if (!ret) {
 		ret = probe_all(&survey, cluster, soundings, nr);

@@ -10,8 +10,11 @@ struct rio_loop;
 
 struct sounding {
 	struct addr addr; /* the caller's to set; zeros fail at once */
+	/* The same: zeros take any store, and a blank one joins the cluster. */
+	u8 expected[RPC_UUID_SIZE];
 	int error; /* then @why has the cause */
 	struct error why;
+	u32 refusal; /* the status of a greeting that the server refused */
 	u8 uuid[RPC_UUID_SIZE];
 	u64 incarnation;
 	u32 loss_epoch;

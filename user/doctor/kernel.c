@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a mount needs of the kernel: FUSE, passthrough and our modules. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "uapi/kio.h"
+#include "user/doctor/exam.h"
+#include "user/util/file.h"
+
+#define FUSE_DEVICE "/dev/fuse"
+/* FUSE_DEV_IOC_BACKING_OPEN, which the headers of older kernels lack. */
+#define BACKING_OPEN _IOW(229, 1, u64[2])
+#define KERNEL_CONFIG_MAX (4U << 20)
+
+static bool is_configured_without_passthrough(const char *release)
+{
+	char path[PATH_MAX], *text;
+	bool without;
+	size_t len;
+
+	snprintf(path, sizeof(path), "/boot/config-%s", release);
+	if (file_read(path, KERNEL_CONFIG_MAX, &text, &len))
+		return false;
+	without = strstr(text, "# CONFIG_FUSE_PASSTHROUGH is not set");
+	free(text);
+	return without;
+}
+
+/*
+ * Distributions backport, so FUSE is asked if it is loaded; opening its device would
+ * load it. Without a mount the request fails, and only how it fails matters.
+ */
+static bool knows_passthrough(const char *release)
+{
+	int fd = access("/sys/class/misc/fuse", F_OK) ?
+			 -1 :
+			 open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+	bool known;
+
+	if (fd < 0)
+		return strverscmp(release, "6.9") >= 0;
+	known = ioctl(fd, BACKING_OPEN, NULL) && errno != ENOTTY &&
+		errno != EOPNOTSUPP;
+	close(fd);
+	return known;
+}
+
+/* No mount has the origin 0, so this is refused, after the check of its version. */
+static bool speaks_our_version(int fd)
+{
+	struct kio_attach request = { .version = KIO_API_VERSION };
+
+	return ioctl(fd, KIO_IOC_ATTACH, &request) && errno == EINVAL;
+}
+
+static void examine_module(struct exam *exam, const char *release)
+{
+	int fd;
+
+	if (access("/sys/module/kio", F_OK)) {
+		exam_fail(
+			exam, "module", "kio.ko",
+			"not loaded, so there is no fast path; run \"modprobe kio\". If that fails, install the modules for Linux %s, and sign them if Secure Boot is on. To do without them, set \"fastpath = off\" in the config",
+			release);
+		return;
+	}
+	fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
+	if (fd < 0 && (errno == EACCES || errno == EPERM))
+		exam_warn(
+			exam, "module", "kio.ko",
+			"loaded, but this user may not open %s, so its version is not checked; mount, and run riofs doctor, as root",
+			KIO_DEVICE);
+	else if (fd < 0)
+		exam_fail(
+			exam, "module", "kio.ko",
+			"loaded, but %s cannot be opened (%m); in a container, pass that device in",
+			KIO_DEVICE);
+	else if (!speaks_our_version(fd))
+		exam_fail(
+			exam, "module", "kio.ko",
+			"from another release of riofs; install the matching modules, and reload them");
+	else
+		exam_ok(exam, "module", "kio.ko",
+			"loaded with rio.ko, and suits this program");
+	if (fd >= 0)
+		close(fd);
+}
+
+void examine_kernel(struct exam *exam)
+{
+	enum config_fastpath fastpath = exam->config.mount.fastpath;
+	struct utsname host;
+	char name[sizeof("Linux ") + sizeof(host.release)];
+
+	uname(&host);
+	snprintf(name, sizeof(name), "Linux %s", host.release);
+	if (exam->only_serves) {
+		exam_ok(exam, "kernel", name,
+			"a host that only serves needs no FUSE and no module");
+		return;
+	}
+	if (access(FUSE_DEVICE, R_OK | W_OK))
+		exam_fail(
+			exam, "kernel", FUSE_DEVICE,
+			"%m, so nothing can be mounted; run \"modprobe fuse\", or in a container pass that device in");
+
+	if (fastpath == CONFIG_FASTPATH_OFF) {
+		exam_ok(exam, "kernel", name,
+			"fastpath=off needs no FUSE passthrough and no module");
+	} else if (!knows_passthrough(host.release) ||
+		   is_configured_without_passthrough(host.release)) {
+		findings_add(
+			&exam->findings,
+			fastpath == CONFIG_FASTPATH_REQUIRE ? FINDING_FAILURE :
+							      FINDING_WARNING,
+			"kernel", name,
+			"no FUSE passthrough, so there is only the slow path; use Linux 6.9 or later with CONFIG_FUSE_PASSTHROUGH, or set \"fastpath = off\" in the config");
+	} else {
+		exam_ok(exam, "kernel", name, "has FUSE passthrough");
+		examine_module(exam, host.release);
+	}
+}
