@@ -110,7 +110,14 @@ test_needs_of_a_host() {
 	sed 's|^meta.*|meta = /elsewhere/meta|' "$CLUSTER/cluster" >"$CLUSTER/server"
 	doctor 0 "$CLUSTER/server"
 	finds 'warning metadata /elsewhere/meta: not on this host'
+	kill_process "$(server_pid 0)"
+	{ cat "$CLUSTER/cluster" && echo 'local = off'; } >config
+	cp "$CLUSTER/secret" .
+	serve "$CLUSTER/csd0" "$FIRST"
+	doctor 0 "$CLUSTER" -o fastpath=off
+	finds "warning path $FIRST: by shared memory: .*use RDMA"
 	cluster_down
+	end_server "$SERVER"
 
 	device_remove
 	defer device_add

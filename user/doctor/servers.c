@@ -126,6 +126,11 @@ static void report_path(struct exam *exam, const struct server *server,
 			exam, "secret", thing,
 			"by %s: %.*s; give both hosts the cluster's current secret file: %s",
 			name, (int)strcspn(cause, ";"), cause, secret.text);
+	} else if (path->error && path->local && server_answers(server)) {
+		exam_warn(
+			exam, "path", thing,
+			"by %s: %.*s, so mounts on this host use RDMA; see the server's log, or set \"local = off\" in the config",
+			name, (int)strcspn(cause, ";"), cause);
 	} else if (path->error) {
 		exam_fail(exam, "path", thing, "by %s: %s", name, cause);
 	} else if (path->wire_version <

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "user/auth/secret.h"
+#include "user/client/ways.h"
 #include "user/gauge/tour.h"
 #include "user/mount/mount.h"
 #include "user/selftest/bench.h"
@@ -97,7 +98,8 @@ static int take_tour(const struct selftest *test, struct gauge_plan plan,
 	const struct config *config = test->request->config;
 	struct tour tour = { .plan = plan, .spares_loopback = true };
 
-	return secret_setup(config, err) ?:
+	return ways_setup(config, err)		 ?:
+		       secret_setup(config, err) ?:
 		       tour_run(&tour, config, config->addresses,
 				min_t(u32, config->nr_servers,
 				      SERVERS_GAUGED_MAX),
