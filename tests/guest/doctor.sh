@@ -75,6 +75,7 @@ test_faults_of_the_servers() {
 	doctor 0 "$CLUSTER"
 	finds "ok path $SECOND: by RDMA: .*wire version 2"
 	finds "ok path $SECOND: by shared memory"
+	[[ $FINDINGS != *ack_deferred* ]] || fail "that counts no errors"
 	finds "ok member $SECOND"
 	finds "ok space $FIRST: .* MiB free"
 

@@ -43,7 +43,8 @@ passes() {
 	echo kept >"$MNT/kept"
 	TMPDIR=$SCRATCH riofs selftest "$CLUSTER" "${BRIEFLY[@]}" "${@:2}"
 	report=$(cat riofs-selftest-*.txt)
-	assert_match "$report" "$(riofs --version).*$(uname -r).*## Doctor.*0 failures"
+	assert_match "$report" "$(riofs --version).*## Doctor.*[^0-9]0 failures"
+	[[ $report == *"$(uname -r)"* ]] || fail "the report lacks the kernel"
 	assert_match "$report" "median us.*write MiB/s.*fastpath +$1.*Log of mount 1"
 	for word in buffered direct mapped unaligned holes truncation appends fsync; do
 		assert_match "$report" "ok +$word"

@@ -68,7 +68,7 @@ static void describe_inactive(struct port *port,
 	if (attr->link_layer == IBV_LINK_LAYER_ETHERNET)
 		error_set(
 			&port->text, 0,
-			"the port is down; bring %s up with \"ip link set INTERFACE up\", and check the cable and the switch",
+			"the port is down; bring %s up with \"ip link set\", and check the cable and the switch",
 			gid->netdev);
 	else if (attr->state == IBV_PORT_DOWN)
 		error_set(&port->text, 0,

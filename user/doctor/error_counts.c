@@ -12,8 +12,9 @@
 
 /* Each driver names its own, so they are known by these parts. */
 static const char *const error_words[] = {
-	"err",	      "discard",    "drop",	     "downed",	"timeout",
-	"out_of_seq", "out_of_buf", "duplicate_req", "retrans", "rnr",
+	"_err",		 "error",   "discard",	  "drop",
+	"downed",	 "timeout", "out_of_seq", "out_of_buf",
+	"duplicate_req", "retrans", "rnr",
 };
 
 static bool counts_errors(const char *name)

@@ -119,6 +119,16 @@ static int watch_part(struct runner *runner, pid_t pid, int fd, u64 limit_ms,
 					       "it exited");
 }
 
+/* A stream that has been used keeps its old ways unless it gets a new buffer. */
+static void print_lines_to(int fd)
+{
+	static char buffer[BUFSIZ];
+
+	dup2(fd, STDOUT_FILENO);
+	dup2(fd, STDERR_FILENO);
+	setvbuf(stdout, buffer, _IOLBF, sizeof(buffer));
+}
+
 int runner_run(struct runner *runner, int (*part)(void *arg, struct error *err),
 	       void *arg, u64 limit_ms, struct error *err)
 {
@@ -137,9 +147,7 @@ int runner_run(struct runner *runner, int (*part)(void *arg, struct error *err),
 	pid = fork();
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(ends[1], STDOUT_FILENO);
-		dup2(ends[1], STDERR_FILENO);
-		setlinebuf(stdout);
+		print_lines_to(ends[1]);
 		outcome->ret = part(arg, &outcome->err);
 		outcome->is_set = true;
 		fflush(stdout);
