@@ -27,7 +27,7 @@ selftest_fails() {
 }
 
 assert_no_mounts_left() {
-	assert_eq "$(grep -c riofs-selftest /proc/mounts)" 0 "its mounts"
+	assert_eq "$(sed -n /riofs-selftest/p /proc/mounts)" "" "its mounts"
 	assert_eq "$(find . -maxdepth 1 -name 'riofs-selftest.*')" "" "its mount points"
 }
 
@@ -79,7 +79,7 @@ test_wrong_byte_fails_it() {
 
 test_interruption() {
 	cluster_up
-	start_selftest --time 1min
+	start_selftest --time 2s
 	kill -TERM "$SELFTEST"
 	selftest_fails 'Benchmark: interrupted'
 	assert_nothing_left
@@ -87,7 +87,7 @@ test_interruption() {
 
 test_dead_daemon() {
 	cluster_up
-	start_selftest --time 1min -o timeout=2
+	start_selftest --time 2s -o timeout=2
 	kill_process "$(pgrep -P "$SELFTEST" -f 'riofs mount .*/1 ')"
 	kill -TERM "$SELFTEST"
 	selftest_fails 'Benchmark: '

@@ -21,7 +21,7 @@ struct exam {
 	struct doctor_request request;
 	struct findings findings;
 	atomic_uint step;
-	_Atomic u64 deadline_ms;
+	atomic_ullong deadline_ms;
 
 	struct config config; /* the defaults, unless @has_config */
 	bool has_config;
