@@ -8,7 +8,7 @@
 # shellcheck source=tests/guest/lib-doctor.sh
 . "$TOP/tests/guest/lib-doctor.sh"
 
-LONG+=(etcd_down replicas many_dead_servers hanging_step stores_are_told_apart)
+LONG+=(replicas many_dead_servers hanging_step stores_are_told_apart)
 LONG+=(needs_of_a_host)
 
 FIRST=${RIG_ADDR-}:7470
