@@ -351,6 +351,40 @@ static void apply(const char *options)
 		fail_msg("%s", err.text);
 }
 
+static void generic_options_are_honoured_or_refused(void **state)
+{
+	static const char *const refused[][2] = {
+		{ "sync", "sync is not supported: " },
+		{ "dirsync", "fsync the directory" },
+		{ "strictatime", "give noatime" },
+		{ "rw,remount,user_id=0", "unmount, and mount again" },
+		{ "context=\"a,b\"", "SELinux" },
+		{ "noatime=off", "noatime takes no value" },
+		{ "netdev", "the nearest valid one is \"_netdev\"" },
+		{ "comment=\"a,ro", "opens with a quote" },
+	};
+
+	config_init(&config);
+	apply("defaults,auto,noauto,_netdev,user,user=me,nouser,async,lazytime");
+	apply("x-systemd.after=a.service,X-mount.mkdir,comment=\"a,ro,b\",dev");
+	assert_true(config.mount.dev);
+	assert_false(config.mount.ro || config.mount.noexec);
+	assert_false(config.mount.nofail || config.mount.wants_atime);
+	apply("noexec,NOFAIL,relatime");
+	assert_true(config.mount.noexec && config.mount.nofail);
+	assert_true(config.mount.wants_atime);
+	apply("exec,noatime");
+	assert_false(config.mount.noexec || config.mount.wants_atime);
+	for (u32 i = 0; i < ARRAY_SIZE(refused); i++) {
+		assert_int_equal(config_check_options(refused[i][0], &err),
+				 -EINVAL);
+		assert_contains(err.text, refused[i][1]);
+	}
+	assert_true(config_knows_option("timeout=x", 9));
+	assert_true(config_knows_option("sync,other", 4));
+	assert_false(config_knows_option("other=1,ro", 7));
+}
+
 static void assert_offers(struct rio_terms expected)
 {
 	struct rio_terms terms = config_terms(&config.mount);
@@ -539,6 +573,7 @@ int main(void)
 		cmocka_unit_test(limits_hold_at_their_edges),
 		cmocka_unit_test(a_check_looks_up_no_name),
 		cmocka_unit_test(options_override_the_file_or_change_nothing),
+		cmocka_unit_test(generic_options_are_honoured_or_refused),
 		cmocka_unit_test(each_wire_feature_has_a_switch_of_its_own),
 		cmocka_unit_test(wire_limits_are_read_as_people_type_them),
 		cmocka_unit_test(a_server_has_up_to_four_addresses),

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "user/cli/commands.h"
+#include "user/cli/mount.h"
 #include "user/util/log.h"
 #include "user/util/suggest.h"
 
@@ -151,6 +152,18 @@ static int dispatch(char **argv)
 	return unknown_command(argv);
 }
 
+/* mount(8) and umount(8) find us through links with these names. */
+static int run_by_name(int argc, char **argv)
+{
+	const char *name = basename(argv[0]);
+
+	if (!strcmp(name, "mount.riofs") || !strcmp(name, "mount.fuse.riofs"))
+		return mount_helper_main(argc, argv);
+	if (!strcmp(name, "umount.fuse.riofs"))
+		return umount_helper_main(argc, argv);
+	return dispatch(argv + 1);
+}
+
 /* Otherwise a store could be opened as descriptor 2, and be logged into. */
 static void fill_standard_descriptors(void)
 {
@@ -171,7 +184,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	fill_standard_descriptors();
 	log_set_timestamps(false);
-	status = dispatch(argv + 1);
+	status = run_by_name(argc, argv);
 	if (fflush(stdout) || ferror(stdout)) {
 		log_error("cannot write the output: %m");
 		return EXIT_FAILURE;

@@ -1,11 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/mount/mount.h"
+#include "user/cli/mount.h"
 
 #include "user/auth/secret.h"
 #include "user/cli/commands.h"
 #include "user/client/ways.h"
-#include "user/config/config.h"
 #include "user/util/log.h"
+
+int mount_cluster(const struct config *config, const struct mount_args *args,
+		  struct error *err)
+{
+	int ret = ways_setup(config, err) ?: secret_setup(config, err);
+
+	if (ret)
+		return ret;
+	secret_warn_if_none();
+	if (config->mount.wants_atime)
+		log_warn(
+			"reading never changes a file's times, so the mount is noatime");
+	return mount_run(config, args, err);
+}
 
 static int run_mount(const struct args *args, struct error *err)
 {
@@ -24,13 +37,8 @@ static int run_mount(const struct args *args, struct error *err)
 	if (ret)
 		return ret;
 	log_set_timestamps(mount.foreground);
-	ret = config_apply_options(&config, args->mount_options, err);
-	if (!ret)
-		ret = ways_setup(&config, err) ?: secret_setup(&config, err);
-	if (!ret) {
-		secret_warn_if_none();
-		ret = mount_run(&config, &mount, err);
-	}
+	ret = config_apply_options(&config, args->mount_options, err) ?:
+		      mount_cluster(&config, &mount, err);
 	config_free(&config);
 	return ret;
 }

@@ -8,13 +8,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "user/util/notify.h"
+
 /* Below PIPE_BUF, so that a report arrives whole. */
 #define REPORT_SIZE (ERROR_TEXT_SIZE + 16)
 
 void ready_report(int *fd, int code, const char *message)
 {
-	if (*fd < 0)
+	if (*fd < 0) {
+		if (!code)
+			notify_ready();
 		return;
+	}
 	dprintf(*fd, "%d %s\n", -code, message);
 	close(*fd);
 	*fd = -1;

@@ -2,6 +2,7 @@
 /*
  * How a server tells its starter that it is up: one line on a descriptor, which
  * it then closes. The line is "0 ready", or an errno and the error's message.
+ * Without a descriptor, the starter may be systemd, which hears only of success.
  */
 #ifndef USER_CLI_READY_H
 #define USER_CLI_READY_H

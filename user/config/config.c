@@ -7,6 +7,7 @@
 
 #include "proto/layout/layout.h"
 #include "proto/rpc/liveness.h"
+#include "user/config/generic.h"
 #include "user/config/keys.h"
 #include "user/config/text.h"
 #include "user/util/suggest.h"
@@ -33,6 +34,8 @@ static int unknown_key(struct parser *parser,
 	for (const struct key *key = config_keys; key->name; key++)
 		if (!parser->mount_only || key->flags & KEY_MOUNT)
 			suggestion_offer(&hint, key->name);
+	if (parser->mount_only)
+		config_offer_generic(&hint);
 	return error_set(
 		parser->err, -EINVAL,
 		"unknown %s \"%.80s\"; the nearest valid one is \"%s\"",
@@ -54,6 +57,8 @@ static int apply(struct parser *parser, const struct config_setting *setting)
 	const char *value = setting->value;
 	int ret;
 
+	if (!key && parser->mount_only && config_is_generic(setting->key))
+		return config_apply_generic(parser, setting);
 	if (!key)
 		return unknown_key(parser, setting);
 	if (parser->mount_only && !(key->flags & KEY_MOUNT))
@@ -188,6 +193,28 @@ int config_check(const char *path, struct error *err)
 	return ret;
 }
 
+size_t config_option_length(const char *options)
+{
+	size_t len = strcspn(options, ",\"");
+
+	while (options[len] == '"') {
+		const char *end = strchr(options + len + 1, '"');
+
+		len = (end ? (size_t)(end - options) : len) + 1;
+		len += strcspn(options + len, ",\"");
+	}
+	return len;
+}
+
+bool config_knows_option(const char *option, size_t len)
+{
+	struct config_setting setting;
+
+	return config_setting_split(&setting, option, len, NULL) ||
+	       !*setting.key || find_key(setting.key) ||
+	       config_is_generic(setting.key);
+}
+
 int config_apply_options(struct config *config, const char *options,
 			 struct error *err)
 {
@@ -196,7 +223,7 @@ int config_apply_options(struct config *config, const char *options,
 	struct config_setting setting;
 
 	while (*options) {
-		size_t len = strcspn(options, ",");
+		size_t len = config_option_length(options);
 		int ret = config_setting_split(&setting, options, len, err);
 
 		if (!ret && *setting.key)

@@ -39,6 +39,9 @@ struct mount_options {
 	bool ro;
 	bool suid;
 	bool dev;
+	bool noexec;
+	bool nofail; /* for mount.riofs, a missing config file is no error */
+	bool wants_atime; /* which no mount has */
 	/* These are within KIO_TIMEOUT_MIN_MS and KIO_TIMEOUT_MAX_MS. */
 	u32 rpc_timeout_ms;
 	u32 peer_timeout_ms;
@@ -109,6 +112,12 @@ int config_check(const char *path, struct error *err);
 /* Applies -o's "key=value,key=value". On failure nothing has changed. */
 int config_apply_options(struct config *config, const char *options,
 			 struct error *err);
+
+/* The length of the first of @options. Commas in double quotes are part of it. */
+size_t config_option_length(const char *options);
+
+/* False if the name of the option in these @len bytes means nothing to us. */
+bool config_knows_option(const char *option, size_t len);
 
 /* Refuses what config_apply_options() would. */
 int config_check_options(const char *options, struct error *err);

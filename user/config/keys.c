@@ -380,6 +380,16 @@ static int set_nodev(struct parser *parser, const char *value)
 	return read_opposite(parser, value, &parser->config->mount.dev);
 }
 
+static int set_exec(struct parser *parser, const char *value)
+{
+	return read_opposite(parser, value, &parser->config->mount.noexec);
+}
+
+static int set_noexec(struct parser *parser, const char *value)
+{
+	return read_switch(parser, value, &parser->config->mount.noexec);
+}
+
 static int read_timeout(struct parser *parser, const char *value, u32 *out)
 {
 	u64 ms;
@@ -503,6 +513,8 @@ const struct key config_keys[] = {
 	{ "nosuid", set_nosuid, KEY_MOUNT | KEY_BARE },
 	{ "dev", set_dev, KEY_MOUNT | KEY_BARE },
 	{ "nodev", set_nodev, KEY_MOUNT | KEY_BARE },
+	{ "exec", set_exec, KEY_MOUNT | KEY_BARE },
+	{ "noexec", set_noexec, KEY_MOUNT | KEY_BARE },
 	{},
 };
 

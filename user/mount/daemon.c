@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "user/meta/meta.h"
+#include "user/mount/ending.h"
 #include "user/mount/mount.h"
 #include "user/mount/session.h"
 #include "user/util/log.h"
+#include "user/util/notify.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
 
@@ -26,6 +28,7 @@ struct daemon {
 	const struct mount_args *args;
 	char *mountpoint;
 	char *pid_file; /* absolute, once it is written */
+	int ending; /* negative until mounted */
 	bool take_over;
 	bool reported;
 };
@@ -88,8 +91,14 @@ static int on_ready(void *arg, struct error *err)
 	struct daemon *daemon = arg;
 	int ret;
 
-	if (daemon->args->foreground)
+	daemon->ending = ending_open(daemon->mountpoint);
+	if (daemon->ending < 0)
+		log_info("%s: umount will not wait for the last flush: %s",
+			 daemon->mountpoint, strerror(-daemon->ending));
+	if (daemon->args->foreground) {
+		notify_ready();
 		return 0;
+	}
 	ret = leave_terminal(err);
 	if (!ret)
 		send_report(daemon, 0, NULL);
@@ -171,6 +180,8 @@ static int run(struct daemon *daemon, struct error *err)
 	if (daemon->pid_file)
 		remove_pid_file(daemon->pid_file);
 	free(daemon->pid_file);
+	if (daemon->ending >= 0)
+		ending_record(daemon->ending, ret, err);
 	return ret;
 }
 
@@ -276,7 +287,7 @@ static int check_mountpoint(const char *path, bool *take_over,
 int mount_run(const struct config *config, const struct mount_args *args,
 	      struct error *err)
 {
-	struct daemon daemon = { .config = config, .args = args };
+	struct daemon daemon = { .config = config, .args = args, .ending = -1 };
 	int ret = check_mountpoint(args->mountpoint, &daemon.take_over, err);
 
 	if (ret)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/session.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -92,20 +94,34 @@ static void op_init(void *arg, struct fuse_conn_info *conn)
 	conn->max_background = BACKGROUND_MAX;
 }
 
+/* The source is the config file, by which "mount -a" knows a line of fstab. */
+static char *kernel_options(const struct config *config)
+{
+	const struct mount_options *mount = &config->mount;
+	char source[PATH_MAX + 8], *options = NULL;
+
+	snprintf(source, sizeof(source), "fsname=%s", config->path);
+	if (asprintf(&options,
+		     "-osubtype=riofs,default_permissions,noatime%s%s%s%s%s",
+		     geteuid() ? "" : ",allow_other", mount->ro ? ",ro" : "",
+		     mount->suid ? ",suid" : "", mount->dev ? ",dev" : "",
+		     mount->noexec ? ",noexec" : "") < 0)
+		return NULL;
+	if (!fuse_opt_add_opt_escaped(&options, source))
+		return options;
+	free(options);
+	return NULL;
+}
+
 static struct fuse_session *new_session(struct fs *fs)
 {
 	struct fuse_lowlevel_ops ops = { .init = op_init };
-	char program[] = "riofs", options[128];
+	char program[] = "riofs", *options = kernel_options(fs->config);
 	struct fuse_args args = { 2, (char *[]){ program, options, NULL }, 0 };
 	struct fuse_session *session;
 
-	snprintf(
-		options, sizeof(options),
-		"-ofsname=riofs,subtype=riofs,default_permissions,noatime%s%s%s%s",
-		geteuid() ? "" : ",allow_other",
-		fs->config->mount.ro ? ",ro" : "",
-		fs->config->mount.suid ? ",suid" : "",
-		fs->config->mount.dev ? ",dev" : "");
+	if (!options)
+		return NULL;
 	ops_add_inode(&ops);
 	ops_add_names(&ops);
 	ops_add_data(&ops);
@@ -114,6 +130,7 @@ static struct fuse_session *new_session(struct fs *fs)
 	fuse_set_log_func(on_fuse_message);
 	session = fuse_session_new(&args, &ops, sizeof(ops), fs);
 	fuse_opt_free_args(&args);
+	free(options);
 	return session;
 }
 

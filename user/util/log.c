@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -62,11 +64,39 @@ static void format_time(char *out, size_t size)
 		 now.tv_nsec / NSEC_PER_MSEC);
 }
 
+/* The variable is inherited, also by those whose stderr is something else. */
+static bool stderr_is_journal(void)
+{
+	const char *stream = getenv("JOURNAL_STREAM");
+	struct stat st;
+	char ours[48];
+
+	if (!stream || fstat(STDERR_FILENO, &st))
+		return false;
+	snprintf(ours, sizeof(ours), "%llu:%llu", (u64)st.st_dev,
+		 (u64)st.st_ino);
+	return !strcmp(stream, ours);
+}
+
+/* The journal adds the time and our name, and reads a priority. */
+static void format_prefix(char *out, size_t size, enum log_level level)
+{
+	char stamp[40] = "";
+
+	if (sink == STDERR_FILENO && stderr_is_journal()) {
+		snprintf(out, size, "<%d>", levels[level].priority);
+		return;
+	}
+	if (timestamps || sink != STDERR_FILENO)
+		format_time(stamp, sizeof(stamp));
+	snprintf(out, size, "%sriofs: ", stamp);
+}
+
 /* One write per line, so that processes can share a file. */
 static void emit(enum log_level level, const char *message)
 {
 	static char escaped[ESCAPED_SIZE], line[ESCAPED_SIZE + 64];
-	char stamp[40] = "";
+	char prefix[48];
 	int len;
 
 	escape(escaped, message);
@@ -74,9 +104,8 @@ static void emit(enum log_level level, const char *message)
 		syslog(levels[level].priority, "%s", escaped);
 		return;
 	}
-	if (timestamps || sink != STDERR_FILENO)
-		format_time(stamp, sizeof(stamp));
-	len = snprintf(line, sizeof(line), "%sriofs: %s%s\n", stamp,
+	format_prefix(prefix, sizeof(prefix), level);
+	len = snprintf(line, sizeof(line), "%s%s%s\n", prefix,
 		       levels[level].label, escaped);
 	while (write(sink, line, len) < 0 && errno == EINTR)
 		;

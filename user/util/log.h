@@ -31,7 +31,10 @@ struct log_limit {
 
 void log_set_level(enum log_level level);
 
-/* Lines go to stderr, with the time unless this says otherwise. */
+/*
+ * Lines go to stderr, with the time unless this says otherwise. If stderr is the
+ * journal, they have a priority instead.
+ */
 void log_set_timestamps(bool on);
 
 /* Appends to @path from now on. Returns 0 or a negative errno. */
