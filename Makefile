@@ -35,8 +35,8 @@ CORE_MAKEFILES := mk/modules.mk mk/user.mk mk/rig.mk
 include $(CORE_MAKEFILES)
 include $(filter-out $(CORE_MAKEFILES),$(sort $(wildcard mk/*.mk)))
 
-install: install-modules install-riofs install-librio
-uninstall: uninstall-modules uninstall-riofs uninstall-librio
+install: install-modules install-riofs install-system install-librio
+uninstall: uninstall-modules uninstall-riofs uninstall-system uninstall-librio
 
 clean:
 	rm -rf $(BUILD)
@@ -54,6 +54,7 @@ On a real host:
 In the rig, which installs what it needs (see docs/testing.md):
   make demo       mount a cluster in a guest and run fio on it
   make bench      compare with NFS and NVMe-oF over RDMA
+  make deb        Debian packages, in build/deb/
   make lint       every linter
   make format     lay out the C files (F=files)
   make test       the tests that CI runs (T=pattern, ON=variant)

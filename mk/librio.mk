@@ -66,4 +66,6 @@ uninstall-librio:
 	rm -f $(LIBRIO_HEADER) $(LIBRIO_MANUAL) $(LIBRIO_EXAMPLE) \
 		$(addprefix $(LIBRIO_LIB)/,$(LIBRIO_FILE) $(LIBRIO_SONAME) \
 			librio.so pkgconfig/librio.pc)
+	test ! -d $(dir $(LIBRIO_EXAMPLE)) || \
+		rmdir --ignore-fail-on-non-empty $(dir $(LIBRIO_EXAMPLE))
 	$(refresh_libraries)
