@@ -364,7 +364,7 @@ static void generic_options_are_honoured_or_refused(void **state)
 		{ "comment=\"a,ro", "opens with a quote" },
 	};
 
-	config_init(&config);
+	config_free(&config);
 	apply("defaults,auto,noauto,_netdev,user,user=me,nouser,async,lazytime");
 	apply("x-systemd.after=a.service,X-mount.mkdir,comment=\"a,ro,b\",dev");
 	assert_true(config.mount.dev);
