@@ -79,7 +79,7 @@ test_umount_waits_for_the_flush() {
 	local daemon umount
 
 	set_up
-	mount -t riofs "$CONFIG" "$MNT"
+	mount -t riofs -o _netdev "$CONFIG" "$MNT"
 	daemon=$(helper_pid)
 	echo data >"$MNT/file"
 	mkdir bound
