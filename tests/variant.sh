@@ -12,13 +12,17 @@ ARE_ABOUT_RDMA='^(api|auth|client|csd|device|echo|fabric|gauge|incident|links|lo
 ARE_ABOUT_RDMA+='|memory|multipath|peer.*|shm|strict|teardown|transport|user-librio'
 ARE_ABOUT_RDMA+='|verbs|wire)\.'
 
-# use_variant WORDS: sets ON, the rig's options for it, SLOWDOWN, and LEFT_OUT,
-# which matches the tests that it runs only when asked to.
+# What another kernel can change: the transport, and given kio.ko the page cache.
+NEED_ONLY_RIO='^(api|echo|kernel)\.'
+USE_THE_PAGE_CACHE='^(append|async|data|fastpath|fio|folios|holes|kio|sizes)\.'
+
+# use_variant WORDS: sets ON, the rig's options for it and SLOWDOWN.  Unless asked
+# for others, it runs the tests that match KEPT and not LEFT_OUT.
 use_variant() {
 	local word words build=test
 
 	read -ra words <<<"${1//,/ }"
-	ON=${words[*],,} RIG_OPTIONS=() LEFT_OUT='^$'
+	ON=${words[*],,} RIG_OPTIONS=() KEPT=. LEFT_OUT='^$'
 	[[ ${ON:-stock} == stock ]] || LEFT_OUT='^readme\.'
 	export SLOWDOWN=1
 	for word in "${words[@],,}"; do
@@ -29,6 +33,11 @@ use_variant() {
 			RIG_OPTIONS=(--device rxe-mended "${RIG_OPTIONS[@]}")
 			RIG_OPTIONS+=(--kernel debug) SLOWDOWN=$((SLOWDOWN * 6))
 			LEFT_OUT+="|$LOAD_NO_MODULE"
+			;;
+		oldest) RIG_OPTIONS+=(--kernel oldest) KEPT=$NEED_ONLY_RIO ;;
+		latest)
+			RIG_OPTIONS+=(--kernel latest)
+			KEPT="$NEED_ONLY_RIO|$USE_THE_PAGE_CACHE"
 			;;
 		siw) RIG_OPTIONS+=(--device siw) ;;
 		local)
@@ -43,7 +52,7 @@ use_variant() {
 			;;
 		*)
 			echo "There is no variant \"$word\"; combine stock, debug," \
-				"siw, strict, force_mr, local, and asan or tsan" >&2
+				"oldest, latest, siw, strict, force_mr, local, and asan or tsan" >&2
 			exit 2
 			;;
 		esac

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The guests' kernels, in the root: Debian's own, and what we build from
+# The guests' kernels, in the root: three of Debian's own, and what we build from
 # Debian's source.
 
 # KASAN leaves out the checkers' own code, and the busiest code that touches no
@@ -93,20 +93,27 @@ make_mended_driver() {
 }
 
 # Sets KERNEL_IMAGE and KDIR, and what a guest needs beyond its root disk:
-# KERNEL_TREE, to stand in for /usr/lib/modules, and DRIVER_MODULE.
+# KERNEL_TREE, to stand in for /usr/lib/modules, and DRIVER_MODULE.  Debian's
+# kernels have their modules under KERNEL_ROOT.
 prepare_kernel() {
 	local home=/rig/user-$EUID
 
-	KERNEL_TREE='' DRIVER_MODULE=''
-	if [[ $KERNEL == debug ]]; then
+	KERNEL_TREE='' KERNEL_ROOT='' DRIVER_MODULE=''
+	case $KERNEL in
+	stock) KERNEL_IMAGE=/boot/vmlinuz-$(stock_release) KERNEL_ROOT=/ ;;
+	debug)
 		home+=/debug-$({ debug_options && echo "${UNCHECKED_OBJECTS[@]}"; } |
 			digest)
 		cached "$home" make_debug_kernel
 		KERNEL_IMAGE=$home/bzImage KDIR=$home/build
 		KERNEL_TREE=$home/lib/modules
-	else
-		KERNEL_IMAGE=/boot/vmlinuz-$(stock_release)
-	fi
+		;;
+	*)
+		use_extra "$KERNEL"
+		KERNEL_IMAGE=$EXTRA/vmlinuz KDIR=$EXTRA/build
+		KERNEL_ROOT=$EXTRA KERNEL_TREE=$EXTRA/lib/modules
+		;;
+	esac
 	# Debian builds no siw, so that is always ours.
 	if [[ $DEVICE != rxe ]]; then
 		DRIVER_MODULE=$home/$DRIVER-$(declare -f "mend_$DRIVER" | digest).ko

@@ -30,7 +30,7 @@ one_of() {
 
 set_option() {
 	case $1 in
-	--kernel) KERNEL=$(one_of "$1" "$2" stock debug) ;;
+	--kernel) KERNEL=$(one_of "$1" "$2" stock debug oldest latest) ;;
 	--build) FLAVOUR=$(one_of "$1" "$2" plain test asan tsan) ;;
 	--device) DEVICE=$(one_of "$1" "$2" rxe siw rxe-mended) ;;
 	--append) APPEND+=("$2") ;;
@@ -75,6 +75,9 @@ parse_options() {
 	SCRIPT=$1 SCRIPT_ARGS=("${@:2}")
 	[[ $SCRIPT != - ]] || SCRIPT=/dev/stdin
 	[[ -r $SCRIPT && ! -d $SCRIPT ]] || die "cannot read the script $SCRIPT"
+	[[ $DEVICE == rxe || $KERNEL == stock || $KERNEL == debug ]] ||
+		die "$DEVICE is built from the stock kernel's source, and does not" \
+			"fit --kernel $KERNEL"
 	DRIVER=${DEVICE%-mended}
 	SWITCHED=$((GUESTS > 2 || (GUESTS == 2 && LINKS == 2)))
 	[[ -n $CPUS ]] || CPUS=$(($(nproc) >= 2 * GUESTS ? 2 : 1))

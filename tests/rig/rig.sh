@@ -205,6 +205,9 @@ test_refuses_bad_options() {
 	local rig=$TOP/scripts/rig
 
 	assert_fails 'one of stock, debug' "$rig" run --kernel mine /dev/null
+	assert_fails 'siw.*does not fit --kernel latest' "$rig" run --kernel latest \
+		--device siw /dev/null
+	assert_fails 'one of oldest, latest' "$rig" fetch newest
 	assert_fails 'one of rxe, siw' "$rig" run --device mlx5 /dev/null
 	assert_fails 'no variant "kasan"' "$TOP/tests/run" --on 'siw,KASAN'
 	assert_fails 'from 1 to 8' "$rig" run --guests 0 /dev/null
