@@ -32,8 +32,11 @@ module-tree: kernel-headers
 	$(Q)cp -Rsf $(abspath $(MODULE_SOURCES)) $(MODULE_TREE)
 	$(Q)find $(MODULE_TREE) -xtype l -delete
 
+# A build for another kernel may have left a module that this one does not get.
 modules: module-tree
 	+$(Q)$(KBUILD) modules
+	$(Q)grep -Eq '(^|/)kio\.k?o$$' $(MODULE_TREE)/modules.order || \
+		rm -f $(MODULE_TREE)/kio.ko $(BUILD)/modules/kio.ko
 	$(Q)cp -pu $(MODULE_TREE)/*.ko $(BUILD)/modules
 
 install-modules: modules

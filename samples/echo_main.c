@@ -62,7 +62,7 @@ static int __init echo_parse_addr(const char *text,
 	char *host = copy;
 	char *port;
 
-	if (strscpy(copy, text) < 0)
+	if (strscpy(copy, text, sizeof(copy)) < 0)
 		goto bad;
 	port = strrchr(copy, ':');
 	if (!port || port == copy)

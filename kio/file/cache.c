@@ -179,7 +179,7 @@ static bool kio_write_needs_split(struct folio *folio, loff_t pos, size_t len)
 	       (pos > folio_pos(folio) || len < folio_size(folio));
 }
 
-static int kio_write_begin(struct file *file, struct address_space *mapping,
+static int kio_write_begin(compat_writer *writer, struct address_space *mapping,
 			   loff_t pos, unsigned int len, struct folio **foliop,
 			   void **fsdata)
 {
@@ -210,7 +210,7 @@ static int kio_write_begin(struct file *file, struct address_space *mapping,
 			return -EINTR;
 		if (split)
 			continue;
-		folio = read_mapping_folio(mapping, index, file);
+		folio = read_mapping_folio(mapping, index, NULL);
 		if (IS_ERR(folio))
 			return PTR_ERR(folio);
 		folio_put(folio);
@@ -219,7 +219,7 @@ static int kio_write_begin(struct file *file, struct address_space *mapping,
 	return 0;
 }
 
-static int kio_write_end(struct file *file, struct address_space *mapping,
+static int kio_write_end(compat_writer *writer, struct address_space *mapping,
 			 loff_t pos, unsigned int len, unsigned int copied,
 			 struct folio *folio, void *fsdata)
 {

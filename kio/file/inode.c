@@ -295,7 +295,7 @@ struct file *kio_inode_open(struct vfsmount *mnt, const struct kio_open *args)
 	inode = iget_locked(mnt->mnt_sb, args->file.inode);
 	if (!inode)
 		return ERR_PTR(-ENOMEM);
-	if (inode->i_state & I_NEW) {
+	if (inode_state_read_once(inode) & I_NEW) {
 		kio_inode_init(inode, &args->file, &layout);
 		unlock_new_inode(inode);
 	} else if (memcmp(&KIO_I(inode)->object.layout, &layout,

@@ -25,7 +25,7 @@ static void kio_folio_replace(struct folio *large, bool copied)
 	end = min(end, folio_next_index(large));
 	generic_error_remove_folio(mapping, large);
 	for (pgoff_t index = first; index < end; index++) {
-		struct folio *small = filemap_alloc_folio(gfp, 0);
+		struct folio *small = compat_filemap_alloc_folio(gfp, 0);
 
 		if (!small)
 			return;
