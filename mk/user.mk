@@ -13,7 +13,7 @@ LIBRARIES := fuse3:libfuse3-dev libibverbs:libibverbs-dev \
 	     librdmacm:librdmacm-dev liburing:liburing-dev lmdb:liblmdb-dev \
 	     libisal:libisal-dev json-c:libjson-c-dev uuid:uuid-dev \
 	     libcrypto:libssl-dev libcurl:libcurl4-openssl-dev
-FUSE_MIN_VERSION := 3.17
+FUSE_MIN_VERSION := 3.14
 
 LIBRARY_NAMES := $(foreach l,$(LIBRARIES),$(firstword $(subst :, ,$(l))))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %, \
@@ -69,7 +69,7 @@ libraries:
 	@$(call need,$(LIBRARIES))
 	@$(PKG_CONFIG) --atleast-version=$(FUSE_MIN_VERSION) fuse3 || { \
 		echo "libfuse3-dev is $$($(PKG_CONFIG) --modversion fuse3), and" \
-		     "passthrough needs $(FUSE_MIN_VERSION), as in Debian 13." \
+		     "riofs needs $(FUSE_MIN_VERSION), as in Debian 12." \
 		     "\"make demo\" brings its own."; \
 		exit 1; } >&2
 

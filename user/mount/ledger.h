@@ -10,11 +10,11 @@
 #ifndef USER_MOUNT_LEDGER_H
 #define USER_MOUNT_LEDGER_H
 
-#include <linux/fuse.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "user/client/client.h"
+#include "user/mount/fuse_abi.h"
 
 /* Covers the head, the kept part of every entry, and the keeper's messages. */
 #define LEDGER_VERSION 2

@@ -7,10 +7,8 @@
 #ifndef USER_MOUNT_OPS_H
 #define USER_MOUNT_OPS_H
 
-#define FUSE_USE_VERSION 317
-#include <fuse_lowlevel.h>
-
 #include "user/mount/fs.h"
+#include "user/mount/libfuse.h"
 
 /* Each fills in its share of the handlers. */
 void ops_add_inode(struct fuse_lowlevel_ops *ops);

@@ -33,7 +33,7 @@ static int open_handle(struct fs *fs, struct node *node,
 	fi->fh = meta_operation() << HANDLE_FLAG_BITS |
 		 (writable ? HANDLE_WRITABLE : 0);
 	if (fs->path->fast) {
-		fi->backing_id = node->backing_id;
+		libfuse_set_recent(fi->backing_id, node->backing_id);
 		return 0;
 	}
 	fs->slowpath_opens++;
@@ -42,7 +42,7 @@ static int open_handle(struct fs *fs, struct node *node,
 	if (fi->flags & O_DIRECT || (writable && shares_appends(fs, fi))) {
 		fi->fh |= HANDLE_DIRECT;
 		fi->direct_io = 1;
-		fi->parallel_direct_writes = 1;
+		libfuse_set_recent(fi->parallel_direct_writes, 1);
 	}
 	return 0;
 }
@@ -313,7 +313,7 @@ void ops_add_data(struct fuse_lowlevel_ops *ops)
 {
 	ops->open = op_open;
 	ops->create = op_create;
-	ops->tmpfile = op_tmpfile;
+	libfuse_set_recent(ops->tmpfile, op_tmpfile);
 	ops->flush = op_flush;
 	ops->fsync = op_fsync;
 	ops->release = op_release;
