@@ -9,6 +9,7 @@ ccflags-$(CONFIG_RIOFS_STRICT) += -DCONFIG_RIOFS_STRICT
 endif
 
 ccflags-y += -I$(src) -I$(src)/include
+include $(src)/compat/compat.mk
 
 obj-$(CONFIG_RIOFS_RIO) += rio.o
 rio-y := $(addprefix rio/, bounce.o chan.o conn.o device.o dial.o lend.o \

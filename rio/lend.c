@@ -119,8 +119,8 @@ static enum hrtimer_restart rio_lend_resume(struct hrtimer *timer)
 
 void rio_lend_init(struct rio_conn *conn)
 {
-	hrtimer_init(&conn->pause, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-	conn->pause.function = rio_lend_resume;
+	hrtimer_setup(&conn->pause, rio_lend_resume, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_SOFT);
 }
 
 static void rio_lend_back_off(struct rio_conn *conn)

@@ -131,7 +131,7 @@ struct rio_local *rio_local_alloc(struct rio_conn *conn,
 static int rio_local_name_own_end(struct rio_local *local)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
-	int err = kernel_bind(local->sock, (struct sockaddr *)&name,
+	int err = kernel_bind(local->sock, (void *)&name,
 			      sizeof(name.sun_family));
 
 	if (!err)
@@ -157,7 +157,7 @@ static int rio_local_dial(struct rio_local *local)
 		len = rio_local_name(name.sun_path, &peer->in6.sin6_addr,
 				     sizeof(peer->in6.sin6_addr),
 				     ntohs(peer->in6.sin6_port));
-	return kernel_connect(local->sock, (struct sockaddr *)&name,
+	return kernel_connect(local->sock, (void *)&name,
 			      offsetof(struct sockaddr_un, sun_path) + len,
 			      O_NONBLOCK);
 }

@@ -44,7 +44,7 @@ test_main_job() {
 	assert_eq "$(counter ${unused}_read_bytes)" 0 ${unused}_read_bytes
 }
 
-# Later kernels forbid this on an internal mount, unless it says otherwise.
+# Later kernels mark an internal mount noexec, which must not reach ours.
 test_runs_a_program() {
 	best_cluster_up
 	cp /usr/bin/echo "$MNT"

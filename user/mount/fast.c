@@ -2,7 +2,6 @@
 #include "user/mount/fast.h"
 
 #include <fcntl.h>
-#include <linux/fuse.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -13,6 +12,8 @@
 #include "user/client/client.h"
 #include "user/client/ways.h"
 #include "user/mount/fast_keys.h"
+#include "user/mount/fuse_abi.h"
+#include "user/mount/passthrough.h"
 #include "user/util/log.h"
 
 #define COUNTERS_MAX 128
@@ -410,7 +411,7 @@ int fast_create(const struct meta_cluster *cluster,
 		const struct mount_options *options, u64 origin,
 		struct datapath **path, struct error *err)
 {
-	int fd = open_device(err), ret;
+	int fd = passthrough_check(err) ?: open_device(err), ret;
 
 	if (fd < 0)
 		return fd;

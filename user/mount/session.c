@@ -87,7 +87,8 @@ static void op_init(void *arg, struct fuse_conn_info *conn)
 	fs->passthrough = fs->path->fast &&
 			  fuse_set_feature_flag(conn, FUSE_CAP_PASSTHROUGH);
 	/* kio.ko's files stack on nothing, which leaves room for overlayfs. */
-	conn->max_backing_stack_depth = FUSE_BACKING_STACKED_UNDER;
+	libfuse_set_recent(conn->max_backing_stack_depth,
+			   FUSE_BACKING_STACKED_UNDER);
 	conn->max_write = RPC_IO_MAX;
 	conn->max_background = BACKGROUND_MAX;
 }
