@@ -4,7 +4,7 @@
 # What must work on every kernel, by whichever path it allows.  $SLOW_BECAUSE
 # matches the cause that a mount must announce, if it cannot have the fast one.
 
-LONG+=(main_job write_drops_set_id_bits)
+LONG+=(main_job runs_a_program write_drops_set_id_bits)
 
 [[ ${RIG_KERNEL-} != oldest ]] || SLOW_BECAUSE='this kernel has no FUSE passthrough'
 
