@@ -4,6 +4,8 @@
 # The README's commands for real hosts: guest 0 is the server, guest 1 the
 # client.  A comment before each block there says where it runs.
 
+. "$TOP/tests/guest/lib-manual.sh"
+
 GUESTS=2
 DEADLINE=900
 
@@ -11,11 +13,7 @@ README_SERVER=10.0.0.1
 
 # readme_blocks WHERE
 readme_blocks() {
-	awk -v mark="<!-- run on: $1 -->" '
-		$0 == mark { wanted = found = 1; next }
-		wanted && /^```/ { wanted = inside = !inside; next }
-		inside
-		END { exit !found }' "$TOP/README.md" |
+	blocks_of README.md "run on: $1" |
 		sed "s/${README_SERVER//./\\.}/${RIG_ADDRS%% *}/g"
 }
 
