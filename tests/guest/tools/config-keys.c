@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Prints each key of the config file, and "mount" or "cluster" for its kind. */
+#include <stdio.h>
+
+#include "user/config/keys.h"
+
+int main(void)
+{
+	for (const struct key *key = config_keys; key->name; key++)
+		printf("%s %s\n", key->name,
+		       key->flags & KEY_MOUNT ? "mount" : "cluster");
+	return 0;
+}
