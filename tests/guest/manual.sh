@@ -8,7 +8,7 @@
 
 DEADLINE=400
 LONG+=(replace_a_disk replace_the_only_copy add_and_remove back_up_and_restore
-	upgrade)
+	add_and_remove_with_one_copy upgrade)
 
 MNT=$SCRATCH/mnt/riofs
 CONFIG=$SCRATCH/etc/riofs/cluster
@@ -87,8 +87,11 @@ test_replace_the_only_copy() {
 	assert_intact
 }
 
-test_add_and_remove() {
-	deploy
+# add_and_remove REPLICAS
+add_and_remove() {
+	local replicas=$1
+
+	deploy "$replicas"
 	start_server 4
 	step operations add
 	echo "server = $RIG_ADDR:7474" >>"$CONFIG"
@@ -97,8 +100,18 @@ test_add_and_remove() {
 	stop 1
 	sed -i '/:7471$/d' "$CONFIG"
 	step operations wait
-	stop 2
+	umount "$MNT"
+	step deployment mount
+	((replicas == 1)) || stop 2
 	assert_intact
+}
+
+test_add_and_remove() {
+	add_and_remove 2
+}
+
+test_add_and_remove_with_one_copy() {
+	add_and_remove 1
 }
 
 test_back_up_and_restore() {
