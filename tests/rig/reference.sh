@@ -56,10 +56,15 @@ names_in() {
 	sed -E 's/[,;] /\n/g' | sed 's/=.*//'
 }
 
+# A line for each command.
+synopsis() {
+	roff riofs.8 | sed '/^\.EE/,$d' | sed -z 's/\n  */ /g' |
+		sed -n '/^\.EX/,$ s/^riofs //p'
+}
+
 # synopsis_of COMMAND: its operands and options, one to a line.
 synopsis_of() {
-	roff riofs.8 | sed -n '/^\.EX/,/^\.EE/p; /^\.EE/q' |
-		sed -z 's/\n  */ /g' | sed -n "s/^riofs $1\\b//p" |
+	synopsis | sed -n "s/^$1\\b//p" |
 		sed -E 's/ (\[?-)/\n\1/g' | sed -E 's/^\[(.*)\]$/\1/; s/^ //; /^$/d'
 }
 
@@ -78,8 +83,7 @@ test_commands_and_options() {
 
 	build
 	assert_same_names "$(commands)" \
-		"$(roff riofs.8 | sed -n '/^\.EE/q; p' |
-			grep -oP '^riofs \K[a-z]+( [a-z]+)?')" \
+		"$(synopsis | grep -oE '^[a-z]+( [a-z]+)?')" \
 		"the commands of --help and of the synopsis"
 	common=$(roff riofs.8 | tags 'COMMON OPTIONS')
 	while read -r command; do
@@ -142,7 +146,7 @@ test_examples_name_what_exists() {
 		sed 's/^riofs //; s/ *[|#].*//; / proof$/d' | sort -u >examples
 	assert_ge "$(wc -l <examples)" 50 "the number of examples"
 	while read -r line; do
-		if ! command=$(grep -owFf known <<<"$line" | head -1); then
+		if ! command=$(grep -owFf known <<<"$line" | sed -n 1p); then
 			grep -q "^$line " known || fail "no command: riofs $line"
 			continue
 		fi
