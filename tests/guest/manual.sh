@@ -92,6 +92,8 @@ add_and_remove() {
 	local replicas=$1
 
 	deploy "$replicas"
+	# Each starts on the next chain, so every chain has one.
+	echo small | tee "$MNT"/small{1..240} >/dev/null
 	start_server 4
 	step operations add
 	echo "server = $RIG_ADDR:7474" >>"$CONFIG"
@@ -103,6 +105,7 @@ add_and_remove() {
 	umount "$MNT"
 	step deployment mount
 	((replicas == 1)) || stop 2
+	assert_eq "$(cat "$MNT"/small* | grep -cx small)" 240 "the intact files"
 	assert_intact
 }
 
@@ -132,10 +135,13 @@ test_back_up_and_restore() {
 
 # The job keeps one descriptor through it all.
 test_upgrade() {
-	local n daemon
+	local n daemon job
 
 	deploy
-	exec 7>"$MNT/job"
+	mkfifo lines
+	cat lines >"$MNT/job" &
+	job=$!
+	exec 7>lines
 	for n in 1 2 3; do
 		stop $n
 		start_server $n 7>&-
@@ -149,6 +155,7 @@ test_upgrade() {
 	[[ $(<run/riofs.pid) != "$daemon" ]] || fail "the daemon is the old one"
 	echo 4 >&7
 	exec 7>&-
+	wait $job
 	step operations 'new modules'
 	step deployment mount
 	assert_eq "$(<"$MNT/job")" "$(seq 4)" "what the job wrote"
