@@ -116,6 +116,21 @@ test_keys_in_the_pages() {
 		"the options of the program and of mount.riofs.8"
 }
 
+# The table of these is private to its file.
+test_generic_options_in_the_page() {
+	local option names
+
+	build
+	roff mount.riofs.8 | tags 'GENERIC OPTIONS' >described
+	names=$(grep -oP '^\t[A-Z]+\("\K[a-z_]+' "$TOP/user/config/generic.c")
+	for option in $names; do
+		grep -qw -- "$option" described || fail "mount.riofs.8 lacks $option"
+	done
+	for option in $(names_in <described | tr -d '*'); do
+		assert_fails 'absent|not supported' riofs mount absent . -o "$option"
+	done
+}
+
 # help_list COMMAND TITLE: the names in the list that begins with TITLE.
 help_list() {
 	help_of "$1" | sed -n "/^$2/,/^$/p" |
