@@ -27,9 +27,10 @@ FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
 FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/mount/, counters fast) \
 	$(addprefix user/util/, addr error log)
+FUZZ_CONFIG := $(filter-out %/edit,$(basename $(wildcard user/config/*.c)))
 FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \
-	$(addprefix user/config/, config edit etcd keys text value) \
+	$(FUZZ_CONFIG) user/config/edit \
 	$(addprefix user/util/, addr addr_list error suggest)
 FUZZ_table := user/chains/table $(addprefix proto/chain/, chain rules) \
 	proto/rpc/dedup $(addprefix user/util/, addr crc32c error)
@@ -37,7 +38,7 @@ FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
 	proto/layout/layout proto/rpc/dedup \
 	$(addprefix proto/chain/, chain place rules) \
 	$(addprefix user/chains/, hosts table) \
-	$(addprefix user/config/, config etcd keys text value) \
+	$(FUZZ_CONFIG) \
 	$(basename $(wildcard user/etcd/*.c)) \
 	$(addprefix user/csd/, catalog chains check copy dir facts index journal mutate query \
 	  queue read recover ring space store sync table tree trim verify write) \

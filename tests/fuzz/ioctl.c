@@ -54,6 +54,7 @@ static const struct {
 	{ KIO_IOC_UPCALL_NEXT, {} },
 	{ KIO_IOC_UPCALL_DONE, { .upcall = { .error = -EIO } } },
 	{ KIO_IOC_COUNTERS, {} },
+	{ KIO_IOC_SAMPLE, {} },
 	{ KIO_IOC_PUNCH, { .punch = { .end = LAYOUT_FILE_SIZE_MAX } } },
 	{ KIO_IOC_UPCALL_RESEND, {} },
 	{ _IO(KIO_IOC_MAGIC, 0), {} },
@@ -170,6 +171,9 @@ static void check_args(unsigned int cmd, const union kio_args *args,
 		break;
 	case KIO_IOC_COUNTERS:
 		require(!args->counters.reserved);
+		break;
+	case KIO_IOC_SAMPLE:
+		require(!args->samples.reserved);
 		break;
 	default:
 		require(cmd == KIO_IOC_UPCALL_NEXT ||

@@ -6,55 +6,7 @@
 #include "user/check/report.h"
 
 #include "user/util/progress.h"
-
-#define NOT_UTF8 (~0U)
-
-/* Takes one character, or one byte that begins none. */
-static u32 take_char(const u8 **text)
-{
-	static const u32 least[] = { 0, 0x80, 0x800, 0x10000 };
-	const u8 *at = (*text)++;
-	u32 more = (*at >= 0xc0) + (*at >= 0xe0) + (*at >= 0xf0);
-	u32 code = *at & 0x3f >> more;
-
-	if (*at < 0x80)
-		return *at;
-	if (!more || *at >= 0xf8)
-		return NOT_UTF8;
-	for (u32 i = 1; i <= more; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return NOT_UTF8;
-		code = code << 6 | (at[i] & 0x3f);
-	}
-	if (code < least[more] || code > 0x10ffff ||
-	    (code >= 0xd800 && code <= 0xdfff))
-		return NOT_UTF8;
-	*text += more;
-	return code;
-}
-
-static bool is_control(u32 code)
-{
-	return code < ' ' || (code >= 0x7f && code <= 0x9f);
-}
-
-/* As printf(1) reads it back with %b. */
-static void put_text(FILE *out, const char *text)
-{
-	for (const u8 *next = (const u8 *)text; *next;) {
-		const u8 *at = next;
-		u32 code = take_char(&next);
-
-		if (code == '\\')
-			putc('\\', out);
-		for (; at < next; at++)
-			fprintf(out,
-				code == NOT_UTF8 || is_control(code) ?
-					"\\x%02x" :
-					"%c",
-				*at);
-	}
-}
+#include "user/util/utf8.h"
 
 bool report_put_string(FILE *out, const char *key, const char *text)
 {
@@ -63,12 +15,12 @@ bool report_put_string(FILE *out, const char *key, const char *text)
 	fprintf(out, "\"%s\": \"", key);
 	for (const u8 *next = (const u8 *)text; *next;) {
 		const u8 *at = next;
-		u32 code = take_char(&next);
+		u32 code = utf8_take(&next);
 
 		exact &= code != NOT_UTF8;
 		if (code == NOT_UTF8)
 			fputs("\\ufffd", out);
-		else if (is_control(code))
+		else if (utf8_is_control(code))
 			fprintf(out, "\\u%04x", code);
 		else if (code == '"' || code == '\\')
 			fprintf(out, "\\%c", code);
@@ -115,7 +67,7 @@ static void put_text_finding(FILE *out, const struct finding *finding)
 	fprintf(out, "%s%s: ", finding->repaired ? "repaired " : "",
 		finding->kind);
 	if (finding->path) {
-		put_text(out, finding->path);
+		utf8_put_escaped(out, finding->path);
 		fputs(", ", out);
 	}
 	if (finding->ino) {
@@ -128,7 +80,7 @@ static void put_text_finding(FILE *out, const struct finding *finding)
 				finding->ranges[i].end - 1);
 		fputs(": ", out);
 	}
-	put_text(out, finding->text);
+	utf8_put_escaped(out, finding->text);
 	putc('\n', out);
 }
 

@@ -63,10 +63,10 @@ static const struct {
 			   "show progress even if stderr is no terminal" },
 	[OPT_COUNT] = { "--count", 0, "N", "round trips on each path" },
 	[OPT_SIZE] = { "--size", 0, "SIZE",
-		       "bytes in each message, as in 64K" },
+		       "of each message, or of the test's file, as in 64K" },
 	[OPT_DEPTH] = { "--depth", 0, "N", "messages under way at a time" },
 	[OPT_TIME] = { "--time", 0, "TIME",
-		       "for each direction of each path, as in 500ms" },
+		       "of each measurement, as in 500ms" },
 	[OPT_INTERVAL] = { "--interval", 0, "TIME", "between updates (1s)" },
 	[OPT_UPDATES] = { "--updates", 0, "N", "end after so many" },
 	[OPT_REPORT] = { "--report", 0, "FILE", "where the report is written" },
@@ -83,8 +83,15 @@ static const char mount_options_help[] =
 	"  peer_timeout=SECONDS       until a silent server counts as dead (15)\n"
 	"  timeout=SECONDS            until an unreachable chunk gives EIO (60)\n"
 	"  wire=auto|v1               agree on more than version 1, where a server can\n"
-	"  wire_FEATURE=on|off        batch, medium, lend, invalidate or grants\n"
-	"  wire_LIMIT=NUMBER          depth, slots, frame or medium_max\n"
+	"  wire_batch=on|off          small messages that wait share a frame\n"
+	"  wire_medium=on|off         medium messages are copied through frames\n"
+	"  wire_lend=on|off           long transfers lend their pages\n"
+	"  wire_invalidate=on|off     the reply invalidates the key of those pages\n"
+	"  wire_grants=on|off         the server sizes this mount's window\n"
+	"  wire_depth=N               frames under way, 2 to 128 (64)\n"
+	"  wire_slots=N               long transfers under way, 1 to 64 (32)\n"
+	"  wire_frame=SIZE            the largest frame, 8K to 64K (16K)\n"
+	"  wire_medium_max=SIZE       the longest medium message, up to 1025K (17K)\n"
 	"  connections=auto|N         to each server, shared out among the CPUs\n"
 	"  idle_timeout=SECONDS       until an unused connection is closed (300)\n"
 	"  hedge=on|off               also send a slow read to another replica\n"
@@ -99,7 +106,12 @@ static const char mount_options_help[] =
 	"  ack_timeout=auto|TIME      until the adapter resends a packet, as in 67ms\n"
 	"  retry_count=N              how often it does so, 0 to 7 (5)\n"
 	"  rnr_retry_count=N          the same, if no receive is posted (5)\n"
-	"  rw, ro                     writable or read-only\n";
+	"  metrics=off|[IP:]PORT      serve Prometheus metrics; the IP is 127.0.0.1\n"
+	"  rw, ro                     writable or read-only\n"
+	"  nosuid, suid               whether set-id bits take effect\n"
+	"  nodev, dev                 whether device files do\n"
+	"  exec, noexec               whether programs can be run\n"
+	"\nmount.riofs(8) also has the generic ones, such as _netdev and nofail.\n";
 
 static bool takes(const struct command *command, int id)
 {

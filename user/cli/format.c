@@ -62,6 +62,24 @@ const struct command format_command = {
 		"CONFIG, of which every host needs a copy. It overwrites neither.\n"
 		"The servers need not be running. The smallest CONFIG is:\n\n"
 		"  meta = /var/lib/riofs/meta\n"
-		"  server = 10.0.0.1\n",
+		"  server = 10.0.0.1\n"
+		"\nKeys of CONFIG, besides the mount options; see riofs.conf(5):\n"
+		"  meta=PATH|etcd:NAME        the metadata store\n"
+		"  server=IP[:PORT]           a line for each; join its addresses with +\n"
+		"  secret=PATH|none           the secret's file (secret)\n"
+		"  replicas=N                 copies of each chunk, 1 to 5 (1)\n"
+		"  chains=N                   units of placement (16 a server, at least 240)\n"
+		"  chunk_size=SIZE            for new files, 64K to 64M (1M)\n"
+		"  stripes=N                  most servers for a new file, 1 to 64 (16)\n"
+		"  resync_rate=SIZE           what a server copies in a second (100M)\n"
+		"  replace_after=SECONDS      until a dead server's copies are remade (600)\n"
+		"  etcd=URL                   a line for each endpoint\n"
+		"  etcd_ca=PATH               the only authority to trust\n"
+		"  etcd_cert=PATH             a client certificate\n"
+		"  etcd_key=PATH              its key\n"
+		"  etcd_user=NAME             a user of etcd\n"
+		"  etcd_password_file=PATH    that user's password\n"
+		"  etcd_history=SECONDS|keep  how long old revisions are kept (300)\n"
+		"  version=1                  of this format\n",
 	.run = run_format,
 };

@@ -8,11 +8,10 @@
 
 #include "uapi/kio.h"
 #include "user/doctor/exam.h"
+#include "user/mount/passthrough.h"
 #include "user/util/file.h"
 
 #define FUSE_DEVICE "/dev/fuse"
-/* FUSE_DEV_IOC_BACKING_OPEN, which the headers of older kernels lack. */
-#define BACKING_OPEN _IOW(229, 1, u64[2])
 #define KERNEL_CONFIG_MAX (4U << 20)
 
 static bool is_configured_without_passthrough(const char *release)
@@ -29,23 +28,15 @@ static bool is_configured_without_passthrough(const char *release)
 	return without;
 }
 
-/*
- * Distributions backport, so FUSE is asked if it is loaded; opening its device would
- * load it. Without a mount the request fails, and only how it fails matters.
- */
-static bool knows_passthrough(const char *release)
+static int check_passthrough(const char *release, struct error *err)
 {
-	int fd = access("/sys/class/misc/fuse", F_OK) ?
-			 -1 :
-			 open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
-	bool known;
+	int ret = passthrough_check(err);
 
-	if (fd < 0)
-		return strverscmp(release, "6.9") >= 0;
-	known = ioctl(fd, BACKING_OPEN, NULL) && errno != ENOTTY &&
-		errno != EOPNOTSUPP;
-	close(fd);
-	return known;
+	if (ret || !is_configured_without_passthrough(release))
+		return ret;
+	return error_set(
+		err, -EOPNOTSUPP,
+		"this kernel has no FUSE passthrough; use one with CONFIG_FUSE_PASSTHROUGH");
 }
 
 /* No mount has the origin 0, so this is refused, after the check of its version. */
@@ -94,6 +85,7 @@ void examine_kernel(struct exam *exam)
 	enum config_fastpath fastpath = exam->config.mount.fastpath;
 	struct utsname host;
 	char name[sizeof("Linux ") + sizeof(host.release)];
+	struct error why;
 
 	uname(&host);
 	snprintf(name, sizeof(name), "Linux %s", host.release);
@@ -110,14 +102,14 @@ void examine_kernel(struct exam *exam)
 	if (fastpath == CONFIG_FASTPATH_OFF) {
 		exam_ok(exam, "kernel", name,
 			"fastpath=off needs no FUSE passthrough and no module");
-	} else if (!knows_passthrough(host.release) ||
-		   is_configured_without_passthrough(host.release)) {
+	} else if (check_passthrough(host.release, &why)) {
 		findings_add(
 			&exam->findings,
 			fastpath == CONFIG_FASTPATH_REQUIRE ? FINDING_FAILURE :
 							      FINDING_WARNING,
 			"kernel", name,
-			"no FUSE passthrough, so there is only the slow path; use Linux 6.9 or later with CONFIG_FUSE_PASSTHROUGH, or set \"fastpath = off\" in the config");
+			"%s, or set \"fastpath = off\" in the config for the slow path",
+			why.text);
 	} else {
 		exam_ok(exam, "kernel", name, "has FUSE passthrough");
 		examine_module(exam, host.release);

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The sockets to a keeper, and the messages on them. */
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "user/mount/keeper.h"
 #include "user/mount/ledger.h"
+#include "user/mount/sockets.h"
 
-#define ANSWER_TIMEOUT_S 10
-#define DIR_SIZE 72 /* leaves room for a name in an address */
+#define SOCKET_NAME "keeper"
 
 union rights {
 	struct cmsghdr header;
@@ -96,61 +91,9 @@ int keeper_receive(int socket, struct keeper_message *message, int *fds)
 	return -EPROTO;
 }
 
-/* Only its owner can write there, so nobody else can take a keeper's place. */
-static int socket_dir(bool of_root, char *dir, size_t size)
-{
-	const char *parent = of_root ? "/run" : getenv("XDG_RUNTIME_DIR");
-
-	if (!parent || *parent != '/')
-		return -ENOENT;
-	return (size_t)snprintf(dir, size, "%s/riofs", parent) < size ?
-		       0 :
-		       -ENAMETOOLONG;
-}
-
-/* A new socket, and the mount's address in @dir. It asks the daemon nothing. */
-static int prepare(const char *dir, const char *path, int flags,
-		   struct sockaddr_un *address)
-{
-	struct statx st;
-	int fd;
-
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &st))
-		return -errno;
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	snprintf(address->sun_path, sizeof(address->sun_path),
-		 "%s/keeper-%u:%u", dir, st.stx_dev_major, st.stx_dev_minor);
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
-	return fd < 0 ? -errno : fd;
-}
-
-static int close_failed(int fd)
-{
-	int ret = -errno;
-
-	close(fd);
-	return ret;
-}
-
 int keeper_listen(const char *path)
 {
-	struct sockaddr_un address;
-	char dir[DIR_SIZE];
-	int fd = socket_dir(!geteuid(), dir, sizeof(dir));
-
-	if (fd)
-		return fd;
-	if (mkdir(dir, 0755) && errno != EEXIST)
-		return -errno;
-	fd = prepare(dir, path, SOCK_NONBLOCK, &address);
-	if (fd < 0)
-		return fd;
-	/* That of the last mount with this device number. Anybody may ask. */
-	unlink(address.sun_path);
-	if (bind(fd, (void *)&address, sizeof(address)) ||
-	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN))
-		return close_failed(fd);
-	return fd;
+	return mount_socket_listen(path, SOCKET_NAME, SOCK_SEQPACKET);
 }
 
 bool keeper_trusts(int socket)
@@ -162,26 +105,7 @@ bool keeper_trusts(int socket)
 	       peer.uid == geteuid();
 }
 
-static int connect_to(bool of_root, const char *path)
-{
-	struct timeval limit = { .tv_sec = ANSWER_TIMEOUT_S };
-	struct sockaddr_un address;
-	char dir[DIR_SIZE];
-	int fd = socket_dir(of_root, dir, sizeof(dir)) ?:
-			 prepare(dir, path, 0, &address);
-
-	if (fd < 0)
-		return fd;
-	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) ||
-	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
-	    connect(fd, (void *)&address, sizeof(address)))
-		return close_failed(fd);
-	return fd;
-}
-
 int keeper_connect(const char *path)
 {
-	int fd = connect_to(true, path);
-
-	return fd < 0 && geteuid() ? connect_to(false, path) : fd;
+	return mount_socket_connect(path, SOCKET_NAME, SOCK_SEQPACKET);
 }

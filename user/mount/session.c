@@ -15,6 +15,7 @@
 #include "user/mount/intents.h"
 #include "user/mount/ledger.h"
 #include "user/mount/lock_queue.h"
+#include "user/mount/monitor.h"
 #include "user/mount/ops.h"
 #include "user/mount/patience.h"
 #include "user/mount/reaper.h"
@@ -204,7 +205,7 @@ static int serve(struct fs *fs, const struct session_args *args,
 	ret = collector_start(fs) ?: reaper_start(fs);
 	if (ret)
 		return error_sys(err, ret, "starting a thread");
-	ret = lock_queue_start(fs);
+	ret = lock_queue_start(fs) ?: monitor_start(fs);
 	if (!ret && fs->path->fast) {
 		fast_bind(fs->path, fuse_session_fd(fs->session));
 		ret = upcalls_start(fs, &upcalls);
@@ -223,6 +224,7 @@ static int serve(struct fs *fs, const struct session_args *args,
 		ret = serve_requests(fs, err);
 	}
 	fs->ended_ms = fs->ended_ms ?: clock_now_ms();
+	monitor_close(fs);
 	lock_queue_stop(fs);
 	keeper_dismiss(args->keeper);
 	flushed = reaper_stop(fs);

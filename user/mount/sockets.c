@@ -1,43 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/mount/sockets.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "proto/base.h"
+#include "user/mount/runtime.h"
 
-#define DIR_SIZE 72 /* leaves room for a name in an address */
-
-/* Only its owner can write there, so nobody else can take a socket's place. */
-static int socket_dir(bool of_root, char *dir, size_t size)
+/* A new socket, and the address of @file. */
+static int prepare(const struct runtime_path *file, int type,
+		   struct sockaddr_un *address)
 {
-	const char *parent = of_root ? "/run" : getenv("XDG_RUNTIME_DIR");
+	int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
-	if (!parent || *parent != '/')
-		return -ENOENT;
-	return (size_t)snprintf(dir, size, "%s/riofs", parent) < size ?
-		       0 :
-		       -ENAMETOOLONG;
-}
-
-/* A new socket, and the mount's address in @dir. */
-static int prepare(const char *dir, const char *path, const char *name,
-		   int type, struct sockaddr_un *address)
-{
-	struct statx st;
-	int fd;
-
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &st))
-		return -errno;
+	static_assert(sizeof(file->text) == sizeof(address->sun_path));
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s-%u:%u",
-		 dir, name, st.stx_dev_major, st.stx_dev_minor);
-	fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+	strcpy(address->sun_path, file->text);
 	return fd < 0 ? -errno : fd;
 }
 
@@ -52,18 +31,12 @@ static int close_failed(int fd)
 int mount_socket_listen(const char *path, const char *name, int type)
 {
 	struct sockaddr_un address;
-	char dir[DIR_SIZE];
-	int fd = socket_dir(!geteuid(), dir, sizeof(dir));
+	struct runtime_path file;
+	int fd = runtime_claim(&file, name, path) ?:
+			 prepare(&file, type | SOCK_NONBLOCK, &address);
 
-	if (fd)
-		return fd;
-	if (mkdir(dir, 0755) && errno != EEXIST)
-		return -errno;
-	fd = prepare(dir, path, name, type | SOCK_NONBLOCK, &address);
 	if (fd < 0)
 		return fd;
-	/* That of the last mount with this device number. */
-	unlink(address.sun_path);
 	if (bind(fd, (void *)&address, sizeof(address)) ||
 	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN))
 		return close_failed(fd);
@@ -75,9 +48,9 @@ static int connect_to(bool of_root, const char *path, const char *name,
 {
 	struct timeval limit = { .tv_sec = MOUNT_SOCKET_TIMEOUT_S };
 	struct sockaddr_un address;
-	char dir[DIR_SIZE];
-	int fd = socket_dir(of_root, dir, sizeof(dir)) ?:
-			 prepare(dir, path, name, type, &address);
+	struct runtime_path file;
+	int fd = runtime_find(&file, name, path, of_root) ?:
+			 prepare(&file, type, &address);
 
 	if (fd < 0)
 		return fd;
