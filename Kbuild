@@ -30,7 +30,7 @@ kio-y := $(addprefix kio/, main.o upcall.o ctl/dev.o) \
 	   mmap.o split.o super.o) \
 	 $(addprefix kio/rpc/, call.o checksum.o cluster.o copy.o errand.o \
 	   flush.o greet.o hedge.o io.o keys.o peer.o ping.o poll.o reserve.o \
-	   retry.o route.o sample.o slots.o table.o) \
+	   retry.o review.o route.o sample.o slots.o table.o) \
 	 $(addprefix proto/, kio/args.o layout/layout.o meter/meter.o \
 	   rpc/auth.o rpc/rpc.o)
 

@@ -210,16 +210,19 @@ void kio_poll_set_chan(struct kio_peer *peer, struct rio_chan *chan);
 
 /* call.c. Submitting works in softirq context too, and ends in ->done, later. */
 void kio_call_submit(struct kio_peer *peer, struct kio_call *call);
-/* For a call that is the caller's. The deadline gives 0, or how it must end. */
+/* These two are for a call that is the caller's. */
 void kio_call_aim(struct kio_call *call, struct kio_peer *peer);
-int kio_call_deadline(const struct kio_call *call);
 void kio_call_credit_wait(struct kio_call *call, unsigned long progress_at);
-/* These four need the lock; the last must be called without. */
+/* These three need the lock; the last must be called without. */
 enum rio_verdict kio_call_incoming(struct kio_peer *peer,
 				   struct rio_incoming *in);
 void kio_calls_admit(struct kio_peer *peer);
 void kio_calls_unsend(struct kio_peer *peer);
-void kio_calls_review(struct kio_peer *peer, struct list_head *done);
 void kio_calls_complete(struct list_head *done);
+
+/* review.c. The first gives 0, or how the call must end. */
+int kio_call_deadline(const struct kio_call *call);
+/* Needs the lock. */
+void kio_calls_review(struct kio_peer *peer, struct list_head *done);
 
 #endif

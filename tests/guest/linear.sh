@@ -16,6 +16,7 @@ DEADLINES['some_faults']=900
 DEADLINES['every_fault']=3600
 DEADLINES['two_faults_at_once']=3600
 LONG+=(some_faults every_fault two_faults_at_once)
+LONG+=(rejects_a_server_without_the_version_check)
 
 SERVER_FAULTS=(kill_server stop_server)
 LEADER_FAULTS=(kill_manager stop_manager kill_etcd stop_etcd)

@@ -70,11 +70,20 @@ void session_relieved(struct session *session);
 /* call.c. The first returns NULL without memory. */
 struct call *call_begin(struct session *session);
 void call_release(struct call *call);
-enum rio_verdict call_serve(struct call *call, struct rio_arrival *arrival);
+/* Releases it unanswered. This may free its session. */
+void call_end(struct call *call);
+void call_put_data(struct call *call);
 void call_refuse(struct call *call, enum rpc_status status);
 
 /* A success of more than a bare response has set up @call->msg. */
 void call_answer(struct call *call, enum rpc_status status);
+
+/* Once the store is done: sets up @call->msg; answers with @call->op.status. */
+void call_describe_outcome(struct call *call);
+void call_answer_for_store(struct call *call);
+
+/* serve.c */
+enum rio_verdict call_serve(struct call *call, struct rio_arrival *arrival);
 
 /* control.c: the requests that concern the server, and not a chunk. */
 void control_hello(struct call *call, const struct rpc_hello *hello);
