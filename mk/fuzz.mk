@@ -25,13 +25,13 @@ FUZZ_paths := $(addprefix proto/rio/, inbox outbox paths) $(FUZZ_FLOW)
 FUZZ_ring := $(addprefix proto/rio/, handshake ring) $(FUZZ_FLOW)
 FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
 FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/dedup \
-	$(addprefix user/mount/, counters fast) \
+	$(addprefix user/mount/, counters fast passthrough) \
 	$(addprefix user/util/, addr error log)
 FUZZ_CONFIG := $(filter-out %/edit,$(basename $(wildcard user/config/*.c)))
 FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \
 	$(FUZZ_CONFIG) user/config/edit \
-	$(addprefix user/util/, addr addr_list error suggest)
+	$(addprefix user/util/, addr addr_list error log notify suggest)
 FUZZ_table := user/chains/table $(addprefix proto/chain/, chain rules) \
 	proto/rpc/dedup $(addprefix user/util/, addr crc32c error)
 FUZZ_disk := $(addprefix tests/fuzz/, disk_meta disk_store) \
