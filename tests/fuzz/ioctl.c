@@ -13,6 +13,7 @@
 #include "user/mount/fast.h"
 #include "user/client/ways.h"
 #include "user/mount/fast_keys.h"
+#include "user/mount/passthrough.h"
 
 #define SEED_CHAINS 2
 
@@ -315,6 +316,11 @@ void client_counters(struct client *client, bool terms, counter_fn *each,
 int fast_keys_start(int kio, struct fast_keys **keys, struct error *err)
 {
 	*keys = NULL;
+	return 0;
+}
+
+int passthrough_check(struct error *err)
+{
 	return 0;
 }
 
