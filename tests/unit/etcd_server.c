@@ -61,6 +61,12 @@ void etcd_server_start(struct etcd_server *server)
 	_exit(EXIT_FAILURE);
 }
 
+void etcd_server_freeze(struct etcd_server *server)
+{
+	if (!kill(server->pid, SIGSTOP))
+		waitpid(server->pid, NULL, WUNTRACED);
+}
+
 void etcd_server_kill(struct etcd_server *server)
 {
 	if (server->pid && !kill(server->pid, SIGKILL))

@@ -23,6 +23,8 @@ void etcd_server_init(struct etcd_server *server, const char *scheme);
 
 /* With @server->flags, which the shell splits. It does not wait. */
 void etcd_server_start(struct etcd_server *server);
+/* Returns once all its threads have stopped. */
+void etcd_server_freeze(struct etcd_server *server);
 void etcd_server_kill(struct etcd_server *server);
 void etcd_server_remove(struct etcd_server *server);
 

@@ -193,7 +193,7 @@ static void calls_wait_can_be_cancelled_and_resume(void **state)
 {
 	start("");
 	assert_ok(increment(other));
-	kill(server->pid, SIGSTOP);
+	etcd_server_freeze(server);
 	assert_calls_give_up();
 	etcd_server_kill(server);
 	assert_calls_give_up();
@@ -234,7 +234,7 @@ static void any_member_may_hang_or_die(void **state)
 	assert_ok(kv_open(&direct, false, &kv, NULL));
 	assert_ok(kv->engine->hold(kv, 7));
 	for (int i = 0; i < MEMBERS; i++) {
-		kill(servers[i].pid, SIGSTOP);
+		etcd_server_freeze(&servers[i]);
 		assert_ok(increment(kv));
 		kill(servers[i].pid, SIGCONT);
 		assert_ok(increment(kv));
