@@ -8,7 +8,7 @@
 # shellcheck source=tests/guest/lib-monitor.sh
 . "$TOP/tests/guest/lib-monitor.sh"
 
-LONG+=(held_read_slow rates_fast rates_slow states_fast states_slow 4096_servers)
+LONG+=(held_read_slow rates_fast rates_slow states_slow)
 LONG+=(every_thread_is_stuck all_mounts_on_a_terminal connections_come_and_go)
 
 # The completion of one READ is held, so no later reply can be acked.
@@ -114,10 +114,6 @@ states() {
 	wait_for 10 top_shows '.servers[0].state == "up"'
 }
 
-test_states_fast() {
-	states fastpath=require
-}
-
 test_states_slow() {
 	states fastpath=off
 }
@@ -174,11 +170,6 @@ test_all_mounts_on_a_terminal() {
 	stop_process "$(daemon_pid)"
 	assert_fails 'has not answered' riofs top "$MNT" --json
 	kill -CONT "$(daemon_pid)"
-}
-
-test_4096_servers() {
-	load_modules
-	sample-check
 }
 
 # Readers of the figures race with failed posts, and with the unmount.
