@@ -81,13 +81,22 @@ static void kio_address_set(struct kio_address *to, const union rio_addr *addr)
 	}
 }
 
-static enum kio_server_state kio_peer_standing(const struct kio_peer *peer)
+/* Not by peer->silent, which is kept only where there are replicas to turn to. */
+static enum kio_server_state kio_peer_standing(const struct kio_peer *peer,
+					       u32 oldest_call_ms)
 {
-	if (peer->state == KIO_PEER_READY)
-		return peer->silent ? KIO_SERVER_SILENT : KIO_SERVER_UP;
+	struct rio_vitals vitals;
+
 	if (peer->down)
 		return KIO_SERVER_DOWN;
-	return peer->nr_calls ? KIO_SERVER_CONNECTING : KIO_SERVER_IDLE;
+	if (peer->state != KIO_PEER_READY)
+		return peer->nr_calls ? KIO_SERVER_CONNECTING : KIO_SERVER_IDLE;
+	if (oldest_call_ms < jiffies_to_msecs(KIO_PATIENCE))
+		return KIO_SERVER_UP;
+	rio_chan_vitals(peer->chan, &vitals);
+	if (get_jiffies_64() - vitals.heard_at < KIO_PATIENCE)
+		return KIO_SERVER_UP;
+	return KIO_SERVER_SILENT;
 }
 
 static u32 kio_call_age_ms(const struct kio_call *call)
@@ -135,13 +144,15 @@ static void kio_survey_peer(struct kio_survey *survey, struct kio_peer *peer)
 
 	spin_lock_bh(&peer->lock);
 	if (peer->session && peer->session->nr_tallies) {
+		u32 oldest_ms = kio_peer_oldest_call_ms(peer);
+
 		for (u32 i = 0; i < peer->session->nr_tallies; i++)
 			kio_survey_path(survey, peer, i);
 		first->state = max_t(u32, first->state,
-				     kio_peer_standing(peer));
+				     kio_peer_standing(peer, oldest_ms));
 		first->requests += peer->nr_calls;
 		first->oldest_request_ms = max(first->oldest_request_ms,
-					       kio_peer_oldest_call_ms(peer));
+					       oldest_ms);
 	}
 	spin_unlock_bh(&peer->lock);
 }

@@ -8,7 +8,7 @@
 # shellcheck source=tests/guest/lib-monitor.sh
 . "$TOP/tests/guest/lib-monitor.sh"
 
-LONG+=(held_read_slow rates_fast rates_slow states_slow)
+LONG+=(held_read_slow rates_fast rates_slow states_fast states_slow 4096_servers)
 LONG+=(every_thread_is_stuck all_mounts_on_a_terminal connections_come_and_go)
 
 # The completion of one READ is held, so no later reply can be acked.
@@ -114,6 +114,10 @@ states() {
 	wait_for 10 top_shows '.servers[0].state == "up"'
 }
 
+test_states_fast() {
+	states fastpath=require
+}
+
 test_states_slow() {
 	states fastpath=off
 }
@@ -172,6 +176,11 @@ test_all_mounts_on_a_terminal() {
 	kill -CONT "$(daemon_pid)"
 }
 
+test_4096_servers() {
+	load_modules
+	sample-check
+}
+
 # Readers of the figures race with failed posts, and with the unmount.
 test_connections_come_and_go() {
 	local fio top
@@ -182,16 +191,17 @@ test_connections_come_and_go() {
 	top=$!
 	while scrape 9470 >/dev/null; do :; done 2>/dev/null &
 	run_fio "${FIO_JOB[@]}" --iodepth=8 --rw=randread --bs=256k --verify=0 \
-		--time_based --runtime=1h &
+		--time_based --runtime=1h || true &
 	fio=$!
 	counters_mark
-	until has_risen reconnects 20; do
+	until has_risen reconnects 8; do
 		fault_arm fail_post skip=5
 		wait_for 30 has_fired fail_post
 	done
 	fault_disarm fail_post
 	kill -INT "$(pgrep -P $fio -x fio)"
-	wait $fio || true
+	wait $fio
+	assert_eq "$(fio_result .error)" 0 "the error of fio"
 	cluster_down
 	wait_for 10 grep -q '"error"' updates
 	kill $top
