@@ -142,7 +142,7 @@ static int check_path(struct fs *fs, struct error *err)
 		return 0;
 	error_set(
 		err, 0,
-		"this kernel has no FUSE passthrough; use Linux 6.9 or later with CONFIG_FUSE_PASSTHROUGH");
+		"this kernel has no FUSE passthrough; use Linux 6.12 or later with CONFIG_FUSE_PASSTHROUGH");
 	return fs_fall_back(fs, -EOPNOTSUPP, err);
 }
 
