@@ -20,6 +20,7 @@ restore_device() {
 
 test_every_step() {
 	mkdir srv
+	defer sed -n 'w /dev/stderr' output
 	defer restore_device
 	device_remove
 
