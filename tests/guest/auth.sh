@@ -7,6 +7,7 @@
 ADDR=${RIG_ADDR-}:7470
 LAUNCHER=()
 LONG+=(rotation_evicts_no_replica)
+LONG+=(first_key_and_rotation_under_load)
 
 write_config() {
 	printf '%s\n' 'meta = meta' "server = $ADDR" "$@" >config

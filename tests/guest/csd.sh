@@ -197,6 +197,7 @@ throng_is_served_fairly() {
 
 LONG+=(64_connections)
 LONG+=(64_connections_on_few_slots)
+LONG+=(full_disk)
 
 test_64_connections() {
 	throng_is_served_fairly

@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-paths.sh"
 
 LONG+=(servers_change_places_slow)
+LONG+=(space_returns_around_a_dead_server)
 
 both_wiped_server() {
 	local output

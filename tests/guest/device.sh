@@ -13,6 +13,7 @@
 GUESTS=2
 DEADLINE=180
 LONG+=(returns)
+LONG+=(stays_away)
 
 ECHO=$SERVER_ADDR:7500
 

@@ -8,6 +8,7 @@
 
 CONNECTIONS=auto
 LONG+=(100000_operations_fast 100000_operations_slow)
+LONG+=(3000_operations_slow)
 DEADLINES['100000_operations_fast']=1800
 DEADLINES['100000_operations_slow']=1800
 

@@ -10,6 +10,7 @@
 
 LONG+=(replicas many_dead_servers hanging_step stores_are_told_apart)
 LONG+=(needs_of_a_host)
+LONG+=(etcd_down)
 
 FIRST=${RIG_ADDR-}:7470
 SECOND=${RIG_ADDR-}:7471

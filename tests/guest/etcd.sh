@@ -13,6 +13,8 @@ CLUSTER_FLAGS=(--etcd)
 DEADLINE=180
 LONG+=(locks_hold_across_mounts load_moves_a_cluster_there)
 LONG+=(lease_ends_locks_after_a_fence)
+LONG+=(a_signal_ends_the_wait_for_a_lock_without_it)
+LONG+=(repair_fences_a_mount_that_is_cut_off)
 
 etcd_pid() {
 	cat "$CLUSTER/etcd.pid"

@@ -8,6 +8,7 @@
 DEADLINE=240
 CONNECTIONS=auto
 LONG+=(psync_direct psync_buffered libaio_buffered io_uring_direct)
+LONG+=(slow_path_writes io_uring_buffered)
 
 # Block size and number of blocks, for each job.
 ALIGNED=(512:32 4096:16 65536:8 1048576:2 4194304:1)

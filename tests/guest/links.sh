@@ -9,6 +9,7 @@
 
 GUESTS=2
 LINKS=2
+LONG+=(are_apart are_cut_silently lose_their_devices_singly)
 
 # server_on LINK
 server_on() {

@@ -4,6 +4,7 @@
 # What a reader sees when a server goes away.
 
 LONG+=(restart_buffered)
+LONG+=(timeout_slow_path)
 
 is_reading() {
 	local call

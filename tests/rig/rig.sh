@@ -8,6 +8,7 @@ DEADLINES['debug_kernel_finds_faults']=3600
 LONG+=(debug_kernel_finds_faults each_guest_has_its_disks_and_power)
 LONG+=(switch_joins_cuts_and_limits synced_data_survives_a_power_cut)
 LONG+=(sanitizer_reports_fail warning_before_a_power_cut_fails)
+LONG+=(only_the_tests_build_has_fault_points)
 
 # run_rig SCRIPT_TEXT [OPTION...]: sets "status", "output" and "logs".
 run_rig() {
