@@ -4,7 +4,8 @@
 # riofs selftest.
 
 DEADLINE=180
-LONG+=(passes_on_the_slow_path wrong_byte_fails_it refusals)
+LONG+=(passes_on_the_slow_path wrong_byte_fails_it interruption refusals)
+LONG+=(dead_daemon)
 
 BRIEFLY=(--size 8M --time 100ms)
 
@@ -74,6 +75,24 @@ test_wrong_byte_fails_it() {
 		bs=8 seek=$((5 * MiB / 8 + 100)) conv=notrunc,fsync status=none
 	selftest_fails 'Benchmark: .*wrong data: byte 524368[0-7] is 0x'
 	assert_nothing_left
+}
+
+test_interruption() {
+	cluster_up
+	start_selftest --time 2s
+	kill -TERM "$SELFTEST"
+	selftest_fails 'Benchmark: interrupted'
+	assert_nothing_left
+}
+
+test_dead_daemon() {
+	cluster_up
+	start_selftest --time 2s -o timeout=2
+	kill_process "$(pgrep -P "$SELFTEST" -f 'riofs mount .*/1 ')"
+	kill -TERM "$SELFTEST"
+	selftest_fails 'Benchmark: '
+	assert_match "$(<report)" "remove /$(ls "$MNT") from the cluster by hand"
+	assert_no_mounts_left
 }
 
 test_refusals() {
