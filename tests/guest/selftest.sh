@@ -88,7 +88,8 @@ test_interruption() {
 test_dead_daemon() {
 	cluster_up
 	start_selftest --time 2s -o timeout=2
-	kill_process "$(pgrep -P "$SELFTEST" -f 'riofs mount .*/1 ')"
+	# It stays a zombie until the self-test ends, so kill_process would wait.
+	kill -KILL "$(pgrep -P "$SELFTEST" -f 'riofs mount .*/1 ')"
 	kill -TERM "$SELFTEST"
 	selftest_fails 'Benchmark: '
 	assert_match "$(<report)" "remove /$(ls "$MNT") from the cluster by hand"
