@@ -8,6 +8,8 @@ ADDR=${RIG_ADDR-}:7470
 LAUNCHER=()
 LONG+=(rotation_evicts_no_replica)
 LONG+=(first_key_and_rotation_under_load)
+LONG+=(unproved_connections_are_limited servers_without_a_good_proof_fast)
+LONG+=(servers_without_a_good_proof_slow)
 
 write_config() {
 	printf '%s\n' 'meta = meta' "server = $ADDR" "$@" >config

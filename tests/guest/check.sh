@@ -5,6 +5,8 @@
 
 LONG+=(fsck_beside_a_long_load checks_beside_writers_of_replicas)
 LONG+=(load_after_unfinished_work)
+LONG+=(fsck_repairs_an_old_copy_and_a_lost_inode)
+LONG+=(scrub_mends_and_compares_replicas)
 
 # tool STATUS COMMAND [ARGUMENT...]: on the cluster, into the file "report".
 tool() {

@@ -8,6 +8,7 @@
 
 LONG+=(servers_change_places_slow)
 LONG+=(space_returns_around_a_dead_server)
+LONG+=(wiped_server_fast)
 
 both_wiped_server() {
 	local output

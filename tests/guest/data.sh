@@ -4,6 +4,8 @@
 # Reads give the file's bytes and nothing else, by every method, and the bytes
 # outlive the programs and the modules.
 
+LONG+=(survives_a_restart)
+
 CONNECTIONS=auto
 
 # put OFFSET BYTES: the same random bytes into "file" and $MNT/file.

@@ -9,6 +9,8 @@
 LONG+=(each_killed_fast each_stopped_fast each_killed_slow each_stopped_slow)
 LONG+=(stalled_server_leaves_slots_to_others)
 LONG+=(one_killed_and_one_stopped)
+LONG+=(reads_spread_and_a_slow_replica_is_hedged)
+LONG+=(connections_open_on_demand_and_close_when_idle)
 
 DEADLINE=600
 

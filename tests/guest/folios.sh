@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-kio.sh"
 
 LONG+=(as_large_as_a_chunk mixed_sizes)
+LONG+=(readahead_reaches_every_server)
 
 # cluster_with SERVERS CHUNK_SIZE [MOUNT_OPTIONS]
 cluster_with() {

@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-paths.sh"
 
 LONG+=(fills_and_recovers_slow)
+LONG+=(fills_and_recovers_fast)
 
 fills_and_recovers() {
 	local flag

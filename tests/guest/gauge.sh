@@ -4,6 +4,7 @@
 # riofs ping and riofs perf, to a server with two addresses.
 
 LINKS=2
+LONG+=(every_path_has_a_row)
 
 ONE=${RIG_ADDR-}:7470
 TWO=${RIG_ADDR2-}:7470

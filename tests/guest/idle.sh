@@ -3,6 +3,8 @@
 #
 # What a client does while nobody uses its mount.  threads.sh has the server.
 
+LONG+=(client)
+
 # shellcheck source=tests/guest/lib-kio.sh
 . "$TOP/tests/guest/lib-kio.sh"
 

@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-kio.sh"
 
 LONG+=(vectors_are_not_copied_v1)
+LONG+=(vectors_are_not_copied writes_across_a_restart)
 
 test_ioctls_are_checked() {
 	load_modules

@@ -9,6 +9,7 @@
 
 LONG+=(reply_held_for_12_seconds idle_grant_is_taken_back)
 LONG+=(wrong_key_slow server_faults_slow)
+LONG+=(busy_server)
 
 SIZE=$((256 * KiB))
 

@@ -9,6 +9,7 @@
 . "$TOP/tests/guest/lib-locks.sh"
 
 LONG+=(hold_across_mounts_slow)
+LONG+=(hold_across_mounts_fast)
 
 both_hold_across_mounts() {
 	mount_other

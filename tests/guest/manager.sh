@@ -7,6 +7,7 @@ DEADLINE=240
 LONG+=(replicas_grow_and_shrink lost_server_is_replaced stopped_manager_is_deposed
 	old_metadata_recovers_its_table)
 LONG+=(wiped_server_is_refilled)
+LONG+=(standby_takes_over)
 
 FILES=60
 

@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-paths.sh"
 
 LONG+=(unlinked_file_stays_for_its_users_slow)
+LONG+=(unlinked_file_stays_for_its_users_fast)
 
 test_caches_last_as_long_as_asked() {
 	cluster_up

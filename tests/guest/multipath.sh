@@ -11,6 +11,7 @@ LINKS=2
 DEADLINE=240
 LONG+=(first_link_is_cut second_devices_are_removed small_frames_and_no_loans)
 LONG+=(stopped_server_costs_no_path echo_modules_lose_a_link)
+LONG+=(mounts_without_the_first_link)
 
 SERVERS=(0)
 SERVER_ADDR2=${RIG_ADDRS2-}

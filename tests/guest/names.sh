@@ -8,6 +8,7 @@
 
 LONG+=({tree,times,permissions,as_on_ext4,space_returns}_slow)
 LONG+=({unlink_while_open,orphan_of_a_dead_mount}_slow)
+LONG+=(large_directory)
 
 as_nobody() {
 	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"

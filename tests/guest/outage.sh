@@ -5,6 +5,7 @@
 
 LONG+=(restart_buffered)
 LONG+=(timeout_slow_path)
+LONG+=(timeout_dead_server timeout_stopped_server)
 
 is_reading() {
 	local call

@@ -8,6 +8,7 @@
 
 GUESTS=2
 DEADLINE=900
+LONG+=(real_hosts)
 
 README_SERVER=10.0.0.1
 

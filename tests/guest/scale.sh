@@ -5,6 +5,7 @@
 
 DEADLINES['memory_is_returned']=600
 LONG+=(memory_is_returned)
+LONG+=(nodes_follow_the_inode_cache)
 
 has_nodes_at_most() {
 	(($(counter nodes) <= $1))

@@ -9,6 +9,7 @@
 LONG+=(late_reply_is_acked_fast dropped_reply_is_retried_slow)
 LONG+=(failed_allocation_is_acked_slow failed_posts_reconnect_slow)
 LONG+=(held_client_hears_life_slow)
+LONG+=(held_client_hears_life_fast)
 
 # up fast|slow [MOUNT_OPTIONS]: one server, with the files "data" and "other".
 # No ping takes a fault, unless the options say otherwise.

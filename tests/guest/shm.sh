@@ -14,6 +14,7 @@ LONG+=(differential_slow)
 LONG+=(cluster_needs_no_device silent_listener_is_passed_by)
 LONG+=(listener_spoils_its_ring killed_server_leaks_nothing_slow)
 LONG+=(killed_client_leaks_nothing_slow)
+LONG+=(proof_cannot_be_relayed)
 
 # Around each size at which a message begins to travel in another way.
 SIZES=(1 1024 1025 4096 8000 8193 16384 17000 $((MiB + 5)))

@@ -11,6 +11,7 @@
 
 LONG+=(under_fio_slow many_kills_fast many_kills_slow)
 LONG+=({nobody_takes_over,size_after_a_dead_mount}_slow)
+LONG+=(open_files_go_on_fast changes_happen_once resent_fsync_keeps_its_error)
 DEADLINES['many_kills_fast']=400
 DEADLINES['many_kills_slow']=400
 

@@ -3,6 +3,8 @@
 #
 # The chunk server's threads.
 
+LONG+=(connections_spread_and_then_idle)
+
 # shellcheck source=tests/guest/lib-server-fault.sh
 . "$TOP/tests/guest/lib-server-fault.sh"
 

@@ -7,6 +7,7 @@
 . "$TOP/tests/guest/lib-echo.sh"
 
 LINKS=2
+LONG+=(installed_files_and_abi)
 
 # make_librio TARGET [VARIABLE...]: the rig's own build is up to date.
 make_librio() {

@@ -9,6 +9,7 @@
 . "$TOP/tests/guest/lib-echo.sh"
 
 LONG+=(each_feature_off_slow other_terms echo_on_a_small_device)
+LONG+=(each_feature_off_fast)
 DEADLINE=240
 
 # Around a frame and the longest medium message; and a long one.
