@@ -26,12 +26,13 @@ static int unknown_key(struct parser *parser,
 		       const struct config_setting *setting)
 {
 	struct suggestion hint = { .word = setting->key };
+	const struct key *key;
 
 	if (!setting->value && !parser->mount_only)
 		return error_set(parser->err, -EINVAL,
 				 "\"%.80s\" has no \"=\"; write key = value",
 				 setting->key);
-	for (const struct key *key = config_keys; key->name; key++)
+	for (u32 i = 0; (key = config_key(i)); i++)
 		if (!parser->mount_only || key->flags & KEY_MOUNT)
 			suggestion_offer(&hint, key->name);
 	if (parser->mount_only)
@@ -43,12 +44,20 @@ static int unknown_key(struct parser *parser,
 		hint.nearest);
 }
 
+/* For an unknown name, the number past the last key's. */
+static u32 key_number(const char *name)
+{
+	const struct key *key;
+	u32 number = 0;
+
+	while ((key = config_key(number)) && strcasecmp(key->name, name))
+		number++;
+	return number;
+}
+
 static const struct key *find_key(const char *name)
 {
-	for (const struct key *key = config_keys; key->name; key++)
-		if (!strcasecmp(key->name, name))
-			return key;
-	return NULL;
+	return config_key(key_number(name));
 }
 
 static int apply(struct parser *parser, const struct config_setting *setting)
@@ -83,10 +92,11 @@ static int apply_lines(struct parser *parser, struct config_text *text)
 	int ret;
 
 	while ((ret = config_text_next(text, &setting, parser->err)) > 0) {
-		const struct key *key = find_key(setting.key);
+		u32 number = key_number(setting.key);
+		const struct key *key = config_key(number);
 
 		if (key && !(key->flags & KEY_REPEATS)) {
-			u32 *line = &set_on_line[key - config_keys];
+			u32 *line = &set_on_line[number];
 
 			if (*line)
 				return error_set(

@@ -32,8 +32,12 @@ struct key {
 	unsigned int flags;
 };
 
-/* The last has no name. */
-extern const struct key config_keys[];
+/* The last of each has no name. */
+extern const struct key config_cluster_keys[];
+extern const struct key config_mount_keys[];
+
+/* Counts through both, from 0. Returns NULL past the last, below KEYS_MAX. */
+const struct key *config_key(u32 number);
 
 static inline int invalid(struct parser *parser, const char *value,
 			  const char *wanted)
@@ -49,6 +53,9 @@ static inline int no_memory(struct parser *parser)
 
 /* Makes it absolute. The caller frees *@path. */
 int config_read_path(struct parser *parser, const char *value, char **path);
+int config_read_count(struct parser *parser, const char *value, u32 least,
+		      u32 most, u32 *out);
+int config_read_timeout(struct parser *parser, const char *value, u32 *out);
 
 /* fabric.c */
 int config_set_tos(struct parser *parser, const char *value);

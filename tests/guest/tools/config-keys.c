@@ -6,7 +6,9 @@
 
 int main(void)
 {
-	for (const struct key *key = config_keys; key->name; key++)
+	const struct key *key;
+
+	for (u32 i = 0; (key = config_key(i)); i++)
 		printf("%s %s\n", key->name,
 		       key->flags & KEY_MOUNT ? "mount" : "cluster");
 	return 0;
