@@ -250,6 +250,10 @@ static void etcd_is_named_as_people_type_it(void **state)
 	refused(ETCD_BASE "etcd = a:65536", "HOST[:PORT]");
 	refused(ETCD_BASE "etcd = http://me:hush@a", "etcd_password_file");
 	assert_null(strstr(err.text, "hush"));
+	refused("meta = etcd://me:hush@a/x", "etcd_password_file");
+	assert_null(strstr(err.text, "hush"));
+	refused("meta = https://me:hush@a/x", "etcd_password_file");
+	assert_null(strstr(err.text, "hush"));
 	refused(ETCD_BASE "etcd = a\netcd_ca = ca", "write https://");
 	refused(ETCD_BASE "etcd = https://a\netcd_cert = c", "give both");
 	refused(ETCD_BASE "etcd = a\netcd_user = me", "give both");

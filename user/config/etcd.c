@@ -25,11 +25,21 @@ static const char *behind(const char *text, const char *prefix)
 	return strncasecmp(text, prefix, len) ? NULL : text + len;
 }
 
+/* The value is not repeated, since it may have a password in it. */
+static int refuse_user(struct parser *parser)
+{
+	return error_set(
+		parser->err, -EINVAL,
+		"a URL takes no user or password; use etcd_user and etcd_password_file");
+}
+
 int config_set_meta(struct parser *parser, const char *value)
 {
 	struct config *config = parser->config;
 	const char *name = behind(value, ETCD_MARK);
 
+	if (strchr(value, '@') && (name || strstr(value, "://")))
+		return refuse_user(parser);
 	if (!name)
 		return config_read_path(parser, value, &config->meta);
 	name += strspn(name, " \t");
@@ -64,11 +74,8 @@ int config_add_etcd(struct parser *parser, const char *value)
 	unsigned long port = ETCD_DEFAULT_PORT;
 	char *rest = (char *)host + len;
 
-	/* The value is not repeated, since it may have a password in it. */
 	if (strchr(value, '@'))
-		return error_set(
-			parser->err, -EINVAL,
-			"a URL takes no user or password; use etcd_user and etcd_password_file");
+		return refuse_user(parser);
 	if (*rest == ':' && isdigit((u8)rest[1]))
 		port = strtoul(rest + 1, &rest, 10);
 	if (!len || !port || port > 65535 || rest[*rest == '/'])
