@@ -14,8 +14,6 @@ LONG+=(stopped_server_costs_no_path echo_modules_lose_a_link)
 LONG+=(mounts_without_the_first_link)
 
 SERVERS=(0)
-SERVER_ADDR2=${RIG_ADDRS2-}
-SERVER_ADDR2=${SERVER_ADDR2%% *}
 SERVER_HOSTS=("$SERVER_ADDR" "$SERVER_ADDR2")
 PAUSE_MAX_MS=$((3000 * SLOWDOWN))
 

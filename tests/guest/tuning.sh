@@ -11,8 +11,6 @@ LINKS=2
 LONG+=(source_chooses_the_link)
 
 SERVERS=(0)
-SERVER_ADDR2=${RIG_ADDRS2-}
-SERVER_ADDR2=${SERVER_ADDR2%% *}
 SERVER_HOSTS=("$SERVER_ADDR" "$SERVER_ADDR2")
 
 move_data() {
