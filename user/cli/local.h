@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "user/cli/process.h"
+#include "user/util/process.h"
 
 #define LOCAL_SERVERS_MAX 64
 

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "user/cli/process.h"
+#include "user/util/process.h"
 #include "user/selftest/runner.h"
 
 #define NR_MOUNTS 2

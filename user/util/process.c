@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "user/cli/process.h"
+#include "user/util/process.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A cluster's processes. Each is held by a pidfd, so a signal never reaches a
+ * Other processes. Each is held by a pidfd, so a signal never reaches a
  * stranger that was given the same id.
  */
-#ifndef USER_CLI_PROCESS_H
-#define USER_CLI_PROCESS_H
+#ifndef USER_UTIL_PROCESS_H
+#define USER_UTIL_PROCESS_H
 
 #include <sys/types.h>
 
