@@ -3,7 +3,7 @@
 #
 # mount(8), umount(8) and fstab, and what a service manager sees.
 
-LONG+=(a_user_mounts umount_tells_of_a_failed_flush)
+LONG+=(a_user_mounts umount_tells_of_a_failed_flush status_of_a_failed_flush)
 
 # A cluster that is not mounted, whose config is $CONFIG.
 set_up() {
@@ -103,6 +103,39 @@ test_umount_tells_of_a_failed_flush() {
 	echo data >"$MNT/file"
 	kill_process "$(server_pid 0)"
 	assert_fails 'not all writes could be made stable' umount "$MNT"
+	is_unmounted
+}
+
+test_status_of_a_failed_flush() {
+	local daemon status=0
+
+	set_up
+	riofs mount "$CONFIG" "$MNT" -f -o timeout=2 &
+	daemon=$!
+	wait_for 20 grep -q " $MNT " /proc/mounts
+	echo data >"$MNT/file"
+	kill_process "$(server_pid 0)"
+	umount -i "$MNT"
+	wait $daemon || status=$?
+	assert_eq $status 3 "the status after which riofs-mount@ stays down"
+}
+
+test_a_dead_mount_is_replaced() {
+	local daemon
+
+	set_up
+	mount -t riofs "$CONFIG" "$MNT"
+	mkdir "$MNT/dir"
+	exec 3<"$MNT/dir"
+	daemon=$(helper_pid)
+	pgrep -P "$daemon" | xargs -r kill -KILL
+	kill_process "$daemon"
+	assert_fails 'not connected' ls "$MNT"
+	assert_fails 'daemon has died' riofs mount "$CONFIG" "$MNT/dir"
+	assert_match "$(riofs mount "$CONFIG" "$MNT/" 2>&1 3<&-)" 'detached a mount'
+	assert_eq "$(ls "$MNT")" dir
+	exec 3<&-
+	umount "$MNT"
 	is_unmounted
 }
 

@@ -2,7 +2,6 @@
 #include "user/cli/local.h"
 
 #include <fcntl.h>
-#include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +14,8 @@
 #include "user/util/clock.h"
 #include "user/util/file.h"
 #include "user/util/log.h"
+#include "user/util/mount_table.h"
 #include "user/util/unmount.h"
-
-#define MOUNT_TYPE "fuse.riofs"
 
 /* Room for the names that we, the servers and LMDB put below DIR. */
 #define DIR_LEN_MAX (PATH_MAX - 256)
@@ -57,27 +55,18 @@ static int lock_dir(struct local *local, struct error *err)
 	return error_sys(err, -errno, "cannot lock %s", local->dir);
 }
 
-/* Reads the mount table, since a stopped daemon would hang a stat(). */
 static int is_mounted(const char *path, struct error *err)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	char line[10 * PATH_MAX];
-	struct mntent entry;
-	int ret = 0;
+	struct mount_type type;
+	int ret = mount_table_find(path, &type);
 
-	if (!table)
-		return error_sys(err, -errno, "cannot read /proc/self/mounts");
-	while (getmntent_r(table, &entry, line, sizeof(line))) {
-		if (strcmp(entry.mnt_dir, path))
-			continue;
-		ret = 1;
-		if (strcmp(entry.mnt_type, MOUNT_TYPE))
-			ret = error_set(
-				err, -EBUSY,
-				"%s has another file system (%s) mounted on it; unmount that first",
-				path, entry.mnt_type);
-	}
-	endmntent(table);
+	if (ret < 0)
+		return error_sys(err, ret, "cannot read " MOUNT_TABLE);
+	if (ret && strcmp(type.text, MOUNT_TYPE))
+		return error_set(
+			err, -EBUSY,
+			"%s has another file system (%s) mounted on it; unmount that first",
+			path, type.text);
 	return ret;
 }
 

@@ -10,6 +10,7 @@
 #include "user/util/suggest.h"
 
 #define EXIT_USAGE 2
+#define EXIT_UNFLUSHED 3
 
 static const struct command *const basic_commands[] = {
 	&local_up_command,
@@ -127,6 +128,8 @@ static int run_command(const struct command *command, char **argv, bool help)
 	}
 	if (ret)
 		log_error("%s", *err.text ? err.text : strerror(-ret));
+	if (ret == -EUNFLUSHED)
+		return EXIT_UNFLUSHED;
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -13,7 +13,9 @@
 #include "user/mount/mount.h"
 #include "user/mount/session.h"
 #include "user/util/log.h"
+#include "user/util/mount_table.h"
 #include "user/util/notify.h"
+#include "user/util/unmount.h"
 
 #define REPORT_FD (STDERR_FILENO + 1)
 
@@ -233,24 +235,44 @@ static int run_in_background(struct daemon *daemon, struct error *err)
 	return ret;
 }
 
-/* Or a file that we open would later be taken for one of them. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-
-	do {
-		fd = open("/dev/null", O_RDWR);
-	} while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
-
 static bool is_mount_root(const char *path)
 {
 	struct statx st;
 
 	return !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &st) &&
 	       st.stx_ino == META_ROOT;
+}
+
+/* The caller frees it. With a final slash, realpath() would ask a dead mount. */
+static char *resolve_mountpoint(const char *path)
+{
+	size_t len = strlen(path);
+	char *bare, *real;
+
+	while (len > 1 && path[len - 1] == '/')
+		len--;
+	bare = strndup(path, len);
+	real = bare ? realpath(bare, NULL) : NULL;
+	free(bare);
+	return real;
+}
+
+/* Detaches a mount of ours that nobody can take over. Returns whether it has. */
+static bool detach_dead_mount(const char *path)
+{
+	char *real = resolve_mountpoint(path);
+	struct mount_type type;
+	bool detached = real && mount_table_find(real, &type) > 0 &&
+			!strcmp(type.text, MOUNT_TYPE) && is_mount_root(real) &&
+			!mount_waiting_keeper(real) &&
+			!unmount_fuse(real, true);
+
+	free(real);
+	if (detached)
+		log_warn(
+			"%s: detached a mount whose daemon had died; files that were open there must be opened again",
+			path);
+	return detached;
 }
 
 static int check_mountpoint(const char *path, bool *take_over,
@@ -260,6 +282,8 @@ static int check_mountpoint(const char *path, bool *take_over,
 	struct stat st;
 	int ret = mount_counters_fetch(path, &counters, err);
 
+	if (ret == -ENOTCONN && detach_dead_mount(path))
+		ret = mount_counters_fetch(path, &counters, err);
 	*take_over = ret == -EHOSTDOWN && is_mount_root(path);
 	if (*take_over)
 		return 0;
@@ -292,10 +316,9 @@ int mount_run(const struct config *config, const struct mount_args *args,
 
 	if (ret)
 		return ret;
-	daemon.mountpoint = realpath(args->mountpoint, NULL);
+	daemon.mountpoint = resolve_mountpoint(args->mountpoint);
 	if (!daemon.mountpoint)
 		return error_sys(err, -errno, "%s", args->mountpoint);
-	fill_standard_descriptors();
 	ret = args->foreground ? run(&daemon, err) :
 				 run_in_background(&daemon, err);
 	free(daemon.mountpoint);

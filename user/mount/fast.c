@@ -331,8 +331,7 @@ static const struct datapath_ops fast_ops = {
 	.sample = fast_sample,
 };
 
-/* Whether it worked shows when the device is opened again. */
-static void load_module(void)
+void fast_load_module(void)
 {
 	static char *const argv[] = { "modprobe", "-q", "kio", NULL };
 	pid_t pid;
@@ -349,21 +348,30 @@ static bool is_absent(int code)
 	return code == ENOENT || code == ENODEV || code == ENXIO;
 }
 
+static int explain_absence(struct error *err)
+{
+	int ret = passthrough_check_release(err);
+
+	if (ret)
+		return ret;
+	return error_set(
+		err, -ENODEV,
+		"%s is missing, since the module kio.ko is not loaded; as root, run \"make install\" and \"modprobe kio\", or insmod rio.ko and kio.ko",
+		KIO_DEVICE);
+}
+
 static int open_device(struct error *err)
 {
 	int fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0 && is_absent(errno) && !geteuid()) {
-		load_module();
+		fast_load_module();
 		fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
 	}
 	if (fd >= 0)
 		return fd;
 	if (is_absent(errno))
-		return error_set(
-			err, -ENODEV,
-			"%s is missing, since the module kio.ko is not loaded; as root, run \"make install\" and \"modprobe kio\", or insmod rio.ko and kio.ko",
-			KIO_DEVICE);
+		return explain_absence(err);
 	if (errno == EACCES || errno == EPERM)
 		return error_set(err, -EPERM,
 				 "%s needs CAP_SYS_ADMIN; mount as root",

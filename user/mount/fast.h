@@ -14,6 +14,9 @@ int fast_create(const struct meta_cluster *cluster,
 		const struct mount_options *options, u64 origin,
 		struct datapath **path, struct error *err);
 
+/* For root. Whether it worked shows when /dev/kio is opened. */
+void fast_load_module(void);
+
 /* Before the first attach. @fuse_fd stays open until the last detach. */
 void fast_bind(struct datapath *path, int fuse_fd);
 

@@ -7,6 +7,11 @@
 
 #include "proto/base.h"
 
+#define MOUNT_TYPE "fuse.riofs"
+
+/* From mount_run(): the mount has ended as asked, and its last flush failed. */
+#define EUNFLUSHED 4097
+
 struct config;
 struct error;
 
@@ -21,9 +26,10 @@ struct mount_args {
 
 /*
  * Forks the daemon and returns once it has mounted, or with its error. Its
- * warnings up to then go to stderr too. The caller must have no other thread.
+ * warnings up to then go to stderr too. The caller must have no other thread,
+ * and descriptors 0 to 2 must be open.
  * In the foreground there is no fork, and it returns when the mount has ended.
- * A mount whose daemon has died is taken over.
+ * A mount whose daemon has died is taken over, or replaced if it has no keeper.
  *
  * The daemon ends after an unmount, or unmounts on SIGTERM, SIGINT or SIGHUP.
  * When it has exited, all data is flushed and /dev/kio is closed.

@@ -10,4 +10,10 @@
  */
 int passthrough_check(struct error *err);
 
+/*
+ * Fails if the kernel's release or its config in /boot rules the fast path out. That
+ * is hearsay, so a mount asks only once kio.ko has failed to load.
+ */
+int passthrough_check_release(struct error *err);
+
 #endif

@@ -232,7 +232,7 @@ static int serve(struct fs *fs, const struct session_args *args,
 		upcalls_stop(upcalls);
 	if (!ret && flushed)
 		return error_set(
-			err, flushed,
+			err, -EUNFLUSHED,
 			"%s: unmounted, but not all writes could be made stable; the log names the inodes",
 			args->mountpoint);
 	return ret;
