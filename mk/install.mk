@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# What ties riofs into a system: the helpers of mount(8), the systemd units, and
-# the modules' sources for DKMS.
+# What ties riofs into a system: the helpers of mount(8), the systemd units and
+# their directory, and the modules' sources for DKMS.
 
 # mount(8) looks nowhere else, whatever PREFIX is.
 SBINDIR ?= /sbin
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+# The units name it, whatever PREFIX is.
+STATEDIR := /var/lib/riofs
 
 MOUNT_HELPERS := mount.riofs mount.fuse.riofs umount.fuse.riofs
 UNITS := $(basename $(notdir $(wildcard packaging/systemd/*.in)))
@@ -19,7 +21,7 @@ reload_units = test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || \
 	test ! -d /run/systemd/system || systemctl daemon-reload
 
 install-system:
-	mkdir -p $(DESTDIR)$(SBINDIR) $(DESTDIR)$(UNITDIR)
+	mkdir -p $(DESTDIR)$(SBINDIR) $(DESTDIR)$(UNITDIR) $(DESTDIR)$(STATEDIR)
 	for name in $(MOUNT_HELPERS); do \
 		ln -sf $(PREFIX)/bin/riofs $(DESTDIR)$(SBINDIR)/$$name || exit; \
 	done
@@ -37,6 +39,7 @@ uninstall-system:
 			rm $$link || exit; \
 	done
 	rm -f $(addprefix $(DESTDIR)$(UNITDIR)/,$(UNITS))
+	rmdir $(DESTDIR)$(STATEDIR) 2>/dev/null || true
 	$(reload_units)
 
 install-dkms-sources:

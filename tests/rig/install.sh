@@ -21,7 +21,10 @@ test_is_undone_by_uninstall() {
 		grep -q '^ExecStart=/opt/rio/bin/riofs ' \
 			"root/opt/rio/lib/systemd/system/riofs-$unit.service"
 	done
-	assert_eq "$(echo root/*)" "root/lib root/opt root/sbin"
+	assert_eq "$(echo root/*)" "root/lib root/opt root/sbin root/var"
+	mkdir root/var/lib/riofs/chunks
+	staged_make uninstall-system
+	rmdir root/var/lib/riofs/chunks
 	staged_make uninstall
 	assert_eq "$(find root ! -type d -o -name riofs -o -name librio)" "" \
 		"what is left"
