@@ -5,7 +5,7 @@
 
 DEADLINE=180
 LONG+=(passes_on_the_slow_path wrong_byte_fails_it interruption refusals)
-LONG+=(dead_daemon)
+LONG+=(dead_daemon second_signal loads_the_module)
 
 BRIEFLY=(--size 8M --time 100ms)
 
@@ -94,6 +94,36 @@ test_dead_daemon() {
 	selftest_fails 'Benchmark: '
 	assert_match "$(<report)" "remove /$(ls "$MNT") from the cluster by hand"
 	assert_no_mounts_left
+}
+
+cluster_is_empty() {
+	[[ ! $(ls -A "$MNT") ]]
+}
+
+test_second_signal() {
+	local start
+
+	cluster_up
+	start_selftest --time 2s
+	stop_process "$(pgrep -P "$SELFTEST" -f 'riofs mount .*/2 ')"
+	kill -TERM "$SELFTEST"
+	wait_for 30 cluster_is_empty
+	start=$SECONDS
+	kill -TERM "$SELFTEST"
+	selftest_fails 'Benchmark: interrupted'
+	assert_le $((SECONDS - start)) $((10 * SLOWDOWN)) "its seconds"
+	assert_match "$(<report)" "Unmounting: interrupted"
+	assert_nothing_left
+}
+
+# The guest's modules are not installed, so this modprobe stands in.
+test_loads_the_module() {
+	start_cluster 1 fastpath=off
+	mkdir bin
+	printf '#!/bin/sh\ninsmod %s/rio.ko && insmod %s/kio.ko\n' \
+		"$RIG_MODULES" "$RIG_MODULES" >bin/modprobe
+	chmod +x bin/modprobe
+	PATH=$SCRATCH/bin:$PATH passes 1
 }
 
 test_refusals() {

@@ -139,6 +139,27 @@ static void a_part_that_hangs_or_crashes_fails(void **state)
 	assert_int_equal(runner_run(&runner, hang, NULL, 60000, &err), -EINTR);
 }
 
+static int signal_and_finish(void *arg, struct error *why)
+{
+	kill(getppid(), SIGTERM);
+	return 0;
+}
+
+static void only_a_second_signal_ends_the_cleanup(void **state)
+{
+	struct runner runner;
+
+	assert_int_equal(runner_init(&runner, stdout, &err), 0);
+	runner_begin_cleanup(&runner);
+	assert_int_equal(runner_run(&runner, signal_and_finish, NULL, 60000,
+				    &err),
+			 0);
+	assert_int_equal(runner.nr_signals, 1);
+	assert_int_equal(runner_run(&runner, signal_and_finish, NULL, 60000,
+				    &err),
+			 -EINTR);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -146,6 +167,7 @@ int main(void)
 		cmocka_unit_test(each_check_finds_a_wrong_byte),
 		cmocka_unit_test(the_benchmark_finds_lost_writes),
 		cmocka_unit_test(a_part_that_hangs_or_crashes_fails),
+		cmocka_unit_test(only_a_second_signal_ends_the_cleanup),
 	};
 
 	return cmocka_run_group_tests(tests, setup, teardown);

@@ -3,31 +3,26 @@
 #include "user/selftest/mounts.h"
 
 #include <fcntl.h>
-#include <mntent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "user/util/clock.h"
+#include "user/util/mount_table.h"
 #include "user/util/unmount.h"
 
 #define START_MS 120000U
-#define START_POLL_MS 50
+#define POLL_MS 50
 #define END_MS 30000
+#define HURRIED_END_MS 1000
 #define LOG_TAIL (32 << 10)
 
 static bool is_mounted(const char *path)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	struct mntent *entry;
-	bool found = false;
+	struct mount_type type;
 
-	while (table && !found && (entry = getmntent(table)))
-		found = !strcmp(entry->mnt_dir, path);
-	if (table)
-		endmntent(table);
-	return found;
+	return mount_table_find(path, &type) > 0;
 }
 
 /* The end of the log, valid until the next call. */
@@ -67,7 +62,7 @@ static int await_mount(struct own_mount *mount, struct runner *runner,
 			return error_set(err, -ETIMEDOUT,
 					 "not mounted after %u s",
 					 START_MS / 1000);
-		ret = runner_pause(runner, START_POLL_MS, err);
+		ret = runner_pause(runner, POLL_MS, err);
 	}
 	return ret;
 }
@@ -117,22 +112,41 @@ int mounts_start(struct own_mounts *mounts, struct runner *runner,
 	return ret;
 }
 
-static int end_daemon(struct own_mount *mount, struct error *err)
+static int await_exit(const struct own_mount *mount, struct runner *runner,
+		      struct error *err)
+{
+	u64 start_ms = clock_now_ms();
+
+	while (!process_wait(&mount->daemon, POLL_MS)) {
+		u64 waited_ms = clock_now_ms() - start_ms;
+
+		runner_pause(runner, 0, NULL);
+		if (runner_is_hurried(runner) && waited_ms >= HURRIED_END_MS)
+			return error_set(
+				err, -EINTR,
+				"interrupted, so a mount's daemon was killed");
+		if (waited_ms >= END_MS)
+			return error_set(
+				err, -ETIMEDOUT,
+				"a mount's daemon did not end within %u s, and was killed",
+				END_MS / 1000);
+	}
+	return 0;
+}
+
+static int end_daemon(struct own_mount *mount, struct runner *runner,
+		      struct error *err)
 {
 	bool was_mounted = is_mounted(mount->path);
-	int ret = 0;
+	int ret;
 
 	process_signal(&mount->daemon, SIGTERM);
-	if (!process_wait(&mount->daemon, END_MS)) {
+	ret = await_exit(mount, runner, err);
+	if (ret)
 		process_signal(&mount->daemon, SIGKILL);
-		ret = error_set(
-			err, -ETIMEDOUT,
-			"a mount's daemon did not end within %u s, and was killed",
-			END_MS / 1000);
-	} else if (process_reap(&mount->daemon) && was_mounted) {
+	else if (process_reap(&mount->daemon) && was_mounted)
 		ret = error_set(err, -EIO,
 				"a mount's daemon failed; see its log");
-	}
 	process_release(&mount->daemon);
 	/* A mount outlives a daemon that was killed. */
 	if (is_mounted(mount->path))
@@ -149,7 +163,7 @@ int mounts_end(struct own_mounts *mounts, struct runner *runner,
 		struct own_mount *mount = &mounts->mount[i];
 
 		if (mount->daemon.pid)
-			ret = end_daemon(mount, err) ?: ret;
+			ret = end_daemon(mount, runner, err) ?: ret;
 		if (!mount->log)
 			continue;
 		fprintf(runner->report, "\n## Log of mount %d\n\n%s", i + 1,

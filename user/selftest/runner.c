@@ -34,11 +34,21 @@ int runner_init(struct runner *runner, FILE *report, struct error *err)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	runner->report = report;
+	*runner = (struct runner){ .report = report };
 	runner->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (runner->signals < 0)
 		return error_sys(err, -errno, "cannot watch for signals");
 	return 0;
+}
+
+void runner_begin_cleanup(struct runner *runner)
+{
+	runner->is_cleaning = true;
+}
+
+bool runner_is_hurried(const struct runner *runner)
+{
+	return runner->nr_signals > 1;
 }
 
 void runner_print(struct runner *runner, const char *format, ...)
@@ -61,9 +71,12 @@ int runner_pause(struct runner *runner, int ms, struct error *err)
 	struct signalfd_siginfo info;
 
 	poll(&signals, 1, ms);
-	if (read(runner->signals, &info, sizeof(info)) > 0)
-		return error_set(err, -EINTR, "interrupted");
-	return 0;
+	if (read(runner->signals, &info, sizeof(info)) <= 0)
+		return 0;
+	runner->nr_signals++;
+	if (runner->is_cleaning && !runner_is_hurried(runner))
+		return 0;
+	return error_set(err, -EINTR, "interrupted");
 }
 
 /* Until the part has closed its end of @fd. */
@@ -82,8 +95,10 @@ static int relay(struct runner *runner, int fd, u64 limit_ms, struct error *err)
 		if (poll(fds, ARRAY_SIZE(fds), clock_ms_until(deadline_ms)) <=
 		    0)
 			continue;
-		if (fds[1].revents)
-			return runner_pause(runner, 0, err);
+		if (fds[1].revents && runner_pause(runner, 0, err))
+			return -EINTR;
+		if (!fds[0].revents)
+			continue;
 		len = read(fd, text, sizeof(text));
 		if (len <= 0)
 			return 0;

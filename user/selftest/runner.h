@@ -15,16 +15,24 @@
 struct runner {
 	FILE *report;
 	int signals;
+	u32 nr_signals; /* taken so far */
+	bool is_cleaning;
 };
 
 /* From here on SIGINT, SIGTERM and SIGHUP end only the part that is running. */
 int runner_init(struct runner *runner, FILE *report, struct error *err);
 
+/* From here on, only a second signal interrupts. */
+void runner_begin_cleanup(struct runner *runner);
+
+/* Whether a second signal has come. */
+bool runner_is_hurried(const struct runner *runner);
+
 /* To stdout and the report. */
 __attribute__((format(printf, 2, 3))) void
 runner_print(struct runner *runner, const char *format, ...);
 
-/* Waits up to @ms for one of those signals, and takes it: then -EINTR. */
+/* Waits up to @ms for one of those signals, and takes it. -EINTR if it interrupts. */
 int runner_pause(struct runner *runner, int ms, struct error *err);
 
 /* Returns what @part does, or -EINTR, -ETIMEDOUT, or -EFAULT if it crashes. */

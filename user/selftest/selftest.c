@@ -12,6 +12,7 @@
 #include "user/auth/secret.h"
 #include "user/client/ways.h"
 #include "user/gauge/tour.h"
+#include "user/mount/fast.h"
 #include "user/mount/mount.h"
 #include "user/selftest/bench.h"
 #include "user/selftest/checks.h"
@@ -20,8 +21,9 @@
 
 #define MIB (1ULL << 20)
 #define SERVERS_GAUGED_MAX 4U
-/* What a part may take beside its rounds, and beside a second for each MiB. */
+/* What a part may take beside its rounds, and beside its time for each MiB. */
 #define PART_MS (300 * MSEC_PER_SEC)
+#define PER_MIB_MS (4 * MSEC_PER_SEC)
 #define BRIEF_PART_MS (30 * MSEC_PER_SEC)
 
 struct selftest {
@@ -89,6 +91,10 @@ static int see_doctor(void *arg, struct error *err)
 {
 	const struct selftest *test = arg;
 
+	/* The mounts would load it, but only after the doctor has missed it. */
+	if (!geteuid() &&
+	    test->request->config->mount.fastpath != CONFIG_FASTPATH_OFF)
+		fast_load_module();
 	return doctor_run(&test->request->doctor, err);
 }
 
@@ -248,7 +254,7 @@ static bool run_part(struct selftest *test, const char *title,
 static void work_in_directory(struct selftest *test)
 {
 	const struct workplace *place = &test->place;
-	u64 limit_ms = PART_MS + 4 * place->size / MIB * MSEC_PER_SEC;
+	u64 limit_ms = PART_MS + place->size / MIB * PER_MIB_MS;
 	struct error why;
 	int ret = runner_run(&test->runner, make_directory, test,
 			     2 * BRIEF_PART_MS, &why);
@@ -262,6 +268,7 @@ static void work_in_directory(struct selftest *test)
 	}
 	if (ret == -EEXIST)
 		return;
+	runner_begin_cleanup(&test->runner);
 	ret = runner_run(&test->runner, remove_directory, test, BRIEF_PART_MS,
 			 &why);
 	error_set(&why, ret, "%s; remove /%s from the cluster by hand",
