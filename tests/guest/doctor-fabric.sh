@@ -9,7 +9,7 @@
 . "$TOP/tests/guest/lib-doctor.sh"
 
 GUESTS=2
-LONG+=(mtu_of_the_path)
+LONG+=(mtu_of_the_path interface_without_rdma)
 
 SERVERS=(0)
 SERVER=$SERVER_ADDR:$FIRST_PORT
@@ -56,6 +56,21 @@ client_mtu_of_the_path() {
 	has_failures 1
 	on both heal
 	doctor 0 config
+	on_server servers_end
+}
+
+client_interface_without_rdma() {
+	local plain=${RIG_ADDR%.*}.201
+
+	server_up
+	ip link add plain0 up type dummy
+	defer ip link delete plain0
+	ip address add "$plain/24" dev plain0 metric 1000
+	doctor 0 config
+	finds "warning path $SERVER: by $plain > .*has no RDMA device"
+	riofs ping config --count 1
+	doctor 1 config -o "source=$RIG_ADDR+$plain"
+	finds "failure path $SERVER: by $plain > "
 	on_server servers_end
 }
 

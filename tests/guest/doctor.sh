@@ -10,7 +10,7 @@
 
 LONG+=(replicas many_dead_servers hanging_step stores_are_told_apart)
 LONG+=(needs_of_a_host)
-LONG+=(etcd_down)
+LONG+=(etcd_down etcd_alarm kernels_without_the_fast_path)
 
 FIRST=${RIG_ADDR-}:7470
 SECOND=${RIG_ADDR-}:7471
@@ -80,6 +80,18 @@ test_faults_of_the_servers() {
 	finds "ok member $SECOND"
 	finds "ok space $FIRST: .* MiB free"
 
+	doctor 1 "$CLUSTER" -o "device=$RIG_DEVICE+absent0"
+	finds 'failure path this host: .*no RDMA device absent0'
+	has_failures 1
+	doctor 1 "$CLUSTER" -o "source=$RIG_ADDR+${RIG_ADDR%.*}.200"
+	finds 'failure path this host: .*200 is no address of this host'
+
+	LAUNCHER=(setpriv --bounding-set=-sys_admin)
+	doctor 1 "$CLUSTER" -o fastpath=require
+	finds 'failure module kio.ko: .*may not open'
+	doctor 0 "$CLUSTER" -o fastpath=auto
+	LAUNCHER=()
+
 	mkdir other
 	grep ^server "$CLUSTER/cluster" >other/config
 	printf 'meta = %s\nsecret = wrong\n' "$CLUSTER/meta" >>other/config
@@ -111,7 +123,7 @@ test_needs_of_a_host() {
 
 	sed 's|^meta.*|meta = /elsewhere/meta|' "$CLUSTER/cluster" >"$CLUSTER/server"
 	doctor 0 "$CLUSTER/server"
-	finds 'warning metadata /elsewhere/meta: not on this host'
+	finds 'warning metadata /elsewhere/meta: not on this host.*not checked => .*correct "meta"'
 	kill_process "$(server_pid 0)"
 	{ cat "$CLUSTER/cluster" && echo 'local = off'; } >config
 	cp "$CLUSTER/secret" .
@@ -186,6 +198,44 @@ test_etcd_down() {
 	has_failures 1
 	cluster_up
 	cluster_down
+}
+
+test_etcd_alarm() {
+	local url
+
+	CLUSTER_FLAGS=(--etcd)
+	cluster_up
+	url=$(grep -Eom 1 'http://127.0.0.1:[0-9]+' "$CLUSTER/cluster")
+	curl -fsS --noproxy '*' "$url/v3/maintenance/alarm" \
+		-d '{"action": "ACTIVATE", "memberID": "1", "alarm": "NOSPACE"}'
+	doctor 1 "$CLUSTER"
+	finds 'failure metadata .*alarm NOSPACE.* => .*alarm disarm'
+	has_failures 1
+	etcdctl --endpoints "$url" alarm disarm
+	doctor 0 "$CLUSTER"
+	[[ $FINDINGS != *"cannot list"* ]] || fail "it has not read the alarms"
+	cluster_down
+}
+
+# blames_the_kernel REGEX: the doctor and a mount both do.
+blames_the_kernel() {
+	doctor 0
+	finds "warning kernel .*$1"
+	assert_fails "$1" "${LAUNCHER[@]}" riofs mount "$CLUSTER/cluster" mnt \
+		-o fastpath=require
+}
+
+test_kernels_without_the_fast_path() {
+	start_cluster 1 fastpath=off
+	mkdir -p mnt /boot
+	LAUNCHER=(setarch --uname-2.6)
+	blames_the_kernel 'too old for kio.ko'
+
+	LAUNCHER=()
+	mount -t tmpfs boot /boot
+	defer umount /boot
+	echo '# CONFIG_FUSE_PASSTHROUGH is not set' >"/boot/config-$(uname -r)"
+	blames_the_kernel CONFIG_FUSE_PASSTHROUGH
 }
 
 test_replicas() {

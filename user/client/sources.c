@@ -74,13 +74,6 @@ static u32 sources_with(const struct config_fabric *wanted,
 	return found;
 }
 
-/* Every interface has a link-local address, so only "source" can choose one. */
-static bool is_link_local(const struct addr *addr)
-{
-	return addr->sa.sa_family == AF_INET6 &&
-	       IN6_IS_ADDR_LINKLOCAL(&addr->in6.sin6_addr);
-}
-
 /* With @fatal, the first that is missing is the error. */
 static int report_missing(const struct config_fabric *wanted, u32 sources,
 			  u32 devices, bool fatal, struct error *err)
@@ -112,8 +105,8 @@ static int report_missing(const struct config_fabric *wanted, u32 sources,
 	return 0;
 }
 
-int sources_find(const struct config_fabric *wanted,
-		 struct rio_sources *sources, struct error *err)
+static int find(const struct config_fabric *wanted, bool needs_all,
+		struct rio_sources *sources, struct error *err)
 {
 	u32 sources_seen = 0, devices_seen = 0;
 	struct ifaddrs *all;
@@ -131,7 +124,7 @@ int sources_find(const struct config_fabric *wanted,
 		if (!at->ifa_addr || addr_from_sockaddr(&own, at->ifa_addr))
 			continue;
 		named = sources_with(wanted, &own);
-		if (wanted->sources.nr ? !named : is_link_local(&own))
+		if (wanted->sources.nr ? !named : addr_is_link_local(&own))
 			continue;
 		devices = devices_with(wanted, at->ifa_name);
 		if (wanted->nr_devices && !devices)
@@ -149,6 +142,19 @@ int sources_find(const struct config_fabric *wanted,
 	freeifaddrs(all);
 	if (ret)
 		return ret;
-	return report_missing(wanted, sources_seen, devices_seen, !sources->nr,
-			      err);
+	return report_missing(wanted, sources_seen, devices_seen,
+			      needs_all || !sources->nr, err);
+}
+
+int sources_find(const struct config_fabric *wanted,
+		 struct rio_sources *sources, struct error *err)
+{
+	return find(wanted, false, sources, err);
+}
+
+int sources_check(const struct config_fabric *wanted, struct error *err)
+{
+	struct rio_sources sources;
+
+	return find(wanted, true, &sources, err);
 }

@@ -10,4 +10,7 @@
 int sources_find(const struct config_fabric *wanted,
 		 struct rio_sources *sources, struct error *err);
 
+/* Fails if any is missing, and names the first. */
+int sources_check(const struct config_fabric *wanted, struct error *err);
+
 #endif

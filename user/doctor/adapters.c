@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This host's RDMA devices, their ports and GIDs, and the memory that they may lock.
+ * This host's RDMA devices, their ports and GIDs.
  * A spare port is often down, so a bad one is a failure only if none is good. One
  * that the cluster needs also fails a path.
  */
 #include <arpa/inet.h>
 #include <glob.h>
 #include <net/if.h>
-#include <sys/resource.h>
 
 #include "user/doctor/exam.h"
 #include "user/rio/device.h"
@@ -208,27 +207,4 @@ void examine_adapters(struct exam *exam)
 			     port->check, port->name, "%s", port->text.text);
 	free(ports.all.at);
 	examine_connection_manager(exam);
-}
-
-void examine_memlock(struct exam *exam)
-{
-	struct rio_config transport = RIO_CONFIG_DEFAULT;
-	struct rlimit limit;
-	struct error why;
-
-	/* As for a mount, it matters only on a host with a device. */
-	transport.local = true;
-	if (rio_host_check(&transport, &why))
-		exam_fail(exam, "memlock", "this process", "%s", why.text);
-	else if (!rio_host_has_device())
-		return;
-	else if (rio_memlock_nr_loops(&transport) == UINT32_MAX ||
-		 getrlimit(RLIMIT_MEMLOCK, &limit))
-		exam_ok(exam, "memlock", "this process",
-			"may lock any amount of memory");
-	else
-		exam_ok(exam, "memlock", "this process",
-			"may lock %llu MiB, which is enough for a mount or for %u of a server's threads",
-			(u64)limit.rlim_max >> 20,
-			rio_memlock_nr_loops(&transport));
 }

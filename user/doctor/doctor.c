@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "user/auth/secret.h"
+#include "user/client/sources.h"
 #include "user/client/ways.h"
 #include "user/doctor/exam.h"
 #include "user/gauge/tour.h"
@@ -25,7 +26,7 @@ static bool needs_rdma(const struct config *config)
 {
 	for (u32 i = 0; i < config->nr_servers; i++)
 		for (u32 j = 0; j < config->addresses[i].nr; j++)
-			if (!is_loopback(&config->addresses[i].addr[j]))
+			if (!addr_is_loopback(&config->addresses[i].addr[j]))
 				return true;
 	return !tour_includes_local(config);
 }
@@ -45,7 +46,7 @@ static bool only_serves(const struct config *config)
 	    !is_missing(config->meta, "-lock"))
 		return false;
 	for (u32 i = 0; i < config->nr_servers; i++)
-		if (!is_loopback(&config->servers[i]) &&
+		if (!addr_is_loopback(&config->servers[i]) &&
 		    addr_is_ours(&config->servers[i]))
 			return true;
 	return false;
@@ -78,6 +79,15 @@ static void examine_config(struct exam *exam)
 	exam->only_serves = only_serves(config);
 	exam_ok(exam, "config", config->path, "lists %u server%s",
 		config->nr_servers, config->nr_servers == 1 ? "" : "s");
+}
+
+/* A mount makes do with some of them, and so has fewer paths. */
+static void examine_sources(struct exam *exam)
+{
+	struct error why;
+
+	if (sources_check(&exam->config.mount.fabric, &why))
+		exam_fail(exam, "path", "this host", "%s", why.text);
 }
 
 static void examine_secret(struct exam *exam)
@@ -113,6 +123,7 @@ static const struct step {
 	{ "the config file and its host names", examine_config, false },
 	{ "the kernel", examine_kernel, false },
 	{ "the RDMA devices", examine_adapters, false },
+	{ "this host's addresses", examine_sources, true },
 	{ "the memlock limit", examine_memlock, false },
 	{ "the error counters", mark_error_counts, false },
 	{ "the secret's file", examine_secret, true },

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a mount needs of the kernel: FUSE, passthrough and our modules. */
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -9,35 +8,8 @@
 #include "uapi/kio.h"
 #include "user/doctor/exam.h"
 #include "user/mount/passthrough.h"
-#include "user/util/file.h"
 
 #define FUSE_DEVICE "/dev/fuse"
-#define KERNEL_CONFIG_MAX (4U << 20)
-
-static bool is_configured_without_passthrough(const char *release)
-{
-	char path[PATH_MAX], *text;
-	bool without;
-	size_t len;
-
-	snprintf(path, sizeof(path), "/boot/config-%s", release);
-	if (file_read(path, KERNEL_CONFIG_MAX, &text, &len))
-		return false;
-	without = strstr(text, "# CONFIG_FUSE_PASSTHROUGH is not set");
-	free(text);
-	return without;
-}
-
-static int check_passthrough(const char *release, struct error *err)
-{
-	int ret = passthrough_check(err);
-
-	if (ret || !is_configured_without_passthrough(release))
-		return ret;
-	return error_set(
-		err, -EOPNOTSUPP,
-		"this kernel has no FUSE passthrough; use one with CONFIG_FUSE_PASSTHROUGH");
-}
 
 /* No mount has the origin 0, so this is refused, after the check of its version. */
 static bool speaks_our_version(int fd)
@@ -45,6 +17,14 @@ static bool speaks_our_version(int fd)
 	struct kio_attach request = { .version = KIO_API_VERSION };
 
 	return ioctl(fd, KIO_IOC_ATTACH, &request) && errno == EINVAL;
+}
+
+/* For what leaves a mount only the slow path. */
+static enum finding_level slow_path_level(const struct exam *exam)
+{
+	return exam->config.mount.fastpath == CONFIG_FASTPATH_REQUIRE ?
+		       FINDING_FAILURE :
+		       FINDING_WARNING;
 }
 
 static void examine_module(struct exam *exam, const char *release)
@@ -60,9 +40,10 @@ static void examine_module(struct exam *exam, const char *release)
 	}
 	fd = open(KIO_DEVICE, O_RDWR | O_CLOEXEC);
 	if (fd < 0 && (errno == EACCES || errno == EPERM))
-		exam_warn(
-			exam, "module", "kio.ko",
-			"loaded, but this user may not open %s, so its version is not checked; mount, and run riofs doctor, as root",
+		findings_add(
+			&exam->findings, slow_path_level(exam), "module",
+			"kio.ko",
+			"loaded, but this user may not open %s, so has no fast path, and its version is not checked; mount, and run riofs doctor, as root",
 			KIO_DEVICE);
 	else if (fd < 0)
 		exam_fail(
@@ -102,12 +83,9 @@ void examine_kernel(struct exam *exam)
 	if (fastpath == CONFIG_FASTPATH_OFF) {
 		exam_ok(exam, "kernel", name,
 			"fastpath=off needs no FUSE passthrough and no module");
-	} else if (check_passthrough(host.release, &why)) {
+	} else if (passthrough_check(&why) || passthrough_check_release(&why)) {
 		findings_add(
-			&exam->findings,
-			fastpath == CONFIG_FASTPATH_REQUIRE ? FINDING_FAILURE :
-							      FINDING_WARNING,
-			"kernel", name,
+			&exam->findings, slow_path_level(exam), "kernel", name,
 			"%s, or set \"fastpath = off\" in the config for the slow path",
 			why.text);
 	} else {

@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "user/doctor/exam.h"
+#include "user/etcd/alarms.h"
 #include "user/meta/admin.h"
 #include "user/meta/kv.h"
 #include "user/meta/table.h"
@@ -68,6 +69,23 @@ static void examine_endpoints(struct exam *exam, struct config *config)
 	}
 }
 
+/* Reads go on under an alarm, so nothing else here would show one. */
+static void examine_alarms(struct exam *exam, const struct config *config)
+{
+	struct kv_patience old = kv_limit_wait(ENDPOINT_PATIENCE_MS);
+	struct error why;
+	int ret = etcd_find_alarm(&config->etcd, &why);
+
+	kv_set_patience(old);
+	if (ret > 0)
+		exam_fail(exam, "metadata", config->meta, "%s", why.text);
+	else if (ret)
+		exam_warn(
+			exam, "metadata", config->meta,
+			"cannot list etcd's alarms (%s); run \"etcdctl alarm list\"",
+			strerror(-ret));
+}
+
 static void read_cluster(struct exam *exam, struct meta *meta)
 {
 	const char *name = exam->config.meta;
@@ -113,7 +131,7 @@ void examine_metadata(struct exam *exam)
 	if (exam->only_serves) {
 		exam_warn(
 			exam, "metadata", config.meta,
-			"not on this host, so the servers' membership and space are not checked; run riofs doctor on the host that mounts the cluster too");
+			"not on this host, which is therefore taken only to serve, so FUSE, the modules, the metadata, the manager, the chains and the servers' membership and space are not checked; if this host is to mount, correct \"meta\" in the config, or else run riofs doctor on the host that mounts too");
 		return;
 	}
 	/* Compaction would be a change. */
@@ -122,6 +140,7 @@ void examine_metadata(struct exam *exam)
 		examine_endpoints(exam, &config);
 		if (!config.etcd.nr_urls)
 			return;
+		examine_alarms(exam, &config);
 	}
 	old = kv_limit_wait(READ_PATIENCE_MS);
 	if (meta_open_as(&config, META_READER, &meta, &why)) {

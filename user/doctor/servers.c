@@ -22,21 +22,19 @@ static int add_server(struct fleet *fleet, const struct addr *addr, u32 home)
 	struct server server = { .addr = *addr,
 				 .home = home,
 				 .store = NO_STORE };
-	bool local = tour_includes_local(&fleet->exam->config) &&
-		     addr_is_ours(addr);
 	struct rio_target target;
 
 	ways_find(addr, &target);
+	tour_choose_paths(&target, tour_includes_local(&fleet->exam->config),
+			  true);
 	server.paths = calloc(target.nr_routes + 1, sizeof(*server.paths));
 	if (!server.paths)
 		return -ENOMEM;
-	if (local)
+	if (target.local)
 		server.paths[server.nr_paths++] =
 			(struct path){ .local = true, .route.remote = *addr };
 	for (u32 i = 0; i < target.nr_routes; i++)
-		if (!local || !is_loopback(&target.routes[i].remote))
-			server.paths[server.nr_paths++].route =
-				target.routes[i];
+		server.paths[server.nr_paths++].route = target.routes[i];
 	if (home != NO_STORE)
 		fleet->is_listed[home] = true;
 	if (!vector_push(&fleet->servers, &server))
@@ -99,6 +97,17 @@ static const char *cause_of(const struct path *path)
 							      text + len + 2;
 }
 
+static bool is_bad_guess(const struct server *server, const struct path *path)
+{
+	struct rio_target working = {};
+
+	for (u32 i = 0; i < server->nr_paths; i++)
+		if (!server->paths[i].local && !server->paths[i].error)
+			working.routes[working.nr_routes++] =
+				server->paths[i].route;
+	return tour_is_bad_guess(&path->route, path->error, &working);
+}
+
 static void report_path(struct exam *exam, const struct server *server,
 			const struct path *path)
 {
@@ -131,6 +140,11 @@ static void report_path(struct exam *exam, const struct server *server,
 			exam, "path", thing,
 			"by %s: %.*s, so mounts on this host use RDMA; see the server's log, or set \"local = off\" in the config",
 			name, (int)strcspn(cause, ";"), cause);
+	} else if (is_bad_guess(server, path)) {
+		exam_warn(
+			exam, "path", thing,
+			"by %s: an interface on the server's subnet has no RDMA device, so only the others are used; if it should have one, see \"rdma link\", or else name the others with \"device\" in the config",
+			name);
 	} else if (path->error) {
 		exam_fail(exam, "path", thing, "by %s: %s", name, cause);
 	} else if (path->wire_version <

@@ -12,6 +12,9 @@
 #define ETCD_NO_TOKEN (-EKEYEXPIRED)
 #define ETCD_NO_AUTH (-ENOKEY) /* it has authentication off */
 
+#define ETCD_NOSPACE_REMEDY \
+	"compact and defragment it or raise its --quota-backend-bytes, then run \"etcdctl alarm disarm\""
+
 struct verdict {
 	int code; /* one of those, -ENOSPC, -E2BIG, -EACCES, -EIO or -EPROTO */
 	const char *remedy; /* or NULL, if the user need not hear of it */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "user/check/report.h"
+#include "user/rio/fabric.h"
 #include "user/util/clock.h"
 
 #define JSON_OPENING "{\n  \"paths\": ["
@@ -97,10 +98,9 @@ static void print_row(struct tour *tour, const struct row *row,
 	tour->nr_failed += !!failure;
 }
 
-/* Returns whether the path works. */
-static bool measure(struct tour *tour, const struct rio_target *target,
-		    const struct addr *server, const char *link,
-		    const char *path)
+static int measure(struct tour *tour, const struct rio_target *target,
+		   const struct addr *server, const char *link,
+		   const char *path)
 {
 	struct row row = { .server = server, .link = link, .path = path };
 	struct gauge_plan writing = tour->plan;
@@ -117,7 +117,7 @@ static bool measure(struct tour *tour, const struct rio_target *target,
 		gauge_close(gauge);
 	}
 	print_row(tour, &row, ret ? why.text : NULL);
-	return !ret;
+	return ret;
 }
 
 const char *tour_name_route(const struct rio_route *route,
@@ -133,8 +133,8 @@ const char *tour_name_route(const struct rio_route *route,
 	return out->text;
 }
 
-static bool measure_route(struct tour *tour, const struct addr *server,
-			  const struct rio_route *route)
+static int measure_route(struct tour *tour, const struct addr *server,
+			 const struct rio_route *route)
 {
 	struct rio_target target = {
 		.peer = route->remote,
@@ -147,24 +147,52 @@ static bool measure_route(struct tour *tour, const struct addr *server,
 		       tour_name_route(route, &path));
 }
 
+void tour_choose_paths(struct rio_target *target, bool local,
+		       bool spares_loopback)
+{
+	u32 nr = 0;
+
+	target->local = local && addr_is_ours(&target->peer);
+	if (!target->local || !spares_loopback)
+		return;
+	for (u32 i = 0; i < target->nr_routes; i++)
+		if (!addr_is_loopback(&target->routes[i].remote))
+			target->routes[nr++] = target->routes[i];
+	target->nr_routes = nr;
+}
+
+bool tour_is_bad_guess(const struct rio_route *route, int error,
+		       const struct rio_target *working)
+{
+	if (error != -ENODEV || rio_fabric_sources()->nr)
+		return false;
+	for (u32 i = 0; i < working->nr_routes; i++)
+		if (addr_equal(&working->routes[i].remote, &route->remote))
+			return true;
+	return false;
+}
+
 static void visit(struct tour *tour, const struct addr_list *addrs)
 {
 	const struct addr *server = addrs->addr;
 	struct rio_target local = { .peer = *server, .local = true };
 	struct rio_target all, working = { .peer = *server };
+	int errors[RIO_PATHS_MAX];
 
 	if (!tour->json)
 		print_heading(tour, server);
-	if (tour->local && addr_is_ours(server))
-		measure(tour, &local, server, "local", "shared memory");
 	rio_target_init(&all, addrs);
+	tour_choose_paths(&all, tour->local, tour->spares_loopback);
+	if (all.local)
+		measure(tour, &local, server, "local", "shared memory");
 	for (u32 i = 0; i < all.nr_routes; i++) {
-		if (tour->spares_loopback && tour->local &&
-		    is_loopback(&all.routes[i].remote))
-			continue;
-		if (measure_route(tour, server, &all.routes[i]))
+		errors[i] = measure_route(tour, server, &all.routes[i]);
+		if (!errors[i])
 			working.routes[working.nr_routes++] = all.routes[i];
 	}
+	for (u32 i = 0; i < all.nr_routes; i++)
+		if (tour_is_bad_guess(&all.routes[i], errors[i], &working))
+			tour->nr_failed--;
 	if (!tour->plan.count && tour->multipath && working.nr_routes > 1)
 		measure(tour, &working, server, "all", "all RDMA paths");
 }

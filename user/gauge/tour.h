@@ -27,13 +27,19 @@ struct route_text {
 const char *tour_name_route(const struct rio_route *route,
 			    struct route_text *out);
 
-/* No RDMA device has such an address. */
-static inline bool is_loopback(const struct addr *addr)
-{
-	if (addr->sa.sa_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&addr->in6.sin6_addr);
-	return ntohl(addr->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
+/*
+ * Leaves in @target the paths to try. With @local, that is shared memory for a server
+ * of this host; @spares_loopback is as in struct tour.
+ */
+void tour_choose_paths(struct rio_target *target, bool local,
+		       bool spares_loopback);
+
+/*
+ * Whether @route has failed with @error only for being a bad guess: its interface has
+ * no RDMA, nobody asked for it, and one of @working leads to the same address.
+ */
+bool tour_is_bad_guess(const struct rio_route *route, int error,
+		       const struct rio_target *working);
 
 /* For a loop of gauges. */
 struct rio_config tour_transport(const struct config *config);

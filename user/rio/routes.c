@@ -27,7 +27,6 @@ static void rio_interfaces_refresh(void)
 	interfaces_read_ms = rio_now_ms();
 }
 
-/* Every interface has a link-local address, so those say nothing. */
 static bool rio_interface_reaches(const struct ifaddrs *interface,
 				  const struct addr *remote, struct addr *own)
 {
@@ -37,9 +36,7 @@ static bool rio_interface_reaches(const struct ifaddrs *interface,
 
 	if (!interface->ifa_addr || !interface->ifa_netmask ||
 	    interface->ifa_addr->sa_family != remote->sa.sa_family ||
-	    interface->ifa_flags & IFF_LOOPBACK ||
-	    (remote->sa.sa_family == AF_INET6 &&
-	     IN6_IS_ADDR_LINKLOCAL(&remote->in6.sin6_addr)) ||
+	    interface->ifa_flags & IFF_LOOPBACK || addr_is_link_local(remote) ||
 	    addr_from_sockaddr(own, interface->ifa_addr) ||
 	    addr_from_sockaddr(&mask, interface->ifa_netmask))
 		return false;

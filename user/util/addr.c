@@ -181,8 +181,7 @@ bool addr_is_ours(const struct addr *addr)
 	struct ifaddrs *all, *at;
 	struct addr own;
 
-	if (addr->sa.sa_family == AF_INET &&
-	    ntohl(addr->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET)
+	if (addr->sa.sa_family == AF_INET && addr_is_loopback(addr))
 		return true;
 	if (getifaddrs(&all))
 		return false;
@@ -229,4 +228,17 @@ bool addr_is_any(const struct addr *addr)
 	if (addr->sa.sa_family == AF_INET6)
 		return IN6_IS_ADDR_UNSPECIFIED(&addr->in6.sin6_addr);
 	return addr->in.sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
+bool addr_is_loopback(const struct addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&addr->in6.sin6_addr);
+	return ntohl(addr->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+bool addr_is_link_local(const struct addr *addr)
+{
+	return addr->sa.sa_family == AF_INET6 &&
+	       IN6_IS_ADDR_LINKLOCAL(&addr->in6.sin6_addr);
 }

@@ -75,5 +75,9 @@ bool addr_equal(const struct addr *a, const struct addr *b);
 
 /* 0.0.0.0 or :: can be listened on, but names no host. */
 bool addr_is_any(const struct addr *addr);
+/* No RDMA device has such an address. */
+bool addr_is_loopback(const struct addr *addr);
+/* Of IPv6. Every interface has one, so it tells none from another. */
+bool addr_is_link_local(const struct addr *addr);
 
 #endif
