@@ -15,10 +15,12 @@
 
 static struct endpoint *endpoint;
 static struct addr addr;
-static atomic_int result, padding;
+static atomic_int result, padding, delay_ms, nr_documents;
 
 static int write_document(void *arg, FILE *out)
 {
+	nr_documents++;
+	poll(NULL, 0, delay_ms);
 	fprintf(out, "%*sfigure 1\n", padding, "");
 	return result;
 }
@@ -30,6 +32,8 @@ static int start(void **state)
 
 	result = 0;
 	padding = 0;
+	delay_ms = 0;
+	nr_documents = 0;
 	assert_int_equal(metrics_addr_parse(&addr, "1", NULL), 0);
 	addr_set_port(&addr, 0);
 	fd = endpoint_listen(&addr, NULL);
@@ -90,6 +94,7 @@ static void each_request_gets_its_status(void **state)
 	assert_null(strstr(answer(dial("HEAD /metrics HTTP/1.1\r\n\r\n")),
 			   "figure"));
 	result = -ETIMEDOUT;
+	poll(NULL, 0, ENDPOINT_REUSE_MS);
 	assert_contains(answer(dial(SCRAPE)), " 503 ");
 }
 
@@ -126,9 +131,36 @@ static void one_that_does_not_read_holds_nobody_up(void **state)
 	stalled.fd = dial(SCRAPE);
 	assert_int_equal(poll(&stalled, 1, ENDPOINT_DEADLINE_MS), 1);
 	padding = 0;
+	poll(NULL, 0, ENDPOINT_REUSE_MS);
 	assert_contains(answer(dial(SCRAPE)), "figure 1\n");
 	close(stalled.fd);
 	assert_contains(answer(dial(SCRAPE)), "figure 1\n");
+}
+
+static void a_burst_shares_documents(void **state)
+{
+	u64 began_ms = clock_now_ms();
+
+	for (u32 i = 0; i < 40; i++)
+		assert_contains(answer(dial(SCRAPE)), "figure 1\n");
+	assert_true(nr_documents < 40);
+	assert_true((nr_documents - 1U) * ENDPOINT_REUSE_MS <=
+		    clock_now_ms() - began_ms);
+}
+
+/* One asks late, and the other while the first one's document is being made. */
+static void a_stall_past_the_deadline_still_gives_503(void **state)
+{
+	int first = dial(""), second = dial("");
+
+	result = -ETIMEDOUT;
+	delay_ms = 2500;
+	poll(NULL, 0, ENDPOINT_DEADLINE_MS - 2000);
+	say(first, SCRAPE);
+	poll(NULL, 0, 500);
+	say(second, SCRAPE);
+	assert_contains(answer(first), " 503 ");
+	assert_contains(answer(second), " 503 ");
 }
 
 static void a_port_is_in_use_until_the_stop(void **state)
@@ -183,6 +215,8 @@ int main(void)
 		endpoint_test(a_request_may_come_in_pieces_but_not_be_long),
 		endpoint_test(silent_clients_make_room),
 		endpoint_test(one_that_does_not_read_holds_nobody_up),
+		endpoint_test(a_burst_shares_documents),
+		endpoint_test(a_stall_past_the_deadline_still_gives_503),
 		endpoint_test(a_port_is_in_use_until_the_stop),
 		cmocka_unit_test(addresses_as_people_write_them),
 	};

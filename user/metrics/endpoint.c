@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -34,6 +35,14 @@ struct visit {
 	char request[ENDPOINT_REQUEST_MAX];
 };
 
+/* The last one made, or the failure to make it. */
+struct document {
+	int error;
+	char *text;
+	size_t len;
+	u64 expires_ms;
+};
+
 struct endpoint {
 	enum endpoint_kind kind;
 	endpoint_fn *write;
@@ -41,7 +50,9 @@ struct endpoint {
 	int listener;
 	int stop;
 	pthread_t thread;
-	u64 next_document_ms;
+	sem_t ended; /* it has closed the sockets */
+	pthread_mutex_t write_lock; /* held while @write runs, or is cleared */
+	struct document document;
 	struct visit visits[ENDPOINT_CLIENTS_MAX];
 };
 
@@ -54,47 +65,96 @@ static void visit_end(struct visit *visit)
 	memset(visit, 0, offsetof(struct visit, request));
 }
 
-/* The caller frees *@text, whatever the result. */
-static int make_document(struct endpoint *endpoint, char **text, size_t *len)
+static int write_document(struct endpoint *endpoint, char **text, size_t *len)
 {
 	FILE *out = open_memstream(text, len);
 	int ret;
 
 	if (!out)
 		return -ENOMEM;
-	poll(NULL, 0, clock_ms_until(endpoint->next_document_ms));
-	ret = endpoint->write(endpoint->arg, out);
-	endpoint->next_document_ms = clock_now_ms() + ENDPOINT_PAUSE_MS;
+	pthread_mutex_lock(&endpoint->write_lock);
+	ret = endpoint->write ? endpoint->write(endpoint->arg, out) :
+				-ESHUTDOWN;
+	pthread_mutex_unlock(&endpoint->write_lock);
 	if (ferror(out))
 		ret = -ENOMEM;
 	if (fclose(out))
 		ret = -ENOMEM;
-	if (ret)
-		log_warn_ratelimited("cannot gather the metrics: %s",
-				     strerror(-ret));
 	return ret;
+}
+
+static const struct document *get_document(struct endpoint *endpoint)
+{
+	struct document *document = &endpoint->document;
+
+	if (clock_ms_until(document->expires_ms))
+		return document;
+	free(document->text);
+	*document = (struct document){};
+	document->error = write_document(endpoint, &document->text,
+					 &document->len);
+	document->expires_ms = clock_now_ms() + ENDPOINT_REUSE_MS;
+	if (document->error && document->error != -ESHUTDOWN)
+		log_warn_ratelimited("cannot gather the metrics: %s",
+				     strerror(-document->error));
+	return document;
+}
+
+static void visit_send(struct endpoint *endpoint, struct visit *visit)
+{
+	ssize_t len = send(visit->fd, visit->answer + visit->sent,
+			   visit->answer_len - visit->sent, MSG_NOSIGNAL);
+
+	if (len < 0) {
+		if (errno != EAGAIN)
+			visit_end(visit);
+		return;
+	}
+	visit->sent += len;
+	if (visit->sent < visit->answer_len)
+		return;
+	if (endpoint->kind == ENDPOINT_PLAIN) {
+		visit_end(visit);
+		return;
+	}
+	shutdown(visit->fd, SHUT_WR);
+	visit->request_len = 0;
+	visit->state = VISIT_LEAVING;
+}
+
+/* At once, since making the answer may have used up the visit's time. */
+static void visit_answer(struct endpoint *endpoint, struct visit *visit)
+{
+	visit->state = VISIT_ANSWERING;
+	if (visit->answer)
+		visit_send(endpoint, visit);
+	else
+		visit_end(visit);
 }
 
 static void answer_plain(struct endpoint *endpoint, struct visit *visit)
 {
-	visit->state = VISIT_ANSWERING;
-	if (make_document(endpoint, &visit->answer, &visit->answer_len))
-		visit_end(visit);
+	const struct document *document = get_document(endpoint);
+
+	visit->answer = document->error ? NULL : malloc(document->len);
+	visit->answer_len = document->len;
+	if (visit->answer)
+		memcpy(visit->answer, document->text, document->len);
+	visit_answer(endpoint, visit);
 }
 
 static void answer_http(struct endpoint *endpoint, struct visit *visit,
 			struct http_verdict verdict)
 {
-	char *text = NULL;
-	size_t len = 0;
+	struct document document = {};
 
-	if (verdict.status == HTTP_OK && make_document(endpoint, &text, &len))
+	if (verdict.status == HTTP_OK)
+		document = *get_document(endpoint);
+	if (document.error)
 		verdict.status = HTTP_UNAVAILABLE;
-	visit->answer = http_answer(verdict, text, len, &visit->answer_len);
-	visit->state = VISIT_ANSWERING;
-	free(text);
-	if (!visit->answer)
-		visit_end(visit);
+	visit->answer = http_answer(verdict, document.text, document.len,
+				    &visit->answer_len);
+	visit_answer(endpoint, visit);
 }
 
 static void visit_receive(struct endpoint *endpoint, struct visit *visit)
@@ -114,29 +174,10 @@ static void visit_receive(struct endpoint *endpoint, struct visit *visit)
 		answer_http(endpoint, visit, verdict);
 }
 
-static void visit_send(struct visit *visit)
-{
-	ssize_t len = send(visit->fd, visit->answer + visit->sent,
-			   visit->answer_len - visit->sent, MSG_NOSIGNAL);
-
-	if (len < 0) {
-		if (errno != EAGAIN)
-			visit_end(visit);
-		return;
-	}
-	visit->sent += len;
-	if (visit->sent < visit->answer_len)
-		return;
-	shutdown(visit->fd, SHUT_WR);
-	visit->request_len = 0;
-	visit->state = VISIT_LEAVING;
-}
-
 /* A free place, or one that may be taken from its client; or NULL. */
-static struct visit *find_room(struct endpoint *endpoint)
+static struct visit *find_room(struct endpoint *endpoint, u64 now_ms)
 {
 	struct visit *idler = NULL;
-	u64 now_ms = clock_now_ms();
 
 	for (u32 i = 0; i < ENDPOINT_CLIENTS_MAX; i++) {
 		struct visit *visit = &endpoint->visits[i];
@@ -150,9 +191,9 @@ static struct visit *find_room(struct endpoint *endpoint)
 	return idler;
 }
 
-static void admit(struct endpoint *endpoint)
+static void admit(struct endpoint *endpoint, u64 now_ms)
 {
-	struct visit *visit = find_room(endpoint);
+	struct visit *visit = find_room(endpoint, now_ms);
 	int fd;
 
 	if (!visit)
@@ -179,6 +220,7 @@ static bool serve_once(struct endpoint *endpoint)
 	struct pollfd fds[ENDPOINT_CLIENTS_MAX + 2];
 	struct pollfd *listener = &fds[ENDPOINT_CLIENTS_MAX];
 	struct pollfd *stop = listener + 1;
+	u64 now_ms = clock_now_ms();
 	int timeout_ms = -1;
 
 	for (u32 i = 0; i < ENDPOINT_CLIENTS_MAX; i++) {
@@ -193,7 +235,7 @@ static bool serve_once(struct endpoint *endpoint)
 			timeout_ms = TICK_MS;
 	}
 	*listener = (struct pollfd){
-		.fd = find_room(endpoint) ? endpoint->listener : -1,
+		.fd = find_room(endpoint, now_ms) ? endpoint->listener : -1,
 		.events = POLLIN,
 	};
 	*stop = (struct pollfd){ .fd = endpoint->stop, .events = POLLIN };
@@ -201,26 +243,38 @@ static bool serve_once(struct endpoint *endpoint)
 	if (stop->revents)
 		return false;
 
+	/* A client may ask while we answer another, so judge it as of the poll. */
+	now_ms = clock_now_ms();
 	for (u32 i = 0; i < ENDPOINT_CLIENTS_MAX; i++) {
 		struct visit *visit = &endpoint->visits[i];
 
-		if (clock_now_ms() - visit->began_ms >= ENDPOINT_DEADLINE_MS)
-			visit_end(visit);
-		else if (fds[i].revents && visit->state == VISIT_ANSWERING)
-			visit_send(visit);
+		if (fds[i].revents && visit->state == VISIT_ANSWERING)
+			visit_send(endpoint, visit);
 		else if (fds[i].revents)
 			visit_receive(endpoint, visit);
+		if (now_ms - visit->began_ms >= ENDPOINT_DEADLINE_MS)
+			visit_end(visit);
 	}
 	if (listener->revents)
-		admit(endpoint);
+		admit(endpoint, now_ms);
 	return true;
 }
 
-static void *serve(void *endpoint)
+/*
+ * Closing a Unix socket closes the descriptors that were sent to it, and their
+ * sender can make that wait. So no other thread closes one.
+ */
+static void *serve(void *arg)
 {
+	struct endpoint *endpoint = arg;
+
 	pthread_setname_np(pthread_self(), "riofs-metrics");
 	while (serve_once(endpoint))
 		;
+	close(endpoint->listener);
+	for (u32 i = 0; i < ENDPOINT_CLIENTS_MAX; i++)
+		visit_end(&endpoint->visits[i]);
+	sem_post(&endpoint->ended);
 	return NULL;
 }
 
@@ -248,6 +302,8 @@ int endpoint_start(int listener, enum endpoint_kind kind, endpoint_fn *write,
 	endpoint->write = write;
 	endpoint->arg = arg;
 	endpoint->listener = listener;
+	sem_init(&endpoint->ended, 0, 0);
+	pthread_mutex_init(&endpoint->write_lock, NULL);
 	endpoint->stop = eventfd(0, EFD_CLOEXEC);
 	ret = endpoint->stop < 0 ? -errno : start_thread(endpoint);
 	if (!ret) {
@@ -262,16 +318,35 @@ close_listener:
 	return ret;
 }
 
+/* ThreadSanitizer does not know pthread_clockjoin_np(). */
+static bool await_end(struct endpoint *endpoint)
+{
+	struct timespec deadline =
+		clock_timespec(clock_now_ms() + ENDPOINT_STOP_MS);
+
+	return !TEMP_FAILURE_RETRY(sem_clockwait(&endpoint->ended,
+						 CLOCK_MONOTONIC, &deadline));
+}
+
 void endpoint_stop(struct endpoint *endpoint)
 {
 	if (!endpoint)
 		return;
 	eventfd_write(endpoint->stop, 1);
+	pthread_mutex_lock(&endpoint->write_lock);
+	endpoint->write = NULL;
+	pthread_mutex_unlock(&endpoint->write_lock);
+
+	if (!await_end(endpoint)) {
+		log_warn("a client of the metrics is holding their thread up");
+		pthread_detach(endpoint->thread);
+		return;
+	}
 	pthread_join(endpoint->thread, NULL);
-	close(endpoint->listener);
-	for (u32 i = 0; i < ENDPOINT_CLIENTS_MAX; i++)
-		visit_end(&endpoint->visits[i]);
 	close(endpoint->stop);
+	sem_destroy(&endpoint->ended);
+	pthread_mutex_destroy(&endpoint->write_lock);
+	free(endpoint->document.text);
 	free(endpoint);
 }
 

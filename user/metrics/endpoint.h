@@ -16,8 +16,10 @@
 #define ENDPOINT_DEADLINE_MS 10000
 /* When there is no room, one that has not asked for this long is closed. */
 #define ENDPOINT_GRACE_MS 1000
-/* Between documents, since making one takes the data path's locks. */
-#define ENDPOINT_PAUSE_MS 50
+/* A document serves for this long, since making one takes the data path's locks. */
+#define ENDPOINT_REUSE_MS 50
+/* For the thread to close its sockets. */
+#define ENDPOINT_STOP_MS 1000
 
 enum endpoint_kind {
 	ENDPOINT_HTTP, /* at /metrics, as Prometheus's text */
@@ -36,7 +38,10 @@ int endpoint_listen(const struct addr *addr, struct error *err);
 int endpoint_start(int listener, enum endpoint_kind kind, endpoint_fn *write,
 		   void *arg, struct endpoint **endpoint);
 
-/* Waits for @write, if that is running. @endpoint may be NULL. */
+/*
+ * Waits for @write, if that is running; it is never called again. A thread that a
+ * client holds up is left behind, with its memory. @endpoint may be NULL.
+ */
 void endpoint_stop(struct endpoint *endpoint);
 
 #endif

@@ -32,7 +32,8 @@ int runtime_claim(struct runtime_path *file, const char *kind, const char *path)
 		return ret;
 	dir = *file;
 	*strrchr(dir.text, '/') = '\0';
-	if (mkdir(dir.text, 0755) && errno != EEXIST)
+	/* Whatever the umask, every user has to reach the sockets. */
+	if ((mkdir(dir.text, 0755) || chmod(dir.text, 0755)) && errno != EEXIST)
 		return -errno;
 	unlink(file->text);
 	return 0;

@@ -224,7 +224,6 @@ static int serve(struct fs *fs, const struct session_args *args,
 		ret = serve_requests(fs, err);
 	}
 	fs->ended_ms = fs->ended_ms ?: clock_now_ms();
-	monitor_close(fs);
 	lock_queue_stop(fs);
 	keeper_dismiss(args->keeper);
 	flushed = reaper_stop(fs);

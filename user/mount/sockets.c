@@ -8,6 +8,11 @@
 
 #include "user/mount/runtime.h"
 
+/* Since Linux 6.16. */
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
 /* A new socket, and the address of @file. */
 static int prepare(const struct runtime_path *file, int type,
 		   struct sockaddr_un *address)
@@ -28,6 +33,14 @@ static int close_failed(int fd)
 	return ret;
 }
 
+/* Whoever sends a descriptor can make its close wait. Older kernels cannot refuse. */
+static void refuse_descriptors(int listener)
+{
+	int off = 0;
+
+	setsockopt(listener, SOL_SOCKET, SO_PASSRIGHTS, &off, sizeof(off));
+}
+
 int mount_socket_listen(const char *path, const char *name, int type)
 {
 	struct sockaddr_un address;
@@ -37,6 +50,7 @@ int mount_socket_listen(const char *path, const char *name, int type)
 
 	if (fd < 0)
 		return fd;
+	refuse_descriptors(fd);
 	if (bind(fd, (void *)&address, sizeof(address)) ||
 	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN))
 		return close_failed(fd);
@@ -63,7 +77,11 @@ static int connect_to(bool of_root, const char *path, const char *name,
 
 int mount_socket_connect(const char *path, const char *name, int type)
 {
-	int fd = connect_to(true, path, name, type);
+	int roots = connect_to(true, path, name, type), own;
 
-	return fd < 0 && geteuid() ? connect_to(false, path, name, type) : fd;
+	/* With EAGAIN, root's daemon is there but does not accept. */
+	if (roots >= 0 || roots == -EAGAIN || !geteuid())
+		return roots;
+	own = connect_to(false, path, name, type);
+	return own == -ENOENT ? roots : own;
 }

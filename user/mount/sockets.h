@@ -8,7 +8,7 @@
 
 #define MOUNT_SOCKET_TIMEOUT_S 10
 
-/* It does not block, and anybody may connect. */
+/* It does not block, and anybody may connect. Clients must send no descriptor. */
 int mount_socket_listen(const char *path, const char *name, int type);
 
 /* Each call on it gives EAGAIN after MOUNT_SOCKET_TIMEOUT_S. */
