@@ -334,6 +334,9 @@ void rio_sharing_back_off(struct rio_conn *conn);
 void rio_sharing_settle_lender(struct rio_conn *conn);
 void rio_sharing_settle_borrower(struct rio_conn *conn);
 
+/* load.c: when the oldest work request of that kind began; or NULL. */
+const u64 *rio_work_since_ms(struct rio_conn *conn, enum rio_work work);
+
 /* watchdog.c: after posting, and when @deadline fires. */
 void rio_watchdog_start(struct rio_conn *conn);
 void rio_watchdog_check(struct rio_conn *conn);

@@ -50,26 +50,23 @@ static struct rio_wait rio_oldest_wait(struct rio_conn *conn, bool hogging)
 		hogging ? rio_queue_holds_memory(&conn->flow.large) ||
 				  rio_queue_holds_memory(&conn->flow.small) :
 			  rio_flow_has_queued(&conn->flow);
-	struct rio_job *pushed = list_first_entry_or_null(&conn->pushing,
-							  struct rio_job, link);
+	const u64 *read = rio_work_since_ms(conn, RIO_WORK_READ);
+	const u64 *pushed = rio_work_since_ms(conn, RIO_WORK_WRITE);
+	const u64 *key = rio_work_since_ms(conn, RIO_WORK_KEY);
 	struct rio_job *lent = rio_flow_oldest_lent(&conn->flow);
-	struct rio_read *read = list_first_entry_or_null(&conn->reads_posted,
-							 struct rio_read, link);
-	struct rio_key *key = list_first_entry_or_null(&conn->invalidating_keys,
-						       struct rio_key, link);
 	struct rio_wait oldest = {};
 
 	if (read && sinks)
 		rio_wait_consider(&oldest, "an RDMA READ has not completed",
-				  read->posted_ms);
+				  *read);
 	if (!sources)
 		return oldest;
 	if (key)
 		rio_wait_consider(&oldest, "an invalidation has not completed",
-				  key->acked_ms);
+				  *key);
 	if (pushed)
 		rio_wait_consider(&oldest, "an RDMA WRITE has not completed",
-				  rio_job_msg(pushed)->lent_ms);
+				  *pushed);
 	if (lent)
 		rio_wait_consider(&oldest, "a message is not acknowledged",
 				  rio_job_msg(lent)->lent_ms);
