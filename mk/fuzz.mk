@@ -26,7 +26,7 @@ FUZZ_ring := $(addprefix proto/rio/, handshake ring) $(FUZZ_FLOW)
 FUZZ_rpc := $(addprefix proto/rpc/, request rpc)
 FUZZ_ioctl := proto/chain/chain proto/kio/args proto/layout/layout proto/rpc/dedup \
 	$(addprefix user/mount/, counters fast) \
-	$(addprefix user/util/, addr error log)
+	$(addprefix user/util/, addr error kio_address log)
 FUZZ_CONFIG := $(filter-out %/edit,$(basename $(wildcard user/config/*.c)))
 FUZZ_config := proto/kio/args proto/layout/layout \
 	$(addprefix user/cli/, args ready) \

@@ -253,25 +253,30 @@ struct kio_load {
 	__u32 oldest_work_ms;
 };
 
-/* A server has the highest that any connection to it has. */
+/*
+ * A server has the highest that any connection to it has. But of the first two,
+ * it has that of the connection that was greeted or failed last.
+ */
 enum kio_server_state {
 	KIO_SERVER_IDLE,
 	KIO_SERVER_DOWN, /* the last one failed */
-	KIO_SERVER_CONNECTING,
+	KIO_SERVER_CONNECTING, /* requests wait for one */
 	KIO_SERVER_UP,
 	KIO_SERVER_SILENT, /* requests wait, and no frame comes */
 };
 
 /* One path to a server that the mount has used. */
 struct kio_sample {
-	struct kio_address server; /* none if it has left the table */
+	struct kio_address
+		server; /* none if it or the path has left the table */
 	struct kio_address local; /* as in struct kio_path */
 	struct kio_address remote;
 	__u32 path; /* from 0 for each server */
-	/* These three are the whole server's, and 0 but on its path 0. */
+	/* These four are the whole server's, and 0 but on its path 0. */
 	__u32 state;
 	__u32 requests; /* under way, or in line */
 	__u32 oldest_request_ms;
+	__u64 outcome_ns; /* the last greeting or failure; CLOCK_MONOTONIC */
 	struct kio_load load;
 	struct kio_meter meters[KIO_METER_OPS];
 };
@@ -299,5 +304,7 @@ struct kio_samples {
 #define KIO_IOC_UPCALL_RESEND _IO(KIO_IOC_MAGIC, 0x4a)
 #define KIO_IOC_SET_KEYS _IOW(KIO_IOC_MAGIC, 0x4b, struct kio_keys)
 #define KIO_IOC_SAMPLE _IOWR(KIO_IOC_MAGIC, 0x4c, struct kio_samples)
+/* For a daemon that takes over: all meters start at 0 again. */
+#define KIO_IOC_SAMPLE_RESET _IO(KIO_IOC_MAGIC, 0x4d)
 
 #endif

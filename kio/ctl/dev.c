@@ -197,6 +197,12 @@ static int kio_ioctl_sample(struct vfsmount *mnt, union kio_args *args)
 	return 0;
 }
 
+static int kio_ioctl_sample_reset(struct vfsmount *mnt, union kio_args *args)
+{
+	kio_cluster_reset_meters(kio_mount_cluster(mnt));
+	return 0;
+}
+
 static const struct kio_ioctl {
 	unsigned int cmd;
 	int (*handler)(struct vfsmount *mnt, union kio_args *args);
@@ -214,6 +220,7 @@ static const struct kio_ioctl {
 	{ KIO_IOC_UPCALL_RESEND, kio_ioctl_upcall_resend },
 	{ KIO_IOC_SET_KEYS, kio_ioctl_set_keys },
 	{ KIO_IOC_SAMPLE, kio_ioctl_sample },
+	{ KIO_IOC_SAMPLE_RESET, kio_ioctl_sample_reset },
 };
 
 static const struct kio_ioctl *kio_ioctl_find(unsigned int cmd)

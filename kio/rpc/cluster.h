@@ -12,6 +12,7 @@
 #include "kio/rpc/slots.h"
 #include "kio/upcall.h"
 #include "proto/kio/hedge.h"
+#include "proto/kio/state.h"
 #include "proto/rio/fabric.h"
 #include "proto/rio/stats.h"
 #include "proto/rio/terms.h"
@@ -21,7 +22,7 @@
 #define KIO_HEDGE_TICK (HZ / 50)
 
 /* After so long without an answer, the table may be out of date. */
-#define KIO_PATIENCE (HZ / 2)
+#define KIO_PATIENCE (KIO_PATIENCE_MS * HZ / 1000)
 
 enum kio_count {
 	KIO_COUNT_READ_BYTES,

@@ -85,6 +85,7 @@ void kio_peer_ready(struct kio_peer *peer)
 	kio_count(peer->cluster, KIO_COUNT_CONNECTIONS_OPEN, 1);
 	peer->state = KIO_PEER_READY;
 	peer->greeted = true;
+	peer->outcome_ns = ktime_get_ns();
 	WRITE_ONCE(peer->down, false);
 	kio_ping_start(peer);
 	kio_peer_kick(peer);
@@ -144,6 +145,7 @@ static void kio_peer_back_off(struct kio_peer *peer, const char *why)
 				      &peer->addr, why);
 	peer->logged_why = why;
 	peer->next_step_at = jiffies + msecs_to_jiffies(pause);
+	peer->outcome_ns = ktime_get_ns();
 	WRITE_ONCE(peer->down, true);
 }
 

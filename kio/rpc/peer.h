@@ -122,6 +122,7 @@ struct kio_peer {
 	u32 failures; /* channels lost since one was of use */
 	unsigned long busy_since; /* when the ticking began */
 	unsigned long heard_at; /* the last answer to a call */
+	u64 outcome_ns; /* when it was last greeted, or failed */
 	struct list_head backlog;
 	union rio_addr addr;
 

@@ -10,6 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "proto/kio/load.h"
+#include "proto/kio/state.h"
 #include "proto/meter/meter.h"
 
 /* One server, while its peers are added up. */
@@ -87,16 +88,12 @@ static enum kio_server_state kio_peer_standing(const struct kio_peer *peer,
 {
 	struct rio_vitals vitals;
 
-	if (peer->down)
-		return KIO_SERVER_DOWN;
 	if (peer->state != KIO_PEER_READY)
-		return peer->nr_calls ? KIO_SERVER_CONNECTING : KIO_SERVER_IDLE;
-	if (oldest_call_ms < jiffies_to_msecs(KIO_PATIENCE))
-		return KIO_SERVER_UP;
+		return kio_state_unready(peer->down, peer->nr_calls);
 	rio_chan_vitals(peer->chan, &vitals);
-	if (get_jiffies_64() - vitals.heard_at < KIO_PATIENCE)
-		return KIO_SERVER_UP;
-	return KIO_SERVER_SILENT;
+	return kio_state_ready(oldest_call_ms,
+			       jiffies64_to_msecs(get_jiffies_64() -
+						  vitals.heard_at));
 }
 
 static u32 kio_call_age_ms(const struct kio_call *call)
@@ -122,13 +119,17 @@ static void kio_survey_path(struct kio_survey *survey, struct kio_peer *peer,
 {
 	const struct kio_tally *tally = &peer->session->tallies[path];
 	struct kio_sample *sample = &survey->samples[path];
+	bool first = path == survey->nr_paths;
 
-	if (path == survey->nr_paths) {
+	if (first) {
 		survey->nr_paths++;
 		memset(sample, 0, sizeof(*sample));
 		survey->loads[path] = (struct rio_load){};
 		sample->path = path;
 		kio_address_set(&sample->server, &peer->addr);
+	}
+	/* A peer without a channel may have the routes of an older table. */
+	if (first || peer->chan) {
 		kio_address_set(&sample->local, &tally->route.local);
 		kio_address_set(&sample->remote, &tally->route.remote);
 	}
@@ -148,8 +149,8 @@ static void kio_survey_peer(struct kio_survey *survey, struct kio_peer *peer)
 
 		for (u32 i = 0; i < peer->session->nr_tallies; i++)
 			kio_survey_path(survey, peer, i);
-		first->state = max_t(u32, first->state,
-				     kio_peer_standing(peer, oldest_ms));
+		kio_state_add(first, kio_peer_standing(peer, oldest_ms),
+			      peer->outcome_ns);
 		first->requests += peer->nr_calls;
 		first->oldest_request_ms = max(first->oldest_request_ms,
 					       oldest_ms);
@@ -157,14 +158,30 @@ static void kio_survey_peer(struct kio_survey *survey, struct kio_peer *peer)
 	spin_unlock_bh(&peer->lock);
 }
 
+static u32 kio_server_nr_paths(struct kio_server *server)
+{
+	const struct kio_ways *ways;
+
+	guard(rcu)();
+	ways = rcu_dereference(server->ways);
+	return ways ? ways->nr : 1;
+}
+
 static void kio_survey_server(struct kio_survey *survey,
 			      struct kio_server *server)
 {
+	u32 nr_in_table = kio_server_nr_paths(server);
+
 	survey->nr_paths = 0;
 	for (u32 i = 0; i < server->nr_peers; i++)
 		kio_survey_peer(survey, &server->peers[i]);
-	for (u32 i = 0; i < survey->nr_paths; i++)
-		survey->samples[i].load = kio_load_encode(&survey->loads[i]);
+	for (u32 i = 0; i < survey->nr_paths; i++) {
+		struct kio_sample *sample = &survey->samples[i];
+
+		sample->load = kio_load_encode(&survey->loads[i]);
+		if (i >= nr_in_table && !sample->load.nr_conns)
+			sample->server = (struct kio_address){};
+	}
 }
 
 /*
@@ -216,4 +233,27 @@ int kio_cluster_sample(struct kio_cluster *cluster,
 	ret = kio_survey_all(survey, cluster, to, room);
 	kvfree(survey);
 	return ret;
+}
+
+static void kio_peer_reset_meters(struct kio_peer *peer)
+{
+	struct kio_session *session;
+
+	spin_lock_bh(&peer->lock);
+	session = peer->session;
+	for (u32 i = 0; session && i < session->nr_tallies; i++)
+		memset(session->tallies[i].meters, 0,
+		       sizeof(session->tallies[i].meters));
+	spin_unlock_bh(&peer->lock);
+}
+
+void kio_cluster_reset_meters(struct kio_cluster *cluster)
+{
+	struct kio_server *server = NULL;
+
+	while ((server = kio_server_after(cluster, server))) {
+		for (u32 i = 0; i < server->nr_peers; i++)
+			kio_peer_reset_meters(&server->peers[i]);
+		cond_resched();
+	}
 }

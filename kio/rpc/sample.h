@@ -35,5 +35,6 @@ void kio_sample_prepare(struct kio_peer *peer,
  */
 int kio_cluster_sample(struct kio_cluster *cluster,
 		       struct kio_sample __user *to, u32 room);
+void kio_cluster_reset_meters(struct kio_cluster *cluster);
 
 #endif

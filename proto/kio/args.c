@@ -167,6 +167,7 @@ int kio_args_check(unsigned int cmd, const union kio_args *args)
 		return kio_stat_check(&args->stat);
 	case KIO_IOC_UPCALL_NEXT:
 	case KIO_IOC_UPCALL_RESEND:
+	case KIO_IOC_SAMPLE_RESET:
 		return 0;
 	case KIO_IOC_UPCALL_DONE:
 		return kio_answer_check(&args->upcall);

@@ -58,6 +58,7 @@ static const struct {
 	{ KIO_IOC_SAMPLE, {} },
 	{ KIO_IOC_PUNCH, { .punch = { .end = LAYOUT_FILE_SIZE_MAX } } },
 	{ KIO_IOC_UPCALL_RESEND, {} },
+	{ KIO_IOC_SAMPLE_RESET, {} },
 	{ _IO(KIO_IOC_MAGIC, 0), {} },
 };
 
@@ -178,7 +179,8 @@ static void check_args(unsigned int cmd, const union kio_args *args,
 		break;
 	default:
 		require(cmd == KIO_IOC_UPCALL_NEXT ||
-			cmd == KIO_IOC_UPCALL_RESEND);
+			cmd == KIO_IOC_UPCALL_RESEND ||
+			cmd == KIO_IOC_SAMPLE_RESET);
 	}
 }
 

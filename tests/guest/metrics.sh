@@ -8,7 +8,7 @@
 # shellcheck source=tests/guest/lib-server-fault.sh
 . "$TOP/tests/guest/lib-server-fault.sh"
 
-LONG+=(ports)
+LONG+=(ports takeover_is_a_whole_reset)
 
 names_in() {
 	grep -ohE 'riofs_(mount|server)_[a-z_]+' "$@" | sort -u
@@ -50,6 +50,25 @@ test_accepted() {
 		"what the examples use, and is not exported"
 	assert_eq "$(names_in "$TOP/docs/monitoring.md")" \
 		"$(grep -h '^# TYPE' mount server | names_in)" "the documented names"
+}
+
+test_takeover_is_a_whole_reset() {
+	local written='riofs_mount_io_bytes_total.*write'
+	local events=riofs_mount_transport_events_total
+
+	cluster_up
+	dd if=/dev/zero of="$MNT/file" bs=4k count=256 oflag=direct conv=fsync \
+		status=none
+	riofs metrics "$MNT" >before
+	assert_eq "$(metric before "$written")" $MiB
+	kill_process "$(daemon_pid)"
+	cluster_up
+	dd if=/dev/zero of="$MNT/file" bs=4k count=1 oflag=direct conv=notrunc \
+		status=none
+	riofs metrics "$MNT" >after
+	assert_le "$(metric after $events)" $(($(metric before $events) / 2)) events
+	assert_eq "$(metric after "$written")" 4096
+	assert_eq "$(counter fastpath_write_bytes)" $((MiB + 4096))
 }
 
 test_ports() {

@@ -10,7 +10,7 @@
 
 GUESTS=2
 LINKS=2
-LONG+=(a_link_is_cut)
+LONG+=(a_link_is_cut a_path_is_removed)
 
 SERVERS=(0)
 SERVER_ADDR2=${RIG_ADDRS2-}
@@ -44,6 +44,38 @@ client_a_link_is_cut() {
 	rig-switch heal
 	kill -INT $fio
 	wait $fio || true
+	fabric_down
+}
+
+# lists_paths MOUNT N: after a write.
+lists_paths() {
+	dd if=/dev/zero of="$1/$1" bs=4k count=1 oflag=direct status=none
+	TOP_INTERVAL=100ms top_shows ".servers[0].paths | length == $2" "$1"
+}
+
+# Another interface on the server's subnet is a path, even if it leads nowhere.
+client_a_path_is_removed() {
+	local mount
+
+	ip link add spare type veth peer spare-end
+	defer ip link delete spare
+	ip link set spare-end up
+	ip link set spare up
+	ip address add "${CLIENT_ADDR%.*}.50/24" dev spare metric 10
+	fabric_up
+	for mount in "${MOUNTS[@]}"; do
+		wait_for 20 lists_paths "$mount" 3
+	done
+	ip address flush dev spare
+	on_server servers_end
+	on_server servers_start
+	# The kernel learns of its paths with a table, which a new daemon sends.
+	kill_process "$(<fast.pid)"
+	riofs mount config fast --log-file "$SCRATCH/fast.log" \
+		--pid-file "$SCRATCH/fast.pid" -o local=off,connections=1
+	for mount in "${MOUNTS[@]}"; do
+		wait_for 20 lists_paths "$mount" 2
+	done
 	fabric_down
 }
 

@@ -10,6 +10,7 @@
 
 LONG+=(held_read_slow rates_fast rates_slow states_fast states_slow 4096_servers)
 LONG+=(every_thread_is_stuck all_mounts_on_a_terminal connections_come_and_go)
+LONG+=(down_ends_with_a_greeting no_socket_and_a_stopped_daemon)
 
 # The completion of one READ is held, so no later reply can be acked.
 assert_incident_is_shown() {
@@ -120,6 +121,27 @@ test_states_fast() {
 
 test_states_slow() {
 	states fastpath=off
+}
+
+# Only the kernel's connection is used again; the daemon's stays failed.
+test_down_ends_with_a_greeting() {
+	cluster_up 1 idle_timeout=5
+	direct_file $MiB
+	stat -f "$MNT" >/dev/null
+	kill_process "$(server_pid 0)"
+	wait_for 20 top_shows '.servers[0].state == "down"'
+	cluster_up 1 idle_timeout=5
+	dd if="$MNT/data" of=copy bs=1M iflag=direct status=none
+	wait_for 30 top_shows '.servers[0].state == "idle"'
+}
+
+test_no_socket_and_a_stopped_daemon() {
+	cluster_up
+	rm "/run/riofs/monitor-$(mountpoint -d "$MNT")"
+	stop_process "$(daemon_pid)"
+	assert_fails 'cannot reach' timeout -s KILL 20 riofs top "$MNT" --json
+	assert_fails 'cannot reach' timeout -s KILL 20 riofs metrics "$MNT"
+	kill -CONT "$(daemon_pid)"
 }
 
 # The daemon has 256 threads for FUSE.

@@ -131,6 +131,44 @@ static void counters_that_start_again_give_no_rate(void **state)
 	assert_json("/read/bytes_per_second", "0");
 }
 
+static void a_server_that_moves_gives_no_spike(void **state)
+{
+	add(&before, 1, 0, 100);
+	add(&before, 3, 0, 100)->server = (struct kio_address){};
+	add(&before, 4, 0, 10);
+	add(&now, 2, 0, 100);
+	add(&now, 3, 0, 100);
+	add(&now, 4, 0, 12);
+	view_two_seconds();
+	assert_json("/read/iops", "1");
+}
+
+static void add_outcome(u32 server, enum kio_server_state state, u64 ns)
+{
+	struct kio_sample *sample = add(&now, server, 0, 0);
+
+	sample->state = state;
+	sample->outcome_ns = ns;
+}
+
+static void a_later_greeting_ends_down(void **state)
+{
+	add_outcome(1, KIO_SERVER_DOWN, 1);
+	add_outcome(1, KIO_SERVER_IDLE, 2);
+	add_outcome(2, KIO_SERVER_IDLE, 2);
+	add_outcome(2, KIO_SERVER_DOWN, 1);
+	add_outcome(3, KIO_SERVER_DOWN, 2);
+	add_outcome(3, KIO_SERVER_IDLE, 1);
+	add_outcome(4, KIO_SERVER_UP, 1);
+	add_outcome(4, KIO_SERVER_DOWN, 2);
+	view_two_seconds();
+	assert_json("/servers/0/server", "\"10.0.0.3:7470\"");
+	assert_json("/servers/0/state", "\"down\"");
+	assert_json("/servers/1/state", "\"idle\"");
+	assert_json("/servers/2/state", "\"idle\"");
+	assert_json("/servers/3/state", "\"up\"");
+}
+
 static void a_server_that_has_left_stays_in_the_totals(void **state)
 {
 	add(&now, 1, 0, 5)->server = (struct kio_address){};
@@ -226,6 +264,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		top_test(rates_are_of_the_interval_by_server_and_path),
 		top_test(counters_that_start_again_give_no_rate),
+		top_test(a_server_that_moves_gives_no_spike),
+		top_test(a_later_greeting_ends_down),
 		top_test(a_server_that_has_left_stays_in_the_totals),
 		top_test(the_stuck_one_of_4096_comes_first),
 		top_test(a_bad_snapshot_is_refused),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/cli/commands.h"
-#include "user/mount/monitor.h"
+#include "user/mount/monitor_client.h"
 
 static int run_metrics(const struct args *args, struct error *err)
 {

@@ -104,6 +104,7 @@ struct peer {
 	struct rio_timer timer;
 	u32 failures;
 	u64 shunned_until_ms; /* by reads, since it has failed one */
+	u64 outcome_ns; /* when it was last greeted, or failed */
 	int error; /* of the last connection */
 	struct error why;
 
@@ -124,6 +125,7 @@ struct peer {
 	struct rio_terms terms; /* of its last connection; zeros before */
 	struct tally *tallies; /* by path */
 	u32 nr_tallies;
+	u32 nr_paths; /* at the last connect */
 };
 
 union request_wire {

@@ -8,6 +8,7 @@
 #include "user/auth/secret.h"
 #include "user/client/internal.h"
 #include "user/client/ways.h"
+#include "user/util/clock.h"
 #include "user/util/log.h"
 
 /* For the connect, and then again for the greeting. */
@@ -40,6 +41,7 @@ static void peer_back_off(struct peer *peer)
 	peer->state = PEER_BACKING_OFF;
 	rio_timer_start(peer->client->loop, &peer->timer,
 			rpc_backoff_ms(peer->failures++, random()));
+	peer->outcome_ns = clock_now_ns();
 	peer->shunned_until_ms = rio_now_ms() + PEER_SHUN_MS;
 	list_for_each_entry(request, &peer->admitted, peer_link)
 		request_lose_peer(request);
@@ -123,6 +125,7 @@ static void peer_become_ready(struct peer *peer)
 	peer->used_ms = rio_now_ms();
 	peer->terms = *rio_chan_terms(peer->chan);
 	peer->state = PEER_READY;
+	peer->outcome_ns = clock_now_ns();
 	peer->error = 0;
 	peer->why.text[0] = '\0';
 	rio_timer_start(peer->client->loop, &peer->timer, SECRET_REFRESH_MS);

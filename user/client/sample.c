@@ -3,12 +3,11 @@
 #include <stdlib.h>
 
 #include "proto/kio/load.h"
+#include "proto/kio/state.h"
 #include "proto/meter/meter.h"
 #include "user/client/internal.h"
 #include "user/util/clock.h"
-
-/* Requests have waited this long, and no frame has come. */
-#define SILENT_MS 500
+#include "user/util/kio_address.h"
 
 struct sample_call {
 	struct call call;
@@ -19,6 +18,7 @@ void sample_prepare(struct peer *peer, const struct rio_target *target)
 {
 	u32 nr = max_t(u32, target->nr_routes, 1);
 
+	peer->nr_paths = nr;
 	if (nr > peer->nr_tallies) {
 		struct tally *tallies = reallocarray(peer->tallies, nr,
 						     sizeof(*tallies));
@@ -72,18 +72,12 @@ static void add_requests(struct kio_sample *sample, struct list_head *requests)
 }
 
 static enum kio_server_state state_of(const struct peer *peer,
-				      u32 oldest_request_ms)
+				      const struct kio_sample *sample)
 {
-	if (peer->state != PEER_READY && peer->error)
-		return KIO_SERVER_DOWN;
-	if (peer->state == PEER_GREETING)
-		return KIO_SERVER_CONNECTING;
 	if (peer->state != PEER_READY)
-		return KIO_SERVER_IDLE;
-	if (oldest_request_ms >= SILENT_MS &&
-	    rio_now_ms() - rio_chan_heard_ms(peer->chan) >= SILENT_MS)
-		return KIO_SERVER_SILENT;
-	return KIO_SERVER_UP;
+		return kio_state_unready(peer->error, sample->requests);
+	return kio_state_ready(sample->oldest_request_ms,
+			       rio_now_ms() - rio_chan_heard_ms(peer->chan));
 }
 
 static int add_path(struct samples *samples, struct peer *peer, u32 path)
@@ -92,14 +86,15 @@ static int add_path(struct samples *samples, struct peer *peer, u32 path)
 	struct kio_sample sample = { .path = path };
 	struct rio_load load = {};
 
-	if (!peer->retired)
+	if (!peer->retired && path < peer->nr_paths)
 		address_encode(&peer->store.addr, &sample.server);
 	address_encode(&tally->route.local, &sample.local);
 	address_encode(&tally->route.remote, &sample.remote);
 	if (!path) {
 		add_requests(&sample, &peer->admitted);
 		add_requests(&sample, &peer->waiting);
-		sample.state = state_of(peer, sample.oldest_request_ms);
+		sample.state = state_of(peer, &sample);
+		sample.outcome_ns = peer->outcome_ns;
 	}
 	if (peer->chan)
 		rio_chan_add_load(peer->chan, path, &load);

@@ -2,27 +2,8 @@
 #include "user/metrics/samples.h"
 
 #include "proto/kio/load.h"
+#include "proto/kio/state.h"
 #include "proto/meter/meter.h"
-
-const char *address_format(const struct kio_address *address,
-			   struct addr_text *out)
-{
-	struct addr addr = {};
-
-	addr.sa.sa_family = address->family;
-	if (address->family == AF_INET) {
-		memcpy(&addr.in.sin_addr, address->ip,
-		       sizeof(addr.in.sin_addr));
-	} else if (address->family == AF_INET6) {
-		memcpy(&addr.in6.sin6_addr, address->ip, sizeof(address->ip));
-		addr.in6.sin6_scope_id = address->scope_id;
-	} else {
-		return "";
-	}
-	addr_set_port(&addr, address->port);
-	return address->port ? addr_format(&addr, out) :
-			       addr_format_host(&addr, out);
-}
 
 void sample_add(struct kio_sample *sum, const struct kio_sample *sample)
 {
@@ -31,7 +12,7 @@ void sample_add(struct kio_sample *sum, const struct kio_sample *sample)
 
 	rio_load_add(&load, &more);
 	sum->load = kio_load_encode(&load);
-	sum->state = max_t(u32, sum->state, sample->state);
+	kio_state_add(sum, sample->state, sample->outcome_ns);
 	sum->requests += sample->requests;
 	sum->oldest_request_ms = max_t(u32, sum->oldest_request_ms,
 				       sample->oldest_request_ms);

@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "user/metrics/snapshot.h"
 
-u64 snapshot_counter(const struct snapshot *snapshot, const char *name)
+static u64 find_counter(const struct mount_counters *counters, const char *name)
 {
-	const struct mount_counters *counters = &snapshot->head.counters;
-
 	for (u32 i = 0; i < counters->nr; i++)
 		if (!strncmp(counters->counter[i].name, name,
 			     sizeof(counters->counter->name)))
 			return counters->counter[i].value;
 	return 0;
+}
+
+u64 snapshot_counter(const struct snapshot *snapshot, const char *name)
+{
+	u64 value = find_counter(&snapshot->head.counters, name);
+	u64 inherited = find_counter(&snapshot->head.inherited, name);
+
+	return value - min_t(u64, value, inherited);
 }
 
 void snapshot_write(const struct snapshot *snapshot, FILE *out)
@@ -44,6 +50,7 @@ static int read_head(struct snapshot_head *head, FILE *in)
 		return ret;
 	if (head->nr_samples > SAMPLES_MAX ||
 	    head->counters.nr > MOUNT_COUNTERS_MAX ||
+	    head->inherited.nr > MOUNT_COUNTERS_MAX ||
 	    !memchr(head->release, 0, sizeof(head->release)) ||
 	    !memchr(head->mountpoint, 0, sizeof(head->mountpoint)))
 		return -EPROTO;

@@ -10,7 +10,7 @@
 #include "user/mount/mount.h"
 
 /* It changes with any structure in a snapshot. */
-#define SNAPSHOT_FORMAT 0x72696f01U
+#define SNAPSHOT_FORMAT 0x72696f02U
 
 struct snapshot_head {
 	u32 format;
@@ -19,6 +19,7 @@ struct snapshot_head {
 	char release[64];
 	char mountpoint[PATH_MAX];
 	struct mount_counters counters;
+	struct mount_counters inherited; /* kio.ko's, when the daemon began */
 };
 
 struct snapshot {
@@ -26,7 +27,10 @@ struct snapshot {
 	struct samples samples; /* merged */
 };
 
-/* A counter of riofs stats, or 0. */
+/*
+ * A counter of riofs stats, or 0. It counts from the daemon's start: Prometheus
+ * would take all that is left after a partial fall for new.
+ */
 u64 snapshot_counter(const struct snapshot *snapshot, const char *name);
 
 void snapshot_write(const struct snapshot *snapshot, FILE *out);

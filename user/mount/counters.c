@@ -40,6 +40,13 @@ static u64 count_pending_deletes(struct meta *meta)
 	return count;
 }
 
+int counters_add_kernel(struct fs *fs, struct mount_counters *counters)
+{
+	if (!fs->path->ops->counters)
+		return 0;
+	return fs->path->ops->counters(fs->path, add, counters);
+}
+
 int counters_gather_own(struct fs *fs, struct mount_counters *counters)
 {
 	memset(counters, 0, sizeof(*counters));
@@ -53,9 +60,7 @@ int counters_gather_own(struct fs *fs, struct mount_counters *counters)
 	add(counters, "nodes", node_count(&fs->nodes));
 	add(counters, "deletes_pending", 0);
 	client_counters(fs->client, !fs->path->fast, add, counters);
-	if (!fs->path->ops->counters)
-		return 0;
-	return fs->path->ops->counters(fs->path, add, counters);
+	return counters_add_kernel(fs, counters);
 }
 
 int counters_gather(struct fs *fs, struct mount_counters *counters)
@@ -98,25 +103,30 @@ static int ask(const char *path, struct mount_counters *counters)
 	return ret;
 }
 
+int mount_explain(const char *path, int code, struct error *err)
+{
+	if (code == -EHOSTDOWN)
+		return error_set(
+			err, code,
+			"%s: the mount's daemon has died; \"riofs mount\" on the same mount point takes it over",
+			path);
+	if (code == -ENOTTY)
+		return error_set(
+			err, code,
+			"%s: not a riofs mount; name a mount point that \"findmnt -t fuse.riofs\" lists",
+			path);
+	if (code == -ENOTCONN)
+		return error_set(
+			err, code,
+			"%s: the mount's daemon has died; unmount it and mount again",
+			path);
+	return error_sys(err, code, "%s", path);
+}
+
 int mount_counters_fetch(const char *path, struct mount_counters *counters,
 			 struct error *err)
 {
 	int ret = mount_waiting_keeper(path) ? -EHOSTDOWN : ask(path, counters);
 
-	if (ret == -EHOSTDOWN)
-		return error_set(
-			err, ret,
-			"%s: the mount's daemon has died; \"riofs mount\" on the same mount point takes it over",
-			path);
-	if (ret == -ENOTTY)
-		return error_set(
-			err, ret,
-			"%s: not a riofs mount; name a mount point that \"findmnt -t fuse.riofs\" lists",
-			path);
-	if (ret == -ENOTCONN)
-		return error_set(
-			err, ret,
-			"%s: the mount's daemon has died; unmount it and mount again",
-			path);
-	return ret ? error_sys(err, ret, "%s", path) : 0;
+	return ret ? mount_explain(path, ret, err) : 0;
 }

@@ -15,5 +15,7 @@
 int counters_gather(struct fs *fs, struct mount_counters *counters);
 /* The same, but for those that would wait for the metadata store. */
 int counters_gather_own(struct fs *fs, struct mount_counters *counters);
+/* Only kio.ko's share, which outlives a daemon. */
+int counters_add_kernel(struct fs *fs, struct mount_counters *counters);
 
 #endif

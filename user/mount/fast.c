@@ -14,6 +14,7 @@
 #include "user/mount/fast_keys.h"
 #include "user/mount/fuse_abi.h"
 #include "user/mount/passthrough.h"
+#include "user/util/kio_address.h"
 #include "user/util/log.h"
 
 #define COUNTERS_MAX 128
@@ -307,6 +308,11 @@ static int fast_sample(struct datapath *path, struct samples *samples)
 		if (request.nr > list->room)
 			return -ENOMEM;
 	}
+}
+
+int fast_reset_meters(struct datapath *path)
+{
+	return kio_call(path, KIO_IOC_SAMPLE_RESET, NULL);
 }
 
 static void fast_destroy(struct datapath *path)

@@ -24,4 +24,7 @@ int fast_device(struct datapath *path);
 int fast_inherit(int fd, struct datapath **path, struct error *err);
 void fast_resend_upcalls(struct datapath *path);
 
+/* Those of its samples start at 0 again. */
+int fast_reset_meters(struct datapath *path);
+
 #endif

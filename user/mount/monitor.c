@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "user/metrics/endpoint.h"
+#include "user/metrics/snapshot.h"
 #include "user/mount/counters.h"
+#include "user/mount/fast.h"
 #include "user/mount/sockets.h"
 #include "user/util/clock.h"
 #include "user/util/log.h"
-
-#define SOCKET_NAME "monitor"
 
 struct monitor {
 	struct fs *fs;
@@ -17,6 +17,7 @@ struct monitor {
 	int port; /* until @http has it; or -1 */
 	struct endpoint *http;
 	struct endpoint *local;
+	struct mount_counters inherited;
 };
 
 static int take_snapshot(const struct monitor *monitor,
@@ -32,6 +33,7 @@ static int take_snapshot(const struct monitor *monitor,
 	ret = counters_gather_own(monitor->fs, &head->counters);
 	if (ret)
 		return ret;
+	head->inherited = monitor->inherited;
 	head->taken_ns = clock_now_ns();
 	if (path->ops->sample)
 		ret = path->ops->sample(path, &snapshot->samples);
@@ -81,6 +83,21 @@ int monitor_open(struct fs *fs, const char *mountpoint, struct error *err)
 	return min_t(int, monitor->port, 0);
 }
 
+/* At a takeover the daemon's share of each figure is lost, so all of it goes. */
+static void start_from_zero(struct monitor *monitor)
+{
+	struct fs *fs = monitor->fs;
+	int ret;
+
+	if (!fs->path->fast)
+		return;
+	ret = counters_add_kernel(fs, &monitor->inherited) ?:
+		      fast_reset_meters(fs->path);
+	if (ret)
+		log_warn("%s: cannot reset the metrics of kio.ko: %s",
+			 monitor->mountpoint, strerror(-ret));
+}
+
 /* A mount works without its local socket, too. */
 int monitor_start(struct fs *fs)
 {
@@ -88,7 +105,8 @@ int monitor_start(struct fs *fs)
 	int port = monitor->port;
 	int ret;
 
-	ret = mount_socket_listen(monitor->mountpoint, SOCKET_NAME,
+	start_from_zero(monitor);
+	ret = mount_socket_listen(monitor->mountpoint, MONITOR_SOCKET,
 				  SOCK_STREAM);
 	if (ret >= 0)
 		ret = endpoint_start(ret, ENDPOINT_PLAIN, write_snapshot,
@@ -118,60 +136,4 @@ void monitor_close(struct fs *fs)
 		close(monitor->port);
 	free(monitor);
 	fs->monitor = NULL;
-}
-
-static int explain_silence(const char *path, struct error *err)
-{
-	return error_set(
-		err, -ETIMEDOUT,
-		"%s: the mount's daemon has not answered in %u s; see whether it is stopped",
-		path, MOUNT_SOCKET_TIMEOUT_S);
-}
-
-/* Nobody listens. The mount itself shows why. */
-static int explain_absence(const char *path, int code, struct error *err)
-{
-	struct mount_counters counters;
-	int ret = mount_counters_fetch(path, &counters, err);
-
-	if (ret)
-		return ret;
-	return error_set(
-		err, code,
-		"%s: cannot reach the mount's daemon: %s; it may be of an older release, or see its log",
-		path, strerror(-code));
-}
-
-int monitor_fetch(const char *path, struct snapshot *snapshot,
-		  struct error *err)
-{
-	int fd = mount_socket_connect(path, SOCKET_NAME, SOCK_STREAM);
-	FILE *in;
-	int ret;
-
-	if (fd == -EAGAIN)
-		return explain_silence(path, err);
-	if (fd < 0)
-		return explain_absence(path, fd, err);
-	in = fdopen(fd, "r");
-	if (!in) {
-		close(fd);
-		return error_sys(err, -ENOMEM, "%s", path);
-	}
-	ret = snapshot_read(snapshot, in);
-	fclose(in);
-
-	if (ret == -EAGAIN)
-		return explain_silence(path, err);
-	if (ret == -EPROTO)
-		return error_set(
-			err, ret,
-			"%s: the mount's daemon is of another release; use that one's riofs",
-			path);
-	if (ret == -EPIPE || ret == -ECONNRESET)
-		return error_set(
-			err, ret,
-			"%s: the mount's daemon broke off its answer; see its log",
-			path);
-	return ret ? error_sys(err, ret, "%s", path) : 0;
 }

@@ -6,8 +6,9 @@
 #ifndef USER_MOUNT_MONITOR_H
 #define USER_MOUNT_MONITOR_H
 
-#include "user/metrics/snapshot.h"
+#define MONITOR_SOCKET "monitor"
 
+struct error;
 struct fs;
 
 /* Takes the port of the option "metrics", before there is a mount to undo. */
@@ -16,11 +17,7 @@ int monitor_open(struct fs *fs, const char *mountpoint, struct error *err);
 /* Once it is mounted, and its data path is settled. */
 int monitor_start(struct fs *fs);
 
-/* Undoes both, and can be repeated. */
+/* Undoes both. A client can delay it, so it comes after the last flush. */
 void monitor_close(struct fs *fs);
-
-/* Asks the daemon of the mount at @path. @snapshot is as in snapshot_read(). */
-int monitor_fetch(const char *path, struct snapshot *snapshot,
-		  struct error *err);
 
 #endif

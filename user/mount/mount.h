@@ -54,4 +54,7 @@ struct mount_counters {
 int mount_counters_fetch(const char *path, struct mount_counters *counters,
 			 struct error *err);
 
+/* Puts @code into words, with those three meanings, and returns it. */
+int mount_explain(const char *path, int code, struct error *err);
+
 #endif

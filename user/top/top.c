@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "user/check/report.h"
-#include "user/mount/monitor.h"
+#include "user/mount/monitor_client.h"
 #include "user/top/view.h"
 #include "user/util/clock.h"
 #include "user/util/utf8.h"

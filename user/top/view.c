@@ -67,15 +67,35 @@ static int compare_servers(const void *first, const void *second)
 	return (a->paths > b->paths) - (a->paths < b->paths);
 }
 
-/* The meters of a server without an address may just have moved there. */
+static u64 count_of(const struct kio_sample *sample)
+{
+	struct kio_meter all = view_meter(sample);
+
+	return meter_count(&all);
+}
+
+/* A server takes its meters along when it gains, changes or loses its address. */
+static bool meters_have_moved(const struct samples *before,
+			      const struct samples *now)
+{
+	vector_for_each(old, &before->list) {
+		const struct kio_sample *new = samples_find(now, old);
+
+		if (count_of(old) > (new ? count_of(new) : 0))
+			return true;
+	}
+	return false;
+}
+
+/* Meters that may have come from elsewhere give no rate. */
 static int add_path(struct view *view, const struct kio_sample *now,
-		    const struct kio_sample *before)
+		    const struct kio_sample *before, bool moved)
 {
 	struct kio_sample path = *now;
 
 	if (!path.server.family && !path.requests)
 		return 0;
-	if (!path.server.family)
+	if (!path.server.family || (!before && moved))
 		before = now;
 	for (u32 op = 0; before && op < KIO_METER_OPS; op++)
 		meter_subtract(&path.meters[op], &before->meters[op]);
@@ -108,12 +128,14 @@ static int add_servers(struct view *view)
 int view_make(struct view *view, const struct snapshot *before,
 	      const struct snapshot *now)
 {
+	bool moved = meters_have_moved(&before->samples, &now->samples);
 	s64 ns = now->head.taken_ns - before->head.taken_ns;
 
 	view->fast = snapshot_counter(now, "fastpath");
 	view->seconds = (double)max_t(s64, ns, NSEC_PER_MSEC) / NSEC_PER_SEC;
 	vector_for_each(path, &now->samples.list)
-		if (add_path(view, path, samples_find(&before->samples, path)))
+		if (add_path(view, path, samples_find(&before->samples, path),
+			     moved))
 			return -ENOMEM;
 	return add_servers(view);
 }
