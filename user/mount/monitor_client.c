@@ -37,7 +37,7 @@ static int find_mount(const char *path)
 	while (ret && getline(&line, &room, table) > 0)
 		if (sscanf(line, "%*u %*u %u:%u", &major, &minor) == 2 &&
 		    major == st.stx_dev_major && minor == st.stx_dev_minor &&
-		    strstr(line, " - fuse.riofs "))
+		    strstr(line, " - " MOUNT_TYPE " "))
 			ret = 0;
 	free(line);
 	fclose(table);

@@ -16,6 +16,7 @@
 #include "user/mount/ledger.h"
 #include "user/mount/lock_queue.h"
 #include "user/mount/monitor.h"
+#include "user/mount/mount.h"
 #include "user/mount/ops.h"
 #include "user/mount/patience.h"
 #include "user/mount/reaper.h"

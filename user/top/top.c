@@ -66,7 +66,7 @@ static int watch_all(struct top *top, struct error *err)
 	if (!table)
 		return error_sys(err, -errno, "%s", MOUNTS_PATH);
 	while (!ret && getmntent_r(table, &entry, line, sizeof(line))) {
-		u64 device = strcmp(entry.mnt_type, "fuse.riofs") ?
+		u64 device = strcmp(entry.mnt_type, MOUNT_TYPE) ?
 				     0 :
 				     device_of(entry.mnt_dir);
 
