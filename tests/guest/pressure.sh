@@ -8,7 +8,7 @@
 . "$TOP/tests/guest/lib-paths.sh"
 
 GUEST_MIB=512
-# What the hog leaves for the page cache and for the server's buffers.
+# For the page cache.  Beside the hog, the server's buffers come out of it too.
 ROOM_MIB=64
 
 for name in small_guest_{buffered,mapped}; do
@@ -49,9 +49,25 @@ flood_and_check() {
 	flood check "$MNT/$1" "$2"
 }
 
+# The server pins its buffers as it first needs them, and may take more than the
+# room.  So the limit follows the memory that cannot be reclaimed.
+leave_room() {
+	local anon
+
+	anon=$(field $LIMITED/memory.stat anon)
+	echo $((anon + ROOM_MIB * MiB)) >$LIMITED/memory.max
+}
+
+keep_leaving_room() {
+	echo $BASHPID >$CGROUPS/test/cgroup.procs
+	while sleep 0.5 && [[ ! -e flooded ]]; do
+		leave_room
+	done
+}
+
 # Writer, server and daemon share the limit, so that all of them must reclaim.
 in_a_cgroup() {
-	local room=64 name
+	local name follower
 
 	report_hung_tasks
 	for name in memory io; do
@@ -65,10 +81,14 @@ in_a_cgroup() {
 	[[ $1 == off ]] || load_modules
 	start_cluster 1 "$PATH_OPTION"
 	drop_caches
-	echo $(($(<$LIMITED/memory.current) + room * MiB)) >$LIMITED/memory.max
+	leave_room
+	keep_leaving_room &
+	follower=$!
 
-	flood_and_check write $((3 * room / 2))
-	flood_and_check map $((3 * room / 2))
+	flood_and_check write $((3 * ROOM_MIB / 2))
+	flood_and_check map $((3 * ROOM_MIB / 2))
+	touch flooded
+	wait $follower
 	assert_ge "$(field $LIMITED/memory.events max)" 1 "the times at the limit"
 	assert_eq "$(field $LIMITED/memory.events oom)" 0 "the times out of memory"
 	cluster_down
