@@ -326,6 +326,11 @@ int passthrough_check(struct error *err)
 	return 0;
 }
 
+int passthrough_check_release(struct error *err)
+{
+	return 0;
+}
+
 void fast_keys_stop(struct fast_keys *keys)
 {
 }
