@@ -321,6 +321,10 @@ int fast_keys_start(int kio, struct fast_keys **keys, struct error *err)
 	return 0;
 }
 
+void fast_keys_stop(struct fast_keys *keys)
+{
+}
+
 int passthrough_check(struct error *err)
 {
 	return 0;
@@ -329,10 +333,6 @@ int passthrough_check(struct error *err)
 int passthrough_check_release(struct error *err)
 {
 	return 0;
-}
-
-void fast_keys_stop(struct fast_keys *keys)
-{
 }
 
 void ways_find(const struct addr *server, struct rio_target *target)
