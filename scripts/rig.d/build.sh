@@ -10,6 +10,9 @@ declare -gA SANITIZERS=(
 	[tsan]=-fsanitize=thread
 )
 SANITIZERS[asan]+=' -static-libasan -static-libubsan'
+# TSan cannot follow a fence, and gcc warns of that.  Ours order memory that is
+# shared with another process, which TSan does not see at all.
+SANITIZERS[tsan]+=' -Wno-tsan'
 
 # build_in DIR MAKE_ARGUMENT...: keeps DIR locked until its caller's end.
 build_in() {
