@@ -144,16 +144,20 @@ static void *take_steps(void *arg)
 	}
 	free(exam->table);
 	config_free(&exam->config);
+	sem_post(&exam->ended);
 	return NULL;
 }
 
+/* ThreadSanitizer does not know pthread_clockjoin_np(). */
 static bool await_steps(struct exam *exam, pthread_t thread)
 {
 	while (clock_ms_until(exam->deadline_ms)) {
 		struct timespec end = clock_timespec(exam->deadline_ms);
 
-		if (!pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end))
+		if (!sem_clockwait(&exam->ended, CLOCK_MONOTONIC, &end)) {
+			pthread_join(thread, NULL);
 			return true;
+		}
 	}
 	pthread_detach(thread);
 	return false;
@@ -171,6 +175,7 @@ int doctor_run(const struct doctor_request *request, struct error *err)
 		.request = *request,
 		.needs_rdma = true,
 	};
+	sem_init(&exam.ended, 0, 0);
 	findings_begin(&exam.findings, stdout, request->json);
 	exam_progress(&exam);
 	ret = pthread_create(&thread, NULL, take_steps, &exam);

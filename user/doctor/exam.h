@@ -3,6 +3,7 @@
 #ifndef USER_DOCTOR_EXAM_H
 #define USER_DOCTOR_EXAM_H
 
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "user/doctor/doctor.h"
@@ -22,6 +23,7 @@ struct exam {
 	struct findings findings;
 	atomic_uint step;
 	atomic_ullong deadline_ms;
+	sem_t ended;
 
 	struct config config; /* the defaults, unless @has_config */
 	bool has_config;
