@@ -171,10 +171,17 @@ test_proof_cannot_be_relayed() {
 	assert_ge "$(grep -c 'denied: wrong proof' elsewhere.log)" 2 "the denials"
 }
 
-# open_files PID: how many it has, and how many mappings of rings.
-open_files() {
-	local files=("/proc/$1/fd"/*)
+# A daemon that dials while its server is away tries RDMA too, and keeps these.
+files_of_rdma() {
+	echo infiniband
+	awk 'NR > 1 { print "socket:[" $NF "]" }' /proc/net/netlink
+}
 
+# open_files PID: how many others it has, and how many mappings of rings.
+open_files() {
+	local files
+
+	mapfile -t files < <(readlink "/proc/$1/fd"/* | grep -vFf <(files_of_rdma))
 	echo "${#files[@]} $(grep -c 'rio' <(awk '{ print $6 }' "/proc/$1/maps" |
 		grep -E '^/(dev/|memfd:)') || true)"
 }
@@ -203,13 +210,13 @@ restart_server() {
 	stat -f "$MNT" >/dev/null
 }
 
-# At the first loss the daemon tries RDMA too, and keeps the device open.
 both_killed_server_leaks_nothing() {
 	local before
 
 	start_copying "$MNT"
-	restart_server
+	stat -f "$MNT" >/dev/null
 	before=$(open_files "$(daemon_pid)")
+	restart_server
 	restart_server
 	restart_server
 	! has_exited $COPY || fail "$(<fio.log)"
