@@ -98,6 +98,7 @@ outage() {
 cuts() {
 	local mount
 
+	needs_rxe "its connect over a cut link holds the daemon up"
 	load_start "${@:2}"
 	outage "$1" "rig-switch --link $1 cut 0 1" "rig-switch heal"
 	outage "$1" "rig-switch --link $1 drop 0 1" "rig-switch heal"
